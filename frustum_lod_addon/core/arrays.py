@@ -1,0 +1,43 @@
+"""Array types and shape checks."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import InputError
+
+Array = NDArray[Any]
+
+
+def as_points(values: ArrayLike, name: str) -> Array:
+    """Return (n, 3) float64. One bare point counts as a list of one."""
+    points = np.asarray(values, dtype=np.float64)
+    if points.shape in ((3,), (0,)):
+        return points.reshape(-1, 3)
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise InputError(f"{name} must have the shape (n, 3), not {points.shape}")
+    return points
+
+
+def as_point_pairs(first: ArrayLike, second: ArrayLike, names: tuple[str, str]) -> tuple[Array, Array]:
+    a, b = as_points(first, names[0]), as_points(second, names[1])
+    if len(a) != len(b):
+        raise InputError(f"{names[0]} has {len(a)} rows, but {names[1]} has {len(b)}")
+    return a, b
+
+
+def transform(matrix: Array, points: Array) -> Array:
+    """Put (n, 3) points through an affine 4x4 matrix."""
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def lengths(vectors: Array) -> Array:
+    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+
+
+def extent(points: Array) -> Array:
+    """The (2, 3) lowest and highest corner. Column by column is several times faster than `axis=0`."""
+    if not len(points):
+        return np.zeros((2, 3))
+    return np.array([(column.min(), column.max()) for column in points.T], dtype=np.float64).T

@@ -1,0 +1,73 @@
+"""Planes of a frustum, and the three-state tests against them."""
+
+import numpy as np
+
+from .arrays import Array, lengths
+from .boxes import CUBE_CORNERS, CUBE_EDGES, Boxes
+
+# In this order, so that the state for several views is the largest of theirs.
+OUTSIDE, INTERSECT, INSIDE = 0, 1, 2
+STATE_NAMES = ("outside", "intersect", "inside")
+
+
+def planes_of(view_projection: Array) -> Array:
+    """Left, right, bottom, top, near, far, with unit normals that point inward."""
+    x, y, z, w = view_projection
+    planes = np.array([w + x, w - x, w + y, w - y, w + z, w - z])
+    norms = lengths(planes[:, :3])
+    # An infinite far plane has no normal; 0 . p + w > 0 then holds everywhere, as it should.
+    planes[norms == 0, 3] = np.finfo(np.float32).max
+    return planes / np.where(norms == 0, 1, norms)[:, None]
+
+
+def corners_of(view_projection: Array) -> Array:
+    corners = np.c_[CUBE_CORNERS, np.ones(8)] @ np.linalg.inv(view_projection).T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return corners[:, :3] / corners[:, 3:]
+
+
+def classify(planes: Array, centres: Array, reach: Array) -> Array:
+    """`reach` is a radius for each centre, (n,), or one for each plane and centre, (planes, n)."""
+    with np.errstate(invalid="ignore"):
+        distances = _distances(planes, centres)
+        if reach.ndim == 1:
+            least = distances.min(axis=0)
+            leading, trailing = least + reach, least - reach
+        else:
+            leading, trailing = (distances + reach).min(axis=0), (distances - reach).min(axis=0)
+    states = (leading >= 0).view(np.int8) + (trailing >= 0).view(np.int8)
+    states[~(np.isfinite(leading) & np.isfinite(trailing))] = INTERSECT
+    return states
+
+
+def classify_oriented(planes: Array, corners: Array | None, boxes: Boxes) -> Array:
+    """Spheres first, then boxes for what they leave open. With the frustum's corners, the test is exact."""
+    states = classify(planes, boxes.centres, boxes.radii)
+    rows = np.flatnonzero(states == INTERSECT)
+    doubtful = boxes[rows]
+    reach = doubtful.reach(planes[:, :3])
+    states[rows] = classify(planes, doubtful.centres, reach)
+    if corners is not None:
+        # A box can straddle two planes and still pass by the edge where they meet.
+        straddled = (_distances(planes, doubtful.centres) < reach).sum(axis=0)
+        rows = rows[(states[rows] == INTERSECT) & (straddled > 1)]
+        if len(rows):
+            states[rows[_separated(corners, boxes[rows])]] = OUTSIDE
+    return states
+
+
+def _distances(planes: Array, points: Array) -> Array:
+    distances = planes[:, :3] @ points.T
+    distances += planes[:, 3:]
+    return distances
+
+
+def _separated(corners: Array, boxes: Boxes) -> Array:
+    """The separating axis test, on the axes that the frustum's own planes do not cover."""
+    edges = corners[CUBE_EDGES[:, 1]] - corners[CUBE_EDGES[:, 0]]
+    faces = np.cross(boxes.axes, np.roll(boxes.axes, 1, axis=1))
+    across = np.cross(boxes.axes[:, :, None], edges).reshape(len(boxes), -1, 3)
+    directions = np.concatenate([faces, across], axis=1)
+    frustum = directions @ (corners - boxes.centres[:, None]).transpose(0, 2, 1)
+    reach = np.abs(directions @ boxes.axes.transpose(0, 2, 1)).sum(axis=2)
+    return ((frustum.min(axis=2) > reach) | (frustum.max(axis=2) < -reach)).any(axis=1)

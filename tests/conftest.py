@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def _from_environment(variable, what):
+    if not os.environ.get(variable):
+        (pytest.fail if os.environ.get("FRUSTUM_LOD_NO_SKIPS") else pytest.skip)(f"set {variable} to {what}")
+    return Path(os.environ[variable]).absolute()
+
+
+@pytest.fixture(scope="session")
+def data():
+    return _from_environment("FRUSTUM_LOD_DATA", "the folder of scans")
+
+
+@pytest.fixture(scope="session")
+def blender():
+    return _from_environment("FRUSTUM_LOD_BLENDER", "a Blender executable")
+
+
+@pytest.fixture
+def scene():
+    """An empty scene, with a camera at the origin that looks along +Y."""
+    import frustum_lod_addon
+    from frustum_lod_addon.scene import live
+    from support import build
+
+    frustum_lod_addon.register()
+    yield build.empty_scene()
+    assert "error" not in live.state.problem
