@@ -1,0 +1,3 @@
+from .frustum_lod_addon import register, unregister
+
+__all__ = ["register", "unregister"]

@@ -1,0 +1,1 @@
+"""Reading, presenting and restoring Blender scenes. Nothing here is public."""

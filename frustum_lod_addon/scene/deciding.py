@@ -1,0 +1,63 @@
+"""From a scene's settings, inventory and view to a report."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..core import OUTSIDE, CameraContext, levels, sight
+from . import camera, lines, stored, viewports
+from .inventory import Inventory
+from .report import Report
+
+
+def view_of(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> tuple[CameraContext, list[str]]:
+    """The view that `source` asks for, and what the user should know about it."""
+    notes: list[str] = []
+    if stored.settings(scene).source == "VIEWPORT":
+        if context := viewports.from_viewports(scene):
+            return context, notes
+        notes.append("No 3D viewport is open, so the scene camera is used")
+    context = camera.from_scene(scene, depsgraph)
+    if context.panoramic:
+        notes.append("The camera is panoramic, so nothing is culled")
+    return context, notes
+
+
+def decide(view_layer: Any, inventory: Inventory, context: CameraContext, notes: list[str]) -> Report:
+    scene = view_layer.id_data
+    settings = stored.settings(scene)
+    found, visibility = inventory.survey, inventory.visibility
+    seen = sight.look(context, inventory.boxes, settings.margin, settings.sides_only)
+    states, pixels = seen.states, seen.pixels(inventory.boxes)
+
+    line_rows = np.flatnonzero(found.is_line)
+    states[line_rows] = lines.clip([found.objects[r] for r in line_rows], context, view_layer.depsgraph, write=False)
+
+    culled = states == OUTSIDE
+    if viewports.shows_shadows(scene):
+        culled[:] = False
+        notes = [*notes, "A viewport shows shadows, so what is off screen stays"]
+    if settings.max_distance and not context.panoramic:
+        too_far = seen.distances > settings.max_distance
+        states[too_far] = OUTSIDE
+        culled |= too_far
+    if settings.min_pixels and not context.panoramic:
+        culled |= levels.too_small(pixels, settings.min_pixels, found.tags)
+
+    kept = {
+        "hidden by the user": ~visibility.shown,
+        "always keep": found.always_keep,
+        "being edited": visibility.edited,
+        "selected": visibility.selected,
+        "line": found.is_line,
+        "bounds unknown": np.isnan(inventory.boxes.radii) & ~found.is_line,
+    }
+    for mask in kept.values():
+        culled &= ~mask
+    chosen = levels.by_size(pixels, settings.level_thresholds, found.tags)
+    chosen[line_rows] = 0
+    chosen[culled & visibility.in_scope] = levels.CULLED
+    shown = visibility.shown & visibility.in_scope
+    counts = inventory.counts
+    return Report(inventory.names, visibility.in_scope, shown, states, chosen, pixels, counts, kept, notes)

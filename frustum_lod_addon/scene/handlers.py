@@ -1,0 +1,93 @@
+"""Blender's events, and what each means for the add-on."""
+
+from collections.abc import Callable
+from typing import Any
+
+import bpy
+
+from . import inventory, lines, live, rendering, updating
+
+_after_saving: list[Callable[[], None]] = []
+
+
+def _on_update(scene: Any, depsgraph: bpy.types.Depsgraph, new_frame: bool = False) -> None:
+    if depsgraph.mode == "VIEWPORT" and inventory.note(depsgraph, new_frame):
+        if scene.session_uid in updating.outcomes and not new_frame:
+            lines.follow_edits(depsgraph)
+        live.wake()
+
+
+def _on_frame(scene: Any, depsgraph: bpy.types.Depsgraph) -> None:
+    if depsgraph.mode == "RENDER":
+        rendering.prepare(scene, depsgraph)
+    else:
+        _on_update(scene, depsgraph, new_frame=True)
+
+
+def _before_save(*_: Any) -> None:
+    _after_saving.append(updating.suspend())
+
+
+def _after_save(*_: Any) -> None:
+    while _after_saving:
+        _after_saving.pop()()
+
+
+def _before_load(*_: Any) -> None:
+    live.halt()
+    inventory.forget()
+    updating.outcomes.clear()
+
+
+def _restore_all(*_: Any) -> None:
+    """An autosave holds the scene as it stood, and a file that fails to load leaves the old one open."""
+    updating.restore(list(bpy.data.scenes))
+
+
+def _before_undo(*_: Any) -> None:
+    inventory.forget()
+
+
+def _after_undo(*_: Any) -> None:
+    inventory.forget()
+    # The step may date from when the scene was applied.
+    updating.restore([scene for scene in bpy.data.scenes if scene.session_uid not in updating.outcomes])
+    live.wake()
+
+
+def _for_blender(handler: Callable[..., None]) -> Any:
+    guarded = live.guarded(handler)
+    # Blender passes as many arguments as a handler names, or one if it cannot tell.
+    return bpy.app.handlers.persistent(lambda first=None, second=None: guarded(first, second))
+
+
+_HANDLERS = {
+    event: _for_blender(handler)
+    for event, handler in dict[str, Callable[..., None]](
+        depsgraph_update_post=_on_update,
+        frame_change_post=_on_frame,
+        save_pre=_before_save,
+        save_post=_after_save,
+        save_post_fail=_after_save,
+        load_pre=_before_load,
+        load_post=_restore_all,
+        load_post_fail=_restore_all,
+        undo_pre=_before_undo,
+        redo_pre=_before_undo,
+        undo_post=_after_undo,
+        redo_post=_after_undo,
+        render_pre=lambda *_: rendering.begin_frame(),
+        render_complete=lambda *_: rendering.finish(),
+        render_cancel=lambda *_: rendering.finish(),
+    ).items()
+}
+
+
+def register() -> None:
+    for event, handler in _HANDLERS.items():
+        getattr(bpy.app.handlers, event).append(handler)
+
+
+def unregister() -> None:
+    for event, handler in _HANDLERS.items():
+        getattr(bpy.app.handlers, event).remove(handler)

@@ -1,0 +1,122 @@
+"""Build Geometry Nodes groups from code, laid out for a person to read."""
+
+from collections import defaultdict
+from typing import Any
+
+import bpy
+
+from . import stored
+
+_ROLE = "_frustum_lod_role"
+
+
+def find(role: str) -> Any:
+    """Our local group for a job. Users can rename groups, so the name does not identify it."""
+    return next((g for g in bpy.data.node_groups if role_of(g) == role and g.library is None), None)
+
+
+def role_of(group: Any) -> str | None:
+    return group[_ROLE]["role"] if group and _ROLE in group else None
+
+
+def modifier_of(obj: Any, role: str) -> Any:
+    return next((m for m in obj.modifiers if m.type == "NODES" and role_of(m.node_group) == role), None)
+
+
+def remove_modifier(obj: Any, modifier: Any) -> None:
+    group = modifier.node_group
+    obj.modifiers.remove(modifier)
+    if not group.users:
+        bpy.data.node_groups.remove(group)
+
+
+class Builder:
+    """Inputs are given as sockets, which get linked, or as plain values."""
+
+    def __init__(self, name: str, role: str) -> None:
+        groups: Any = bpy.data.node_groups
+        self.group = groups.new(name, "GeometryNodeTree")
+        self.group.is_modifier = True
+        self.group[_ROLE] = {"format": stored.FORMAT, "role": role}
+        self._inputs = self.group.nodes.new("NodeGroupInput")
+        self._frame = None
+
+    def input(self, name: str, kind: str, **options: Any) -> Any:
+        socket = self.group.interface.new_socket(name, in_out="INPUT", socket_type=f"NodeSocket{kind}")
+        for option, value in options.items():
+            setattr(socket, option, value)
+        return self._inputs.outputs[name]
+
+    def section(self, label: str) -> None:
+        """The nodes that follow go in a frame with this label."""
+        self._frame = self.group.nodes.new("NodeFrame")
+        self._frame.label = label
+
+    def node(self, kind: str, *inputs: Any, named: dict[str, Any] | None = None, **options: Any) -> Any:
+        """Positional inputs fill the sockets that the options leave available; None skips one."""
+        node = self.group.nodes.new(kind)
+        node.parent = self._frame
+        for option, value in options.items():
+            setattr(node, option, value)
+        sockets = [socket for socket in node.inputs if socket.enabled]
+        by_name = {socket.name: socket for socket in sockets}
+        pairs = [*zip(sockets, inputs, strict=False), *((by_name[k], v) for k, v in (named or {}).items())]
+        for socket, value in pairs:
+            if isinstance(value, bpy.types.NodeSocket):
+                self.group.links.new(value, socket)
+            elif value is not None:
+                socket.default_value = value
+        return node
+
+    def out(self, kind: str, *inputs: Any, named: dict[str, Any] | None = None, **options: Any) -> Any:
+        """A node's first output."""
+        return next(s for s in self.node(kind, *inputs, named=named, **options).outputs if s.enabled)
+
+    def math(self, operation: str, *inputs: Any) -> Any:
+        return self.out("ShaderNodeMath", *inputs, operation=operation)
+
+    def vector(self, operation: str, *inputs: Any) -> Any:
+        return self.out("ShaderNodeVectorMath", *inputs, operation=operation)
+
+    def split(self, vector: Any) -> Any:
+        return self.node("ShaderNodeSeparateXYZ", vector).outputs
+
+    def combine(self, x: Any, y: Any, z: Any) -> Any:
+        return self.out("ShaderNodeCombineXYZ", x, y, z)
+
+    def switch(self, kind: str, condition: Any, if_false: Any, if_true: Any) -> Any:
+        return self.out("GeometryNodeSwitch", condition, if_false, if_true, input_type=kind)
+
+    def attribute(self, name: str, kind: str) -> Any:
+        return self.out("GeometryNodeInputNamedAttribute", name, data_type=kind)
+
+    def store(self, geometry: Any, name: str, kind: str, value: Any, domain: str = "POINT") -> Any:
+        named = {"Name": name, "Value": value}
+        return self.out("GeometryNodeStoreNamedAttribute", geometry, named=named, data_type=kind, domain=domain)
+
+    def join(self, *geometries: Any) -> Any:
+        node = self.node("GeometryNodeJoinGeometry")
+        for geometry in geometries:
+            self.group.links.new(geometry, node.inputs[0])
+        return node.outputs[0]
+
+    def finish(self, geometry: Any) -> Any:
+        self.group.interface.new_socket("Geometry", in_out="OUTPUT", socket_type="NodeSocketGeometry")
+        self.node("NodeGroupOutput", geometry)
+        self._lay_out()
+        return self.group
+
+    def _lay_out(self) -> None:
+        """Sections run left to right. Within one, each node stands right of those that feed it."""
+        feeders = defaultdict(list)
+        for link in self.group.links:
+            feeders[link.to_node].append(link.from_node)
+        columns: dict[Any, int] = {}
+        heights: dict[int, int] = defaultdict(int)
+        section, start = None, 0
+        for node in (node for node in self.group.nodes if node.type != "FRAME"):
+            if node.parent != section:
+                section, start = node.parent, max(columns.values()) + 2
+            column = columns[node] = max([start, *(columns.get(feeder, 0) + 1 for feeder in feeders[node])])
+            node.location = (190 * column, -heights[column])
+            heights[column] += 120 + 24 * sum(socket.enabled for socket in (*node.inputs, *node.outputs))

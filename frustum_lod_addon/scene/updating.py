@@ -1,0 +1,84 @@
+"""One whole update: read, decide, present. And its reverse."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..core import CameraContext, InputError
+from ..core.boxes import Boxes
+from . import camera, deciding, hiding, inventory, lines, presenting, stored, viewports
+from .report import Report
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The latest update of a scene. It holds no Blender data, so it is safe to keep."""
+
+    context: CameraContext
+    boxes: Boxes
+    report: Report
+    seconds: float
+    pending: bool
+
+
+# By the scene's session uid: the scenes that are applied now.
+outcomes: dict[int, Outcome] = {}
+
+
+def evaluate(scene: bpy.types.Scene) -> Report:
+    stored.settings(scene)
+    view_layer = viewports.view_layer_of(scene)
+    current = inventory.of(scene, view_layer)
+    return deciding.decide(view_layer, current, *deciding.view_of(scene, view_layer.depsgraph))
+
+
+def apply(scene: bpy.types.Scene, hurry: bool = False) -> Outcome:
+    """In a hurry, slow work may be left for a later call, and `pending` says so."""
+    started = time.perf_counter()
+    stored.stamp(scene)
+    view_layer = viewports.view_layer_of(scene)
+    current = inventory.of(scene, view_layer, hurry)
+    context, notes = deciding.view_of(scene, view_layer.depsgraph)
+    report = deciding.decide(view_layer, current, context, notes)
+    with current.own_writes(view_layer):
+        presenting.present(view_layer, current, report)
+        marked = [current.survey.objects[row] for row in np.flatnonzero(current.survey.is_line)]
+        lines.clip(marked, context, view_layer.depsgraph, write=True)
+    outcome = Outcome(context, current.boxes, report, time.perf_counter() - started, current.pending)
+    outcomes[scene.session_uid] = outcome
+    return outcome
+
+
+def restore(scenes: Sequence[bpy.types.Scene]) -> None:
+    """Works from the records in the file alone."""
+    hiding.restore(scenes)
+    for scene in scenes:
+        outcomes.pop(scene.session_uid, None)
+        rest_lines(scene)
+    inventory.forget()
+
+
+def rest_lines(scene: Any) -> None:
+    """Lines get their originals back, and their ribbons face the scene camera."""
+    marked = lines.marked_objects(scene)
+    lines.restore(marked)
+    depsgraph = viewports.view_layer_of(scene).depsgraph
+    if marked and depsgraph:
+        with suppress(InputError):
+            lines.face(marked, camera.from_scene(scene, depsgraph))
+
+
+def suspend() -> Callable[[], None]:
+    """Restore every scene without evaluating any, and return the function that undoes that."""
+    steps = [hiding.restore(list(bpy.data.scenes), notify=False), lines.restore(bpy.data.objects)]
+
+    def resume() -> None:
+        for step in steps:
+            step()
+
+    return resume

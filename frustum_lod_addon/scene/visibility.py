@@ -1,0 +1,61 @@
+"""What the user shows, and what we have taken away."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from . import bulk, hiding, stored
+from .survey import Survey
+
+
+@dataclass
+class Visibility:
+    enabled: Array  # as the user left it: Blender would evaluate it, but for us
+    shown: Array  # as the user left it: Blender would draw it, but for us
+    disabled: Array  # by us
+    hidden: Array  # by us
+    in_scope: Array
+    selected: Array
+    edited: Array  # in a mode other than Object Mode, or sharing a mesh that is
+    tidied: bool = False  # whether objects that someone else has shown were taken off the record
+
+
+def read(view_layer: Any, survey: Survey) -> Visibility:
+    def among(collections: list[Any]) -> Array:
+        return np.isin(survey.uids, np.concatenate([np.empty(0, np.int32), *map(bulk.uids, collections)]))
+
+    def marked(objects: list[Any]) -> Array:
+        return np.isin(survey.uids, [obj.session_uid for obj in objects])
+
+    enabled_groups: list[Any] = []
+    shown_groups: list[Any] = []
+    pending = [(view_layer.layer_collection, True)]
+    while pending:
+        layer, shown = pending.pop()
+        if layer.collection.hide_viewport:
+            continue
+        shown &= not layer.hide_viewport
+        pending += [(child, shown) for child in layer.children]
+        if not layer.exclude:
+            enabled_groups.append(layer.collection.objects)
+            shown_groups += [layer.collection.objects] * shown
+
+    # A flag that someone else has cleared is theirs again.
+    monitor = bulk.read(view_layer.objects, "hide_viewport", bool)
+    eye = np.array([obj.hide_get(view_layer=view_layer) for obj in survey.objects], bool)
+    disabled = monitor & survey.disabled_by_us
+    hidden = eye & marked(hiding.hidden_objects(view_layer))
+    enabled = among(enabled_groups) & (~monitor | disabled)
+
+    settings = stored.settings(view_layer.id_data)
+    in_scope = survey.has_geometry.copy()
+    if settings.scope == "COLLECTIONS":
+        in_scope &= among([item.collection.all_objects for item in settings.collections if item.collection])
+
+    selected = list(view_layer.objects.selected)
+    edited = marked([obj for obj in (*selected, view_layer.objects.active) if obj and obj.mode != "OBJECT"])
+    edited |= (survey.meshes != 0) & np.isin(survey.meshes, survey.meshes[edited])
+    shown = enabled & among(shown_groups) & (~eye | hidden)
+    return Visibility(enabled, shown, disabled, hidden, in_scope, marked(selected), edited)

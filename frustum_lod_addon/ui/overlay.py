@@ -1,0 +1,123 @@
+"""The frustum, the bounds and the readout, drawn over the viewport.
+
+Lines use the POLYLINE shaders, because Vulkan and Metal have no wide lines.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import blf
+import bpy
+import gpu
+import numpy as np
+from gpu_extras.batch import batch_for_shader
+
+from ..core import CameraContext, palette
+from ..core.arrays import Array
+from ..core.boxes import CUBE_EDGES, CUBE_FACES
+from ..scene import live, stored, updating
+from .panels import has_left_camera
+
+# More boxes than this would cost more to draw than culling saves. The largest on screen are drawn.
+MAX_BOXES = 5000
+_FRUSTUM_COLOUR = (0.35, 0.70, 1.0)
+
+_handles: list[Any] = []
+
+
+def draw_frustum(context: CameraContext, size: tuple[int, int]) -> None:
+    for eye in context.frusta:
+        shader = gpu.shader.from_builtin("UNIFORM_COLOR")
+        triangles = eye.corners[CUBE_FACES[:, (0, 1, 2, 0, 2, 3)].ravel()].astype(np.float32)
+        shader.uniform_float("color", (*_FRUSTUM_COLOUR, 0.06))
+        batch_for_shader(shader, "TRIS", {"pos": triangles}).draw(shader)
+        _draw_edges(_edge_batch(eye.corners[None], np.array([_FRUSTUM_COLOUR])), size, 2.0)
+
+
+def draw_bounds(outcome: updating.Outcome, colour_by: str, size: tuple[int, int]) -> None:
+    if batch := _bounds_batch(outcome, colour_by):
+        _draw_edges(batch, size, 1.0)
+
+
+@lru_cache(maxsize=1)
+def _bounds_batch(outcome: updating.Outcome, colour_by: str) -> Any:
+    report = outcome.report
+    rows = np.flatnonzero(report.shown & np.isfinite(outcome.boxes.radii) & ~report.kept["line"])
+    rows = rows[np.argsort(-report.pixels[rows])[:MAX_BOXES]]
+    colours = palette.STATES[report.states[rows]] if colour_by == "STATE" else palette.of_levels(report.levels[rows])
+    return _edge_batch(outcome.boxes[rows].corners(), colours) if len(rows) else None
+
+
+def _edge_batch(corners: Array, colours: Array) -> Any:
+    """The twelve edges of each of (n, 8, 3) boxes."""
+    positions: Any = corners[:, CUBE_EDGES.ravel()].reshape(-1, 3).astype(np.float32)
+    rgba: Any = np.repeat(np.c_[colours, np.full(len(colours), 0.9)], CUBE_EDGES.size, axis=0).astype(np.float32)
+    return batch_for_shader(gpu.shader.from_builtin("POLYLINE_FLAT_COLOR"), "LINES", {"pos": positions, "color": rgba})
+
+
+def _draw_edges(batch: Any, size: tuple[int, int], width: float) -> None:
+    shader = gpu.shader.from_builtin("POLYLINE_FLAT_COLOR")
+    shader.uniform_float("viewportSize", size)
+    shader.uniform_float("lineWidth", width * (bpy.context.preferences.system.pixel_size or 1))
+    batch.draw(shader)
+
+
+def readout(context: Any, outcome: updating.Outcome | None) -> list[str]:
+    rows = [live.state.problem] if live.state.problem else []
+    if outcome:
+        title = f"Frustum LOD {'Live' if live.state.running else 'applied'}: {outcome.seconds * 1000:.1f} ms"
+        rows = [title, *outcome.report.summary(), *outcome.report.notes, *rows]
+        if has_left_camera(context):
+            rows.append("Culled for the camera, not for this view")
+    return rows
+
+
+@live.guarded
+def _draw_scene() -> None:
+    context: Any = bpy.context
+    live.notice_view(context)
+    settings = stored.settings(context.scene)
+    outcome = updating.outcomes.get(context.scene.session_uid)
+    if outcome is None or not context.space_data.overlay.show_overlays:
+        return
+    size = (context.region.width, context.region.height)
+    gpu.state.blend_set("ALPHA")
+    gpu.state.depth_test_set("LESS_EQUAL")
+    gpu.state.depth_mask_set(False)
+    if settings.show_bounds != "NONE":
+        draw_bounds(outcome, settings.show_bounds, size)
+    # From within, the planes would only tint the whole view.
+    from_outside = settings.source == "CAMERA" and context.region_data.view_perspective != "CAMERA"
+    if settings.show_planes and from_outside and not outcome.context.panoramic:
+        draw_frustum(outcome.context, size)
+    gpu.state.depth_test_set("NONE")
+    gpu.state.blend_set("NONE")
+
+
+@live.guarded
+def _draw_readout() -> None:
+    context: Any = bpy.context
+    if not (stored.settings(context.scene).show_readout and context.space_data.overlay.show_overlays):
+        return
+    scale = context.preferences.system.ui_scale
+    toolbar = next(region.width for region in context.area.regions if region.type == "TOOLS")
+    blf.size(0, 12 * scale)
+    blf.color(0, 1, 1, 1, 1)
+    blf.enable(0, blf.SHADOW)
+    blf.shadow(0, 6, 0, 0, 0, 0.9)
+    rows = readout(context, updating.outcomes.get(context.scene.session_uid))
+    for index, row in enumerate(reversed(rows)):
+        blf.position(0, toolbar + 12 * scale, (44 + 17 * index) * scale, 0)
+        blf.draw(0, row)
+    blf.disable(0, blf.SHADOW)
+
+
+def register() -> None:
+    add = bpy.types.SpaceView3D.draw_handler_add
+    _handles.extend([add(_draw_scene, (), "WINDOW", "POST_VIEW"), add(_draw_readout, (), "WINDOW", "POST_PIXEL")])
+
+
+def unregister() -> None:
+    while _handles:
+        bpy.types.SpaceView3D.draw_handler_remove(_handles.pop(), "WINDOW")
+    _bounds_batch.cache_clear()

@@ -1,0 +1,152 @@
+"""The sidebar."""
+
+import textwrap
+from typing import Any
+
+import bpy
+
+from ..scene import camera, lines, live, stored, tags, updating
+
+
+def has_left_camera(context: Any) -> bool:
+    """Whether this viewport looks at a scene that is culled for another view."""
+    return (
+        stored.settings(context.scene).source == "CAMERA"
+        and context.scene.session_uid in updating.outcomes
+        and context.space_data.region_3d.view_perspective != "CAMERA"
+    )
+
+
+def hint(layout: Any, context: Any, text: str, icon: str = "INFO") -> Any:
+    """A box of wrapped text: labels do not wrap."""
+    box = layout.box()
+    column = box.column(align=True)
+    letters = max(12, int((context.region.width / context.preferences.system.ui_scale - 85) / 6))
+    for index, line in enumerate(textwrap.wrap(text, letters)):
+        column.label(text=line, icon="BLANK1" if index else icon, translate=False)
+    return box
+
+
+def lock_hint(layout: Any, context: Any) -> None:
+    if not context.scene.render.use_lock_interface:
+        box = hint(layout, context, "Rendering can crash while the interface is not locked", "ERROR")
+        box.prop(context.scene.render, "use_lock_interface")
+
+
+class Sidebar(bpy.types.Panel):
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "Frustum LOD"
+
+    def draw(self, context: Any) -> None:
+        self.layout.use_property_split = True
+        self.layout.use_property_decorate = False
+        self.fill(self.layout, context, stored.settings(context.scene))
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        raise NotImplementedError
+
+
+class SubPanel(Sidebar):
+    bl_parent_id = "FRUSTUM_LOD_PT_main"
+    bl_options = {"DEFAULT_CLOSED"}
+
+
+class FRUSTUM_LOD_PT_main(Sidebar):
+    bl_label = "Frustum LOD"
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        running = live.state.running
+        row = layout.row()
+        row.scale_y = 1.6
+        row.operator("frustum_lod.live", icon="RADIOBUT_ON" if running else "PLAY", depress=running)
+        row = layout.row(align=True)
+        row.operator("frustum_lod.apply")
+        row.operator("frustum_lod.restore")
+        layout.prop(settings, "source")
+
+        advice = None
+        if settings.source == "CAMERA" and not camera.active_camera(context.scene):
+            advice = hint(layout, context, "The scene has no camera. Add one, or follow the viewport", "ERROR")
+        elif live.state.problem:
+            hint(layout, context, live.state.problem, "ERROR")
+        elif has_left_camera(context):
+            advice = hint(layout, context, "Only what the camera sees is drawn")
+        if advice:
+            follow = advice.operator("wm.context_set_enum", text="Follow Viewport", icon="VIEW3D")
+            follow.data_path, follow.value = "scene.frustum_lod.source", "VIEWPORT"
+        if outcome := updating.outcomes.get(context.scene.session_uid):
+            for note in outcome.report.notes:
+                hint(layout, context, note)
+
+
+class FRUSTUM_LOD_PT_culling(SubPanel):
+    bl_label = "Culling"
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        for name in ("margin", "max_distance", "min_pixels", "sides_only", "scope"):
+            layout.prop(settings, name)
+        if settings.scope == "COLLECTIONS":
+            column = layout.column(align=True)
+            for index, item in enumerate(settings.collections):
+                row = column.row(align=True)
+                row.prop(item, "collection", text="")
+                row.operator("frustum_lod.remove_scope", text="", icon="REMOVE").index = index
+            column.operator("frustum_lod.add_scope", icon="ADD")
+
+
+class FRUSTUM_LOD_PT_levels(SubPanel):
+    bl_label = "Levels"
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        column = layout.column(align=True, heading="Pixels")
+        for index in range(len(settings.level_thresholds)):
+            column.prop(settings, "level_thresholds", index=index, text=f"Level {index + 1} Under")
+        layout.operator("frustum_lod.remove_tags")
+
+
+class FRUSTUM_LOD_PT_object(SubPanel):
+    bl_label = "Object"
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        obj = context.object
+        if obj is None:
+            layout.label(text="No active object")
+            return
+        level = tags.read(obj)
+        tag = f": level {level}" if level >= 0 else ": culled" if level == -1 else ""
+        layout.label(text=obj.name + tag, icon="OBJECT_DATA", translate=False)
+        layout.prop(obj, "frustum_lod_keep")
+
+
+class FRUSTUM_LOD_PT_lines(SubPanel):
+    bl_label = "Rays and Lines"
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        row = layout.row(align=True)
+        row.operator_menu_enum("frustum_lod.mark_lines", "kind", text="Mark As")
+        row.operator("frustum_lod.unmark_lines")
+        if context.object and lines.is_marked(context.object):
+            layout.prop(context.object, "frustum_lod_line")
+            layout.prop(context.object, "frustum_lod_line_width")
+            lock_hint(layout, context)
+
+
+class FRUSTUM_LOD_PT_overlay(SubPanel):
+    bl_label = "Overlay"
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        column = layout.column(heading="Show")
+        column.prop(settings, "show_planes")
+        column.prop(settings, "show_readout")
+        layout.prop(settings, "show_bounds")
+
+
+CLASSES = (
+    FRUSTUM_LOD_PT_main,
+    FRUSTUM_LOD_PT_culling,
+    FRUSTUM_LOD_PT_levels,
+    FRUSTUM_LOD_PT_object,
+    FRUSTUM_LOD_PT_lines,
+    FRUSTUM_LOD_PT_overlay,
+)

@@ -1,0 +1,179 @@
+"""The settings, on scenes and on objects."""
+
+from typing import Any
+
+import bpy
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    IntProperty,
+    PointerProperty,
+)
+
+from ..scene import inventory, lines, live, viewports
+from ..scene.lines.ribbon import MAX_WIDTH
+
+# Files store the numbers of enum items, so those never change.
+LINE_KINDS = [
+    ("SEGMENT", "Segment", "Runs between its two points, and never grows", 1),
+    ("RAY", "Ray", "Starts at its first point, and runs through the second without end", 2),
+    ("LINE", "Line", "Runs through both points, without end either way", 3),
+]
+
+
+def _changed(_owner: Any, _context: Any) -> None:
+    live.wake()
+    viewports.redraw()
+
+
+def _objects_changed(owner: Any, context: Any) -> None:
+    inventory.resurvey()
+    _changed(owner, context)
+
+
+def _line_changed(obj: Any, context: Any) -> None:
+    lines.sync(obj)
+    _objects_changed(obj, context)
+
+
+class ScopeItem(bpy.types.PropertyGroup):
+    collection: PointerProperty(
+        name="Collection",
+        description="Cull and tag the objects in this collection and in its children",
+        type=bpy.types.Collection,
+        update=_objects_changed,
+    )
+
+
+class Settings(bpy.types.PropertyGroup):
+    format_version: IntProperty(options={"HIDDEN"})
+    locked_interface: BoolProperty(options={"HIDDEN"})
+
+    source: EnumProperty(
+        name="Follow",
+        description="The view that decides what the viewport draws. Renders always use the scene camera",
+        items=[
+            ("CAMERA", "Camera", "Keep what the scene's active camera sees", "CAMERA_DATA", 0),
+            ("VIEWPORT", "Viewport", "Keep what any 3D viewport shows", "VIEW3D", 1),
+        ],
+        update=_changed,
+    )
+    scope: EnumProperty(
+        name="Scope",
+        description="The objects to cull and tag",
+        items=[
+            ("SCENE", "Scene", "Every object with geometry", 0),
+            ("COLLECTIONS", "Collections", "Only the objects in the listed collections", 1),
+        ],
+        update=_objects_changed,
+    )
+    collections: CollectionProperty(type=ScopeItem)
+    margin: FloatProperty(
+        name="Margin",
+        description="Also keep what lies within this fraction of the frame beyond each side",
+        default=0.05,
+        min=0,
+        soft_max=1,
+        max=100,
+        subtype="FACTOR",
+        update=_changed,
+    )
+    max_distance: FloatProperty(
+        name="Max Distance",
+        description="Cull objects farther away than this, even in view. 0 is off",
+        min=0,
+        subtype="DISTANCE",
+        update=_changed,
+    )
+    min_pixels: FloatProperty(
+        name="Min Size",
+        description="Cull objects smaller than this on screen, even in view. 0 is off",
+        min=0,
+        soft_max=50,
+        subtype="PIXEL",
+        update=_changed,
+    )
+    sides_only: BoolProperty(
+        name="Side Planes Only",
+        description="Keep what lies nearer than Clip Start or beyond Clip End",
+        update=_changed,
+    )
+    level_thresholds: FloatVectorProperty(
+        name="Thresholds",
+        description="An object gets one level coarser for each of these sizes, in pixels, that it falls under",
+        size=4,
+        default=(256, 64, 16, 4),
+        min=0,
+        precision=0,
+        step=100,
+        update=_changed,
+    )
+
+    show_planes: BoolProperty(
+        name="Planes",
+        description="Draw the frustum's six planes and its edges",
+        default=True,
+        update=_changed,
+    )
+    show_bounds: EnumProperty(
+        name="Bounds",
+        description="Draw the box around each object",
+        items=[
+            ("NONE", "None", "Draw no boxes", 0),
+            ("STATE", "State", "Green inside the frustum, yellow crossing it, red outside", 1),
+            ("LEVEL", "Level", "From blue at full detail to orange at the coarsest, and grey if culled", 2),
+        ],
+        update=_changed,
+    )
+    show_readout: BoolProperty(
+        name="Readout",
+        description="Show how much is drawn, and how long the last update took",
+        default=True,
+        update=_changed,
+    )
+
+
+# Flat on the object: merely reading a property group would store one on every object.
+_ON_OBJECTS = {
+    "frustum_lod_keep": BoolProperty(
+        name="Always Keep",
+        description="Never cull this object",
+        options=set(),
+        override={"LIBRARY_OVERRIDABLE"},
+        update=_objects_changed,
+    ),
+    "frustum_lod_line": EnumProperty(
+        name="Kind",
+        description="How far this object's lines reach",
+        items=[("NONE", "None", "An ordinary object", 0), *LINE_KINDS],
+        options=set(),
+        update=_line_changed,
+    ),
+    "frustum_lod_line_width": FloatProperty(
+        name="Width",
+        description="Draw and render the lines at this constant width. 0 leaves their thickness to the object",
+        min=0,
+        soft_max=20,
+        max=MAX_WIDTH,
+        subtype="PIXEL",
+        options=set(),
+        update=_line_changed,
+    ),
+}
+
+CLASSES = (ScopeItem, Settings)
+
+
+def attach() -> None:
+    bpy.types.Scene.frustum_lod = PointerProperty(type=Settings)  # type: ignore[attr-defined]
+    for name, definition in _ON_OBJECTS.items():
+        setattr(bpy.types.Object, name, definition)
+
+
+def detach() -> None:
+    del bpy.types.Scene.frustum_lod  # type: ignore[attr-defined]
+    for name in _ON_OBJECTS:
+        delattr(bpy.types.Object, name)

@@ -1,0 +1,35 @@
+"""The one place that adds things to Blender, and takes them away."""
+
+from typing import Any
+
+import bpy
+
+from .. import cli
+from ..scene import handlers, live
+from . import operators, overlay, panels, properties
+
+_CLASSES = (*properties.CLASSES, *operators.CLASSES, *panels.CLASSES)
+_command: list[Any] = []
+
+
+def register() -> None:
+    if hasattr(bpy.types.Scene, "frustum_lod"):
+        return
+    for cls in _CLASSES:
+        bpy.utils.register_class(cls)
+    properties.attach()
+    handlers.register()
+    overlay.register()
+    _command.append(bpy.utils.register_cli_command("frustum_lod", cli.run_in_blender))
+
+
+def unregister() -> None:
+    if not _command:
+        return
+    live.stop()
+    bpy.utils.unregister_cli_command(_command.pop())
+    overlay.unregister()
+    handlers.unregister()
+    properties.detach()
+    for cls in reversed(_CLASSES):
+        bpy.utils.unregister_class(cls)

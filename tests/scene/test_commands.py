@@ -1,0 +1,51 @@
+import json
+
+import bpy
+import numpy as np
+import pytest
+
+from frustum_lod_addon.core import palette
+from support import build, observe
+from support.commands import frustum_lod
+
+
+def save(path):
+    bpy.ops.wm.save_as_mainfile(filepath=str(path))
+    return path
+
+
+def test_report_prints_json_alone_for_the_asked_frame(scene, tmp_path):
+    build.animate(build.cube('Odd "name" é'), "location", {1: build.AHEAD, 9: build.BEHIND})
+    path = save(tmp_path / "a scene.blend")
+    before = path.read_bytes()
+    result = frustum_lod("report", path, "--frame", 9, "--json")
+    assert result.returncode == 0
+    assert json.loads(result.stdout)["objects"]['Odd "name" é']["state"] == "outside"
+    assert "Objects: 1 of 1" in frustum_lod("report", path).stdout
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("case", ["no such file", "not a .blend file", "has no camera"])
+def test_bad_input_gives_one_line_and_status_2(scene, tmp_path, case):
+    path = tmp_path / "a.blend"
+    if case == "not a .blend file":
+        path.write_text("v 0 0 0\n" * 20)
+    elif case == "has no camera":
+        bpy.data.objects.remove(scene.camera)
+        save(path)
+    result = frustum_lod("report", path, "--json")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert case in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+
+
+def test_the_demo_leaves_a_whole_scene_and_a_picture_of_the_levels(scene, tmp_path):
+    result = frustum_lod("demo", "-o", tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert "culled" in result.stdout
+    picture = observe.pixels(tmp_path / "demo.png")[..., :3].reshape(-1, 3)
+    for colour in palette.LEVELS[:3]:
+        assert (np.abs(picture - colour).max(axis=1) < 0.15).sum() > 100
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "demo.blend"))
+    assert {obj.get("lod_level") for obj in bpy.data.objects} >= {-1, 0, 1, 2}
+    assert not any(obj.hide_viewport for obj in bpy.data.objects)

@@ -1,0 +1,145 @@
+"""Scenes for tests."""
+
+import math
+
+import bmesh
+import bpy
+from mathutils import Euler, Matrix, Vector
+
+from frustum_lod_addon.scene import compat
+
+AHEAD, BEHIND = (0, 10, 0), (0, -10, 0)
+
+
+def empty_scene():
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    bpy.context.preferences.filepaths.save_version = 0
+    scene = bpy.context.scene
+    scene.camera = camera()
+    scene.render.resolution_x, scene.render.resolution_y = 320, 180
+    return scene
+
+
+def add(name, data=None, location=(0, 0, 0), collection=None):
+    obj = bpy.data.objects.new(name, data)
+    obj.location = location
+    (collection or bpy.context.scene.collection).objects.link(obj)
+    return obj
+
+
+def camera(name="Camera", turn=0):
+    obj = add(name, bpy.data.cameras.new(name))
+    obj.rotation_euler = (math.pi / 2, 0, turn)
+    return obj
+
+
+def mesh(vertices, edges=(), faces=()):
+    data = bpy.data.meshes.new("Mesh")
+    data.from_pydata([tuple(vertex) for vertex in vertices], edges, faces)
+    return data
+
+
+def primitive(kind, **options):
+    shape, data = bmesh.new(), bpy.data.meshes.new(kind)
+    getattr(bmesh.ops, f"create_{kind}")(shape, **options)
+    shape.to_mesh(data)
+    return data
+
+
+def cube(name="Cube", location=AHEAD, collection=None, data=None):
+    return add(name, data or primitive("cube", size=1), location, collection)
+
+
+def collection(name, linked=True):
+    group = bpy.data.collections.new(name)
+    if linked:
+        bpy.context.scene.collection.children.link(group)
+    return group
+
+
+def instance(name, group, location):
+    obj = add(name, None, location)
+    obj.instance_type, obj.instance_collection = "COLLECTION", group
+    return obj
+
+
+def animate(obj, path, values):
+    for frame, value in values.items():
+        setattr(obj, path, value)
+        obj.keyframe_insert(path, frame=frame)
+
+
+def material(colour=(1, 1, 1), glow=True):
+    surface = bpy.data.materials.new("Surface")
+    inputs = compat.node_tree(surface).nodes["Principled BSDF"].inputs
+    inputs["Emission Color" if glow else "Base Color"].default_value = (*colour, 1)
+    inputs["Emission Strength"].default_value = float(glow)
+    return surface
+
+
+def sun(rotation=(0.6, 0.2, 0.4), energy=3):
+    obj = add("Sun", bpy.data.lights.new("Sun", "SUN"))
+    obj.rotation_euler, obj.data.energy = rotation, energy
+    return obj
+
+
+def random_camera(scene, random, stereo=None):
+    """Any kind of camera but a panoramic one, near the origin."""
+    render = scene.render
+    render.resolution_x, render.resolution_y = (int(n) for n in random.integers(30, 100, 2) * 4)
+    render.resolution_percentage = int(random.choice([25, 50, 100]))
+    render.pixel_aspect_x, render.pixel_aspect_y = random.choice([1, 1, 1.5, 2], 2)
+    render.use_multiview = bool(stereo)
+    obj = camera()
+    obj.location, obj.rotation_euler = random.uniform(-8, 8, 3), Euler(random.uniform(-3, 3, 3))
+    obj.scale = random.uniform(0.2, 3, 3) if random.random() < 0.4 else (1, 1, 1)
+    lens = obj.data
+    lens.type = "ORTHO" if random.random() < 0.3 and not stereo else "PERSP"
+    lens.lens, lens.ortho_scale = random.uniform(14, 90), random.uniform(8, 40)
+    lens.sensor_fit = random.choice(["AUTO", "HORIZONTAL", "VERTICAL"])
+    lens.sensor_width, lens.sensor_height = random.uniform(16, 50, 2)
+    lens.shift_x, lens.shift_y = random.uniform(-0.5, 0.5, 2) * (random.random() < 0.6)
+    lens.clip_start, lens.clip_end = random.uniform(0.05, 2), random.uniform(25, 90)
+    if stereo:
+        lens.stereo.convergence_mode, lens.stereo.pivot = stereo
+        lens.stereo.interocular_distance, lens.stereo.convergence_distance = random.uniform((1, 4), (3, 12))
+    if random.random() < 0.3:
+        obj.parent = add("Rig", None, random.uniform(-4, 4, 3))
+        obj.parent.rotation_euler, obj.parent.scale = random.uniform(-3, 3, 3), [random.uniform(0.5, 2)] * 3
+    if random.random() < 0.3:
+        obj.constraints.new("TRACK_TO").target = add("Target", None, random.uniform(-20, 20, 3))
+    scene.timeline_markers.clear()
+    if random.random() < 0.3:
+        scene.timeline_markers.new("Cut", frame=scene.frame_current).camera = obj
+    else:
+        scene.camera = obj
+    bpy.context.view_layer.update()
+    return obj
+
+
+def scan(path):
+    """Import a mesh file as one mesh, a unit across, standing on the origin."""
+    importers = {
+        ".obj": bpy.ops.wm.obj_import,
+        ".ply": bpy.ops.wm.ply_import,
+        ".glb": bpy.ops.import_scene.gltf,
+    }
+    before = set(bpy.data.objects)
+    importers[path.suffix](filepath=str(path))
+    meshes = [obj for obj in bpy.data.objects if obj not in before and obj.type == "MESH"]
+    bpy.context.view_layer.objects.active = meshes[0]
+    bpy.ops.object.make_single_user(object=True, obdata=True)
+    if len(meshes) > 1:
+        bpy.ops.object.join()
+    obj = bpy.context.object
+    data = obj.data
+    data.transform(obj.matrix_world)
+    low, high = ([pick(vertex.co[axis] for vertex in data.vertices) for axis in range(3)] for pick in (min, max))
+    base = Vector(((low[0] + high[0]) / 2, (low[1] + high[1]) / 2, low[2]))
+    data.transform(Matrix.Scale(1 / math.dist(low, high), 4) @ Matrix.Translation(-base))
+    bpy.data.batch_remove(set(bpy.data.objects) - before)
+    data.name = path.stem
+    return data
+
+
+SCANS = ["spot/spot.obj", "banana/banana.obj", "ankylosaurus.ply", "milk_truck.glb", "koala.obj"]

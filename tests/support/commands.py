@@ -1,0 +1,29 @@
+"""Run the product's commands in a process of their own."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def frustum_lod(*arguments):
+    import bpy
+
+    arguments = [str(argument) for argument in arguments]
+    command = [sys.executable, "-m", "frustum_lod_addon", *arguments]
+    if bpy.app.binary_path:
+        # Within Blender, Python alone has no bpy.
+        paths = f"import sys; sys.path += {sys.path!r}; "
+        code = paths + "import frustum_lod_addon; frustum_lod_addon.register()"
+        command = [
+            bpy.app.binary_path,
+            "-b",
+            "--factory-startup",
+            "--python-expr",
+            code,
+            "-c",
+            "frustum_lod",
+            *arguments,
+        ]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)

@@ -1,0 +1,81 @@
+"""What Blender itself says of a scene: the oracles."""
+
+import tempfile
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+
+def set_up_cycles(scene, samples=4, transparent=True):
+    scene.render.engine = "CYCLES"
+    scene.render.film_transparent = transparent
+    scene.render.dither_intensity = 0
+    scene.render.image_settings.color_mode = "RGBA"
+    scene.view_settings.view_transform = "Standard"
+    scene.cycles.samples, scene.cycles.use_denoising, scene.cycles.use_adaptive_sampling = (
+        samples,
+        False,
+        False,
+    )
+
+
+def pixels(path):
+    """(height, width, RGBA), from the bottom left."""
+    image = bpy.data.images.load(str(path))
+    values = np.empty((image.size[1], image.size[0], 4), np.float32)
+    image.pixels.foreach_get(values.ravel())
+    bpy.data.images.remove(image)
+    return values
+
+
+def renders(scene, animation=False, **options):
+    """A picture for each frame or stereo view."""
+    set_up_cycles(scene, **options)
+    with tempfile.TemporaryDirectory() as folder:
+        scene.render.filepath = str(Path(folder) / "picture")
+        bpy.ops.render.render(animation=animation, write_still=True)
+        return [pixels(path) for path in sorted(Path(folder).iterdir())]
+
+
+def render(scene, **options):
+    return renders(scene, **options)[0]
+
+
+def visible(obj):
+    bpy.context.view_layer.update()
+    return obj.visible_get()
+
+
+def vertices(obj):
+    return [tuple(vertex.co) for vertex in obj.data.vertices]
+
+
+def user_data():
+    """All that the add-on might disturb, but for tags."""
+    bpy.context.view_layer.update()
+
+    def properties(block):
+        return sorted(set(block.keys()) - {"lod_level", "cycles", "frustum_lod"})
+
+    def describe(obj):
+        layers = [layer for scene in bpy.data.scenes for layer in scene.view_layers if obj.name in layer.objects]
+        return {
+            "disabled": (obj.hide_viewport, obj.hide_render, obj.hide_select),
+            "layers": [(obj.hide_get(view_layer=layer), obj.select_get(view_layer=layer)) for layer in layers],
+            "basis": [tuple(row) for row in obj.matrix_basis],
+            "data": obj.data and (obj.data.name, properties(obj.data)),
+            "vertices": vertices(obj) if obj.type == "MESH" and len(obj.data.vertices) < 100 else None,
+            "properties": properties(obj),
+            "modifiers": [(modifier.name, modifier.show_viewport) for modifier in obj.modifiers],
+            "collections": sorted(group.name for group in obj.users_collection),
+        }
+
+    return {
+        "objects": {obj.name: describe(obj) for obj in bpy.data.objects if obj.users},
+        "layers": [properties(layer) for scene in bpy.data.scenes for layer in scene.view_layers],
+        "blocks": [
+            sorted(block.name for block in blocks if block.users)
+            for blocks in (bpy.data.collections, bpy.data.node_groups, bpy.data.materials)
+        ],
+    }

@@ -1,0 +1,105 @@
+"""A real Blender window on a virtual screen, with the built zip installed."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+PACKAGE = "bl_ext.user_default.frustum_lod.frustum_lod_addon"
+PRELUDE = f"""
+import sys
+# The test's scene builders import the package by its plain name.
+for name in [name for name in sys.modules if name.startswith("{PACKAGE}")]:
+    sys.modules[name.replace("{PACKAGE}", "frustum_lod_addon")] = sys.modules[name]
+sys.path.append({str(ROOT / "tests")!r})
+from {PACKAGE} import api
+from {PACKAGE}.scene import live, updating
+from support import build, observe
+"""
+
+
+def install(blender, folder):
+    """Build the zip and install it. Returns the environment in which Blender finds it."""
+    environment = os.environ | {"BLENDER_USER_RESOURCES": str(folder / "user"), "TMPDIR": str(folder)}
+    build = [
+        sys.executable,
+        ROOT / "scripts" / "build_extension.py",
+        "--output",
+        folder,
+        "--platform",
+        "linux-x64",
+    ]
+    subprocess.run(build, check=True)
+    [archive] = folder.glob("*.zip")
+    for command in (["validate", archive], ["install-file", "-r", "user_default", "--enable", archive]):
+        subprocess.run([blender, "--command", "extension", *command], env=environment, check=True)
+    return environment
+
+
+class Window:
+    def __init__(self, blender, folder, environment):
+        self.folder, self.log = folder, folder / "blender.log"
+        screen = ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x800x24"]
+        self.screen = subprocess.Popen(screen, stdout=subprocess.PIPE, text=True)
+        self.environment = environment | {"DISPLAY": f":{self.screen.stdout.readline().strip()}"}
+        command = [
+            blender,
+            "-p",
+            "0",
+            "0",
+            "1280",
+            "800",
+            "--python",
+            ROOT / "tests/support/remote.py",
+            "--",
+            folder,
+        ]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                command, cwd=ROOT, env=self.environment, stdout=log, stderr=log, start_new_session=True
+            )
+        self.run(PRELUDE)
+
+    def close(self):
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.screen.terminate()
+        self.process.wait(), self.screen.communicate()
+
+    def run(self, source, timeout=90):
+        """Execute code in Blender, and return the value of its last line."""
+        (self.folder / "asking").write_text(textwrap.dedent(source))
+        (self.folder / "asking").rename(self.folder / "request")
+        reply, deadline = self.folder / "reply", time.monotonic() + timeout
+        while not reply.exists():
+            assert self.process.poll() is None, self.log.read_text()
+            assert time.monotonic() < deadline, f"No answer to: {source}"
+            time.sleep(0.02)
+        answer = json.loads(reply.read_text())
+        reply.unlink()
+        assert "error" not in answer, answer["error"]
+        return answer["value"]
+
+    def until(self, condition, timeout=60):
+        deadline = time.monotonic() + timeout
+        while not self.run(condition):
+            assert time.monotonic() < deadline, f"Never held: {condition}"
+
+    def settle(self):
+        self.run("None")
+        self.until("not live.is_busy()")
+        self.run("None")
+
+    def input(self, *arguments):
+        subprocess.run(["xdotool", *map(str, arguments)], env=self.environment, check=True)
+        self.run("None")
+
+    def screenshot(self, path):
+        self.run("None"), self.run("None")
+        subprocess.run(["import", "-window", "root", f"PNG24:{path}"], env=self.environment, check=True)
+        return path
