@@ -1,0 +1,1 @@
+"""Each figure is a ratio to a baseline that is measured in the same run."""

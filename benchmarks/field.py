@@ -1,0 +1,39 @@
+"""A disc of objects around a camera that sees a tenth of them."""
+
+import math
+
+import bpy
+import numpy as np
+from bpy_extras.object_utils import world_to_camera_view
+from mathutils import Vector
+
+import frustum_lod_addon
+from support import build
+
+# Each step turns 1% of the objects over: half leave the view, and half enter it.
+STEP = math.tau / 200
+
+
+def scene_of(count, make_mesh=lambda: build.primitive("cube", size=1)):
+    frustum_lod_addon.register()
+    scene = build.empty_scene()
+    scene.render.resolution_x, scene.render.resolution_y = 1920, 1080
+    scene.camera.data.lens, scene.camera.data.clip_end, scene.camera.location.z = 62, 10_000, 2
+    mesh, group = make_mesh(), build.collection("Field", linked=False)
+    random = np.random.default_rng(0)
+    distances = 3 * math.sqrt(count) * np.sqrt(random.random(count))
+    for index, (distance, angle) in enumerate(zip(distances, random.uniform(0, math.tau, count), strict=True)):
+        place = (distance * math.cos(angle), distance * math.sin(angle), 0)
+        build.add(f"Object {index:06}", mesh, place, group).rotation_euler.z = angle * 7
+    scene.collection.children.link(group)
+    bpy.context.view_layer.update()
+    return scene
+
+
+def turn(scene):
+    scene.camera.rotation_euler.z += STEP
+
+
+def in_view_the_usual_way(scene, obj):
+    corners = [world_to_camera_view(scene, scene.camera, obj.matrix_world @ Vector(c)) for c in obj.bound_box]
+    return any(0 <= x <= 1 and 0 <= y <= 1 and z > 0 for x, y, z in corners)

@@ -1,0 +1,13 @@
+"""Run pytest within the real executable: blender -b --python tests/in_blender.py -- PACKAGES [ARGUMENTS]
+
+PACKAGES is a folder that holds pytest and the other dependencies, for Blender's own Python.
+"""
+
+import sys
+
+packages, *arguments = sys.argv[sys.argv.index("--") + 1 :]
+sys.path.append(packages)
+
+import pytest  # noqa: E402
+
+sys.exit(pytest.main(arguments))

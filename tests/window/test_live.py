@@ -1,0 +1,172 @@
+"""Live, from the installed zip, in a real window, with a real mouse."""
+
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+
+from support import observe
+
+RING = """
+    import math
+    angles = [n * math.tau / 24 for n in range(24)]
+    cubes = [build.cube(f"Cube {n}", (10 * math.sin(a), 10 * math.cos(a), 0)) for n, a in enumerate(angles)]
+    cubes[12].modifiers.new("Bevel", "BEVEL")
+    before = observe.user_data()
+    def kept():
+        entries = updating.outcomes[bpy.context.scene.session_uid].report.to_dict()["objects"]
+        return sorted(name for name, entry in entries.items() if entry["level"] >= 0)
+    bpy.ops.frustum_lod.live("INVOKE_DEFAULT")
+"""
+
+
+def start(window):
+    window.run(RING)
+    window.until("not bpy.context.window.modal_operators")
+    window.settle()
+    assert window.run("kept()") == ["Cube 0", "Cube 1", "Cube 23"]
+
+
+def test_it_follows_an_orbit_while_the_button_is_still_down(window):
+    start(window)
+    window.run("scene.frustum_lod.source = 'VIEWPORT'; view.view_perspective = 'PERSP'; view.view_distance = 2")
+    window.run("view.view_location = (0, 0, 0); view.view_rotation = scene.camera.rotation_euler.to_quaternion()")
+    window.settle()
+    assert "Cube 12" not in window.run("kept()")
+    window.input("mousedown", 2)
+    for x in range(520, 960, 40):
+        window.input("mousemove", x, 400)
+    window.until("scene.objects['Cube 12'].visible_get() and not scene.objects['Cube 0'].visible_get()")
+    assert window.run("[op.bl_idname for op in bpy.context.window.modal_operators]") == ["VIEW3D_OT_rotate"]
+    window.input("mouseup", 2)
+    window.run("bpy.ops.frustum_lod.live()")
+    assert window.run("observe.user_data() == before")
+
+
+def test_it_follows_playback(window):
+    start(window)
+    window.run("""
+        build.animate(scene.camera, "rotation_euler", {1: (math.pi / 2, 0, 0), 10: (math.pi / 2, 0, math.pi)})
+        bpy.ops.screen.animation_play()
+    """)
+    window.until("bpy.context.screen.is_animation_playing and kept() == ['Cube 11', 'Cube 12', 'Cube 13']")
+    window.run("bpy.ops.screen.animation_cancel()")
+    window.until("'Cube 0' in kept()")
+
+
+def test_at_rest_it_does_no_work(window):
+    start(window)
+    updates = window.run("live.state.updates")
+    for x in range(300, 600, 60):
+        window.input("mousemove", x, 300)
+        window.run("area.tag_redraw()")
+    assert window.run("live.state.updates, live.is_busy(), live.state.running") == [updates, False, True]
+
+
+def test_autosave_happens_during_live_and_opens_restored(window, installed):
+    start(window)
+    window.run("""
+        bpy.ops.ed.undo_push(message="Edit")
+        bpy.context.preferences.filepaths.auto_save_time = 1
+    """)
+    deadline = time.monotonic() + 150
+    while not (saves := list(Path(installed["TMPDIR"]).glob("*autosave*.blend"))):
+        assert time.monotonic() < deadline
+        time.sleep(1)
+    assert window.run("live.state.running")
+    window.run(f"bpy.app.timers.register(lambda: bpy.ops.wm.recover_auto_save(filepath={str(saves[0])!r}) and None)")
+    window.until("not live.state.running")
+    assert window.run("observe.user_data() == before")
+
+
+def test_undo_save_and_delete_during_live(window, tmp_path):
+    start(window)
+    window.run("bpy.ops.ed.undo_push(message='Start'); cubes[0].select_set(True)")
+    window.input("key", "Delete")
+    window.until("'Cube 0' not in kept()")
+    window.input("key", "ctrl+z")
+    window.until("'Cube 0' in kept()")
+    window.run("bpy.ops.object.select_all(action='DESELECT')")
+    window.run(f"bpy.ops.wm.save_as_mainfile(filepath={str(tmp_path / 'a.blend')!r})")
+    window.settle()
+    assert not window.run("scene.objects['Cube 6'].visible_get()")
+    window.run("bpy.app.timers.register(lambda: bpy.ops.wm.revert_mainfile() and None)")
+    window.until("not live.state.running")
+    assert window.run("observe.user_data() == before")
+
+
+def test_shadows_in_the_viewport_keep_what_is_off_screen(window):
+    start(window)
+    window.run("space.shading.show_shadows = True")
+    window.until("len(kept()) == 24")
+    window.run("space.shading.show_shadows = False")
+    window.until("len(kept()) == 3")
+
+
+def test_it_waits_while_there_is_no_camera(window):
+    start(window)
+    window.run("camera = scene.camera; scene.camera = None")
+    window.until("'no camera' in live.state.problem and all(obj.visible_get() for obj in scene.objects)")
+    window.run("scene.camera = camera")
+    window.until("not live.state.problem and len(kept()) == 3")
+
+
+def test_the_overlay_draws_and_says_when_the_camera_is_left(window, tmp_path):
+    start(window)
+    readout = "sys.modules['frustum_lod_addon.ui.overlay'].readout(bpy.context, updating.outcomes[scene.session_uid])"
+    assert "Objects: 3 of 24" in window.run(readout)
+    assert "not for this view" not in window.run(readout)[-1]
+    window.run("view.view_perspective = 'PERSP'; view.view_distance = 40; scene.camera.data.clip_end = 15")
+    assert "not for this view" in window.run(readout)[-1]
+
+    def shot(settings):
+        window.run(settings), window.settle()
+        return observe.pixels(window.screenshot(tmp_path / "shot.png"))[200:700, 100:900, :3]
+
+    def count(picture, colour):
+        return (np.abs(picture - colour).max(axis=2) < 0.15).sum()
+
+    plain = shot("scene.frustum_lod.show_planes = False")
+    assert (shot("scene.frustum_lod.show_planes = True")[..., 2] > plain[..., 2] + 0.02).sum() > 3000
+    assert (
+        count(shot("scene.frustum_lod.show_bounds = 'STATE'"), (0.8, 0.25, 0.22))
+        > count(plain, (0.8, 0.25, 0.22)) + 100
+    )
+
+
+def test_undo_in_edit_mode_keeps_a_lines_originals(window):
+    window.run("""
+        ray = build.add("Ray", build.mesh([(0, 10, 0), (1, 10, 0)], [(0, 1)]))
+        ray.select_set(True)
+        bpy.context.view_layer.objects.active = ray
+        bpy.ops.frustum_lod.mark_lines(width=3)
+        bpy.ops.frustum_lod.live()
+        bpy.ops.ed.undo_push(message="Start")
+    """)
+    for key in ("Tab", "a", "g", "x", "2", "Return", "ctrl+z", "ctrl+z", "Tab"):
+        window.input("key", key), window.settle()
+    window.until("scene.objects['Ray'].data.vertices[1].co.x > 3.5")
+    window.run("bpy.ops.frustum_lod.restore()")
+    assert window.run("observe.vertices(scene.objects['Ray'])") == [[0, 10, 0], [1, 10, 0]]
+
+
+def test_disabling_the_extension_during_live(window):
+    start(window)
+    window.run("bpy.ops.preferences.addon_disable(module='bl_ext.user_default.frustum_lod')")
+    restored = window.run("observe.user_data() == before")
+    window.run("bpy.ops.preferences.addon_enable(module='bl_ext.user_default.frustum_lod')")
+    assert restored
+
+
+def test_the_command_of_the_installed_extension(window, blender, installed, tmp_path):
+    start(window)
+    window.run(f"bpy.ops.wm.save_as_mainfile(filepath={str(tmp_path / 'a.blend')!r})")
+
+    def report(name):
+        command = [blender, "-b", "-c", "frustum_lod", "report", tmp_path / name, "--json"]
+        return subprocess.run(command, env=installed, capture_output=True, text=True, check=False)
+
+    assert json.loads(report("a.blend").stdout)["object_count"] == {"full": 24, "drawn": 3}
+    assert report("missing.blend").returncode == 2
