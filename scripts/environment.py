@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-# Each bpy wheel is built for one Python.
-WHEELS = {"3.13": "bpy==5.2.*", "3.11": "bpy==4.5.*"}
+# Each bpy wheel is built for one Python. The older comes first, since more Blenders can open the demo that it saves.
+WHEELS = {"3.11": "bpy==4.5.*", "3.13": "bpy==5.2.*"}
 LINTERS = ["ruff==0.17.*", "mypy==2.5.*", "fake-bpy-module-4-5", "numpy==2.2.*"]
 LIBRARIES = "libx11-6 libxrender1 libxfixes3 libxi6 libxkbcommon0 libsm6 libgl1 libegl1 libegl-mesa0 libgl1-mesa-dri"
 
@@ -52,8 +52,10 @@ def main():
     parser.add_argument("--bpy")
     parser.add_argument("--lint", action="store_true")
     options = parser.parse_args()
-    old_blender = options.bpy and any(version in options.bpy for version in ("=4.", "=5.0"))
-    python = options.python or find_python(["3.11"] if old_blender else list(WHEELS))
+    versions = list(WHEELS)
+    if options.bpy:
+        versions = ["3.11" if "=4." in options.bpy or "=5.0" in options.bpy else "3.13"]
+    python = options.python or find_python(versions)
     version = version_of(python)
     if version not in WHEELS:
         sys.exit(f"{python} is not Python {' or '.join(WHEELS)}, which Blender's bpy package needs.")

@@ -32,7 +32,6 @@ def build() -> bpy.types.Scene:
     _rays()
     for _, area in viewports.areas():
         space: Any = area.spaces.active
-        space.show_region_ui = True
         space.region_3d.view_distance = 2.2 * RADIUS
     scene.frame_set(40)
     return scene
