@@ -14,7 +14,7 @@ bench: environment
 	$(RUN) -m benchmarks $(ARGS)
 
 zip: environment
-	$(RUN) scripts/build_extension.py
+	$(RUN) scripts/build_extension.py $(ARGS)
 
 # The stubs would hide the real bpy, so they get an environment of their own.
 lint:

@@ -5,16 +5,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ["evaluate"]
+NAMES = ["evaluate", "points"]
 
 # The benchmarks build their scenes with the tests' helpers.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-names = sys.argv[1:] or NAMES
-if unknown := set(names) - set(NAMES):
-    sys.exit(f"No such benchmark: {', '.join(unknown)}. There are: {', '.join(NAMES)}")
-if len(names) == 1:
+if __name__ == "__main__":
+    names = sys.argv[1:] or NAMES
+    if unknown := set(names) - set(NAMES):
+        sys.exit(f"No such benchmark: {', '.join(unknown)}. There are: {', '.join(NAMES)}")
+    if len(names) > 1:
+        sys.exit(max(subprocess.call([sys.executable, "-m", "benchmarks", name]) for name in names))
     print(f"\n== {names[0]}", flush=True)
     importlib.import_module(f"benchmarks.{names[0]}").run()
-else:
-    sys.exit(max(subprocess.call([sys.executable, "-m", "benchmarks", name]) for name in names))

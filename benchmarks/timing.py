@@ -1,5 +1,11 @@
+import multiprocessing
+import re
 import statistics
+import subprocess
+import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 
 def seconds(work):
@@ -10,6 +16,35 @@ def seconds(work):
 
 def median(work, repeats):
     return statistics.median(seconds(work) for _ in range(repeats))
+
+
+def peak_megabytes(process="self"):
+    """Linux only. Unlike `getrusage`, this does not inherit the parent's peak."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
+
+
+def command(*words):
+    """Its seconds, and its peak memory in MB."""
+    started, peak = time.perf_counter(), 0
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, peak_megabytes(process.pid))
+            time.sleep(0.02)
+    if process.returncode:
+        sys.exit(f"{words} failed")
+    return time.perf_counter() - started, peak
+
+
+def alone(work, *arguments):
+    """In a new process, with cold caches and a peak memory of its own."""
+    paths = sys.path[:]
+    # bpy adds a folder that would hide it from the new process.
+    sys.path[:] = [path for path in paths if "scripts" not in Path(path).parts]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        result = pool.submit(work, *arguments).result()
+    sys.path[:] = paths
+    return result
 
 
 def figure(label, value, unit=""):

@@ -3,12 +3,14 @@
 Input that cannot be used raises `InputError`, and changes nothing.
 """
 
+import os
 from collections.abc import Iterable
 
 import bpy
 
 from .core import CameraContext, InputError
-from .scene import deciding, inventory, lines, live, render_lock, tags, updating, viewports
+from .scene import deciding, inventory, lines, live, render_lock, stored, tags, updating, viewports
+from .scene.clouds import importing, record
 from .scene.report import Report
 
 __all__ = [
@@ -17,9 +19,11 @@ __all__ = [
     "apply",
     "camera_context",
     "evaluate",
+    "import_points",
     "mark_lines",
     "remove_tags",
     "restore",
+    "stream_points",
     "unmark_lines",
 ]
 
@@ -37,7 +41,7 @@ def evaluate(scene: bpy.types.Scene) -> Report:
 
 
 def apply(scene: bpy.types.Scene) -> Report:
-    """Run one whole update: tag the objects, hide the culled ones in the viewport, and clip the lines."""
+    """Run one whole update: tag the objects, hide the culled ones in the viewport, clip the lines, fill the clouds."""
     return updating.apply(scene).report
 
 
@@ -67,5 +71,26 @@ def unmark_lines(objects: Iterable[bpy.types.Object]) -> None:
     lines.unmark(objects)
     inventory.resurvey()
     for scene in bpy.data.scenes:
-        if not lines.marked_objects(scene):
+        if not (lines.marked_objects(scene) or any(map(record.is_cloud, scene.objects))):
             render_lock.release(scene)
+
+
+def import_points(
+    scene: bpy.types.Scene, paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str], *, unit: str = "AUTO"
+) -> list[bpy.types.Object]:
+    """Add point files to a scene as one streamed cloud, indexing them first if need be.
+
+    `unit` is AUTO, as the files say, or METRES, FEET or US_FEET. The cloud holds a preview until `apply` or a render.
+    """
+    importing.check_unit(unit)
+    stored.settings(scene)
+    index = importing.Indexing([paths] if isinstance(paths, str | os.PathLike) else list(paths))
+    return [importing.add(scene, index, unit)]
+
+
+def stream_points(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
+    """Make a streamed cloud of each point cloud or vertex-only mesh. The originals stay, disabled."""
+    originals = list(objects)
+    for obj in originals:
+        importing.check_convertible(obj)
+    return [importing.replace(obj, importing.export(obj)) for obj in originals]

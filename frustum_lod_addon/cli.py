@@ -22,6 +22,12 @@ def main(arguments: Sequence[str] | None = None, program: str = "frustum-lod") -
     except (InputError, OSError) as error:
         print(f"{program}: {error}", file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        print(f"{program}: cancelled", file=sys.stderr)
+        return 130
+    finally:
+        if sys.stderr.isatty():
+            print("\033[K", end="", file=sys.stderr, flush=True)
     print(output, flush=True)
     return 0
 
@@ -46,6 +52,11 @@ def _parser(program: str) -> argparse.ArgumentParser:
     report.add_argument("--frame", type=int, metavar="N", help="default: the frame that the file was saved on")
     report.add_argument("--json", action="store_true", help="print every object's state, level and size as JSON")
     report.set_defaults(run=_report)
+
+    index = commands.add_parser("index", help="make one COPC file of point clouds")
+    index.add_argument("clouds", type=Path, nargs="+", metavar="CLOUD")
+    index.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.copc.laz")
+    index.set_defaults(run=_index)
     return parser
 
 
@@ -67,7 +78,27 @@ def _report(options: argparse.Namespace) -> str:
             raise InputError(f"Frame {options.frame} is beyond Blender's limit of {files.MAX_FRAME}")
         scene.frame_set(options.frame)
     report = api.evaluate(scene)
+    for problem in report.clouds.problems:
+        raise InputError(problem)
     return json.dumps(report.to_dict(), indent=1) if options.json else str(report)
+
+
+def _index(options: argparse.Namespace) -> str:
+    from .points import copc, indexing
+
+    sources, target = indexing.sources_among(options.clouds), options.output
+    if target.suffix.lower() != ".laz":
+        raise InputError(f"{target}: the name of an index must end in .copc.laz")
+    if not indexing.is_current(target, sources):
+        indexing.write(sources, target, _show_progress)
+    counts = copc.Copc(target).tree.counts
+    return f"{target}: {counts.sum():,} points in {len(counts):,} nodes"
+
+
+def _show_progress(share: float, doing: str) -> None:
+    if sys.stderr.isatty():
+        # The cursor goes back, so that whatever comes next writes over this.
+        print(f"\033[K{share:4.0%} {doing[:70]}", end="\r", file=sys.stderr, flush=True)
 
 
 def _start_blender() -> None:

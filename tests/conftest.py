@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,10 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Indexes of read-only scans go to Blender's user folder, which must not be the real one.
+_user_folder = tempfile.TemporaryDirectory()
+os.environ["BLENDER_USER_DATAFILES"] = _user_folder.name
 
 
 def _from_environment(variable, what):
@@ -24,6 +29,11 @@ def data():
 @pytest.fixture(scope="session")
 def blender():
     return _from_environment("FRUSTUM_LOD_BLENDER", "a Blender executable")
+
+
+@pytest.fixture(scope="session")
+def pdal():
+    return _from_environment("FRUSTUM_LOD_PDAL", "the pdal executable")
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from . import picture, valley
 def run(folder: Path) -> str:
     folder.mkdir(parents=True, exist_ok=True)
     blend, image = folder / "demo.blend", folder / "demo.png"
-    scene = valley.build()
+    scene = valley.build(folder)
     report = api.apply(scene)
     files.save_copy(blend)
     picture.render(scene, report, image)

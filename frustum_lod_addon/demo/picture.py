@@ -60,22 +60,11 @@ def _paint(scene: Any, report: api.Report) -> None:
         obj = scene.objects.get(name)
         if obj is None or name == "Ground":
             continue
-        if not obj.data.polygons:
-            obj = _dots(obj)
         obj.material_slots[0].link = "OBJECT"
         obj.material_slots[0].material = surfaces[entry["level"]]
     floor = scene.objects["Ground"]
     floor.data.materials[0] = parts.material("Floor", (0.025, 0.027, 0.032))
     floor.scale = [valley.RADIUS] * 3
-
-
-def _dots(cloud: Any) -> Any:
-    """Bare vertices do not render, so each gets a small triangle."""
-    corners = bulk.positions(cloud.data)[::6, None] + 0.12 * np.identity(3)
-    faces = np.arange(3 * len(corners)).reshape(-1, 3).tolist()
-    mesh = parts.mesh("Dots", corners.reshape(-1, 3).tolist(), faces=faces)
-    mesh.materials.append(None)
-    return parts.add("Dots", mesh, cloud.location)
 
 
 def _frustum(context: CameraContext) -> None:

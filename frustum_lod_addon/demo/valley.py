@@ -1,6 +1,7 @@
 """The demo's scene: boulders and trees, a scanned tower, survey rays, and a camera that pans over them."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import bmesh
@@ -17,7 +18,8 @@ RADIUS = 60.0
 _TOWER = (-4.0, 8.0, 0.0)
 
 
-def build() -> bpy.types.Scene:
+def build(folder: Path) -> bpy.types.Scene:
+    """The tower's scan, and its index, go in the folder."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     scene = bpy.context.scene
     random = np.random.default_rng(7)
@@ -28,7 +30,8 @@ def build() -> bpy.types.Scene:
     parts.add("Ground", parts.mesh("Ground", square, faces=[range(4)], surface=grass))
     _strew("Boulder", _boulder(), 500, (0.05, 1.8), random)
     _strew("Tree", _tree(), 160, (0.5, 1.5), random)
-    parts.add("Tower scan", parts.mesh("Tower scan", _tower_points(random).tolist()), _TOWER)
+    np.savetxt(folder / "tower.xyz", _tower_points(random) + _TOWER, "%.3f")
+    api.import_points(scene, [folder.absolute() / "tower.xyz"])
     _rays()
     for _, area in viewports.areas():
         space: Any = area.spaces.active
@@ -93,7 +96,7 @@ def _tree() -> Any:
     return _roughened("Tree", shape, 0.15, (0.05, 0.17, 0.06))
 
 
-def _tower_points(random: np.random.Generator, count: int = 60_000) -> Array:
+def _tower_points(random: np.random.Generator, count: int = 200_000) -> Array:
     """A round tower with battlements, as a scanner would sample it."""
     angle = random.uniform(0, math.tau, count)
     height = random.random(count) * (10 + 1.2 * (np.sin(9 * angle) > 0))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core import OUTSIDE, CameraContext, levels, sight
 from . import camera, lines, stored, viewports
+from .clouds import streaming
 from .inventory import Inventory
 from .report import Report
 
@@ -35,7 +36,7 @@ def decide(view_layer: Any, inventory: Inventory, context: CameraContext, notes:
     states[line_rows] = lines.clip([found.objects[r] for r in line_rows], context, view_layer.depsgraph, write=False)
 
     culled = states == OUTSIDE
-    if viewports.shows_shadows(scene):
+    if shadows := viewports.shows_shadows(scene):
         culled[:] = False
         notes = [*notes, "A viewport shows shadows, so what is off screen stays"]
     if settings.max_distance and not context.panoramic:
@@ -59,5 +60,13 @@ def decide(view_layer: Any, inventory: Inventory, context: CameraContext, notes:
     chosen[line_rows] = 0
     chosen[culled & visibility.in_scope] = levels.CULLED
     shown = visibility.shown & visibility.in_scope
-    counts = inventory.counts
-    return Report(inventory.names, visibility.in_scope, shown, states, chosen, pixels, counts, kept, notes)
+    counts = drawn = inventory.counts
+    cloud_rows = np.flatnonzero(found.is_cloud & visibility.shown)
+    clouds = streaming.for_viewport(scene, [found.objects[row] for row in cloud_rows], context, shadows)
+    if len(cloud_rows):
+        drawn, streamed = counts.copy(), {choice.mesh: choice.count for choice in clouds.choices}
+        drawn[cloud_rows, 1] = [streamed.get(found.meshes[r], len(found.objects[r].data.vertices)) for r in cloud_rows]
+    notes = [*notes, *clouds.problems]
+    return Report(
+        inventory.names, visibility.in_scope, shown, states, chosen, pixels, counts, drawn, kept, notes, clouds
+    )

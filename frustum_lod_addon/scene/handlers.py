@@ -6,6 +6,7 @@ from typing import Any
 import bpy
 
 from . import inventory, lines, live, rendering, updating
+from .clouds import streaming
 
 _after_saving: list[Callable[[], None]] = []
 
@@ -24,8 +25,8 @@ def _on_frame(scene: Any, depsgraph: bpy.types.Depsgraph) -> None:
         _on_update(scene, depsgraph, new_frame=True)
 
 
-def _before_save(*_: Any) -> None:
-    _after_saving.append(updating.suspend())
+def _before_save(blend: str, _: Any) -> None:
+    _after_saving.append(updating.suspend(blend))
 
 
 def _after_save(*_: Any) -> None:
@@ -37,6 +38,7 @@ def _before_load(*_: Any) -> None:
     live.halt()
     inventory.forget()
     updating.outcomes.clear()
+    streaming.forget()
 
 
 def _restore_all(*_: Any) -> None:

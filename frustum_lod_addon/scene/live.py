@@ -16,6 +16,7 @@ from . import stored, updating, viewports
 
 # How long things must be still before the work that a hurried update has put off is done.
 _REST_SECONDS = 0.25
+_LOAD_SECONDS = 0.01
 
 
 @dataclass
@@ -34,9 +35,9 @@ state = State()
 def start(scene: bpy.types.Scene) -> None:
     """Raises, with Live off, if the first update cannot be made."""
     state.problem, state.target = "", (scene.session_uid, viewports.view_layer_of(scene).name)
-    outcome = updating.apply(scene, hurry=True)
+    outcome = updating.apply(scene, hurry=True, rationed=True)
     state.running = True
-    if outcome.pending:
+    if outcome.pending or outcome.loading:
         wake()
 
 
@@ -128,12 +129,13 @@ def _tick() -> float | None:
     # Updates that this one sets off must not replace the timer while it runs.
     state.changed = True
     try:
-        pending = updating.apply(scene, hurry).pending
+        outcome = updating.apply(scene, hurry, rationed=True)
+        wait = _LOAD_SECONDS if outcome.loading else _REST_SECONDS if outcome.pending else None
     except InputError as error:
         # The camera may be back in a moment, so Live waits.
-        state.problem, pending = str(error), False
+        state.problem, wait = str(error), None
         if scene.session_uid in updating.outcomes:
             updating.restore([scene])
     state.changed = False
     viewports.redraw()
-    return _REST_SECONDS if pending else None
+    return wait

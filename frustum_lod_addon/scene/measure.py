@@ -2,7 +2,6 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from ..core.arrays import Array, extent
 from ..core.boxes import Boxes
+from .clouds import record
 
 UNKNOWN = np.full((2, 3), np.nan)
 
@@ -33,15 +33,16 @@ def counts_of(data: Any) -> tuple[int, int]:
     return 0, len(data.points) if isinstance(data, bpy.types.PointCloud) else 0
 
 
-def with_instances(objects: Iterable[Any], depsgraph: bpy.types.Depsgraph) -> dict[int, Measure]:
+def with_instances(objects: list[Any], depsgraph: bpy.types.Depsgraph) -> dict[int, Measure]:
     """Measure objects together with all that they scatter, by session uid.
 
     They must be visible: Blender lists no instances for a hidden object.
     """
-    owners = {obj.session_uid: obj.evaluated_get(depsgraph) for obj in objects}
+    owners = {obj.session_uid: obj.evaluated_get(depsgraph) for obj in objects if not record.is_cloud(obj)}
+    clouds = {obj.session_uid: _of_cloud(obj) for obj in objects if record.is_cloud(obj)}
     shapes: dict[int, tuple[Array, tuple[int, int]]] = {}
     placements: dict[int, dict[int, array[float]]] = defaultdict(lambda: defaultdict(lambda: array("f")))
-    for instance in depsgraph.object_instances:
+    for instance in depsgraph.object_instances if owners else ():
         parent = instance.parent
         if parent is None or (uid := parent.original.session_uid) not in owners:
             continue
@@ -54,10 +55,17 @@ def with_instances(objects: Iterable[Any], depsgraph: bpy.types.Depsgraph) -> di
             shapes[key] = (UNKNOWN if _reaches_beyond(source) else own_bounds(source), counts_of(data))
         matrix: Any = instance.matrix_world
         placements[uid][key].extend((*matrix[0], *matrix[1], *matrix[2]))
-    return {
+    return clouds | {
         uid: _combine(owner, [(*shapes[key], rows) for key, rows in placements[uid].items()])
         for uid, owner in owners.items()
     }
+
+
+def _of_cloud(obj: Any) -> Measure:
+    """The whole file, not what is loaded. A further modifier could move the points anywhere."""
+    return Measure(
+        record.bounds(obj.data) if len(obj.modifiers) <= 1 else UNKNOWN, np.array([0, record.count(obj.data)])
+    )
 
 
 def _combine(owner: Any, parts: list[tuple[Array, tuple[int, int], "array[float]"]]) -> Measure:

@@ -19,6 +19,10 @@ def role_of(group: Any) -> str | None:
     return group[_ROLE]["role"] if group and _ROLE in group else None
 
 
+def give_role(block: Any, role: str) -> None:
+    block[_ROLE] = {"format": stored.FORMAT, "role": role}
+
+
 def modifier_of(obj: Any, role: str) -> Any:
     return next((m for m in obj.modifiers if m.type == "NODES" and role_of(m.node_group) == role), None)
 
@@ -37,7 +41,7 @@ class Builder:
         groups: Any = bpy.data.node_groups
         self.group = groups.new(name, "GeometryNodeTree")
         self.group.is_modifier = True
-        self.group[_ROLE] = {"format": stored.FORMAT, "role": role}
+        give_role(self.group, role)
         self._inputs = self.group.nodes.new("NodeGroupInput")
         self._frame = None
 

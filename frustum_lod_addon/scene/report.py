@@ -8,6 +8,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.frustum import STATE_NAMES
 from ..core.levels import CULLED
+from .clouds.streaming import Plan
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,12 +22,14 @@ class Report:
     levels: Array
     pixels: Array
     counts: Array  # (n, 2): triangles and points
+    drawn_counts: Array  # the same, at the chosen detail
     kept: dict[str, Array]  # by reason: objects that are never culled
     notes: list[str]
+    clouds: Plan
 
     def totals(self) -> dict[str, dict[str, int]]:
         drawn = self.shown & (self.levels != CULLED)
-        full_counts, drawn_counts = self.shown @ self.counts, drawn @ self.counts
+        full_counts, drawn_counts = self.shown @ self.counts, drawn @ self.drawn_counts
         return {
             "object_count": {"full": int(self.shown.sum()), "drawn": int(drawn.sum())},
             "triangles": {"full": int(full_counts[0]), "drawn": int(drawn_counts[0])},

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from . import bulk, hiding, lines, stored, tags
+from .clouds import record
 
 _GEOMETRY = {
     "MESH",
@@ -39,6 +40,7 @@ class Survey:
     has_geometry: Array
     scatters: Array  # may draw more than its own bounds hold
     is_line: Array
+    is_cloud: Array
     fixed: Array  # its world matrix follows from its own and its parents' stored values
     plain: Array  # a fixed mesh with no modifiers: we can follow it while it is disabled
     can_disable: Array  # plain, and nothing else depends on its being enabled
@@ -53,9 +55,9 @@ def take(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> Survey:
     objects: list[Any] = list(view_layer.objects)
     uids = bulk.uids(view_layer.objects)
     rows = dict(zip(uids.tolist(), range(len(uids)), strict=True))
-    table = np.array([_describe(obj, rows) for obj in objects], dtype=np.int64).reshape(-1, 11).T
+    table = np.array([_describe(obj, rows) for obj in objects], dtype=np.int64).reshape(-1, 12).T
     parents, meshes, levels = table[:3]
-    geometry, scatters, is_line, fixed, bare, keep, local, ours = table[3:].astype(bool)
+    geometry, scatters, is_line, is_cloud, fixed, bare, keep, local, ours = table[3:].astype(bool)
 
     depths = np.zeros(len(objects), np.int64)
     ancestors = parents.copy()
@@ -68,7 +70,7 @@ def take(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> Survey:
     can_disable = plain & local & ~np.isin(uids, _needed_elsewhere(scene))
     can_tag = local & (levels != tags.FOREIGN)
     return Survey(
-        objects, rows, uids, parents, depths, meshes, geometry, scatters, is_line, fixed, plain,
+        objects, rows, uids, parents, depths, meshes, geometry, scatters, is_line, is_cloud, fixed, plain,
         can_disable, keep, levels.astype(np.int8), can_tag, ours,
     )  # fmt: skip
 
@@ -94,6 +96,7 @@ def _describe(obj: Any, rows: dict[int, int]) -> tuple[int, ...]:
         kind in _GEOMETRY or (kind == "EMPTY" and instancer),
         scatters,
         lines.is_marked(obj),
+        record.is_cloud(obj),
         fixed,
         bool(bare),
         obj.frustum_lod_keep or is_template,

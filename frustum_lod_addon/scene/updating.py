@@ -12,6 +12,7 @@ import numpy as np
 from ..core import CameraContext, InputError
 from ..core.boxes import Boxes
 from . import camera, deciding, hiding, inventory, lines, presenting, stored, viewports
+from .clouds import display, record, streaming
 from .report import Report
 
 
@@ -23,7 +24,8 @@ class Outcome:
     boxes: Boxes
     report: Report
     seconds: float
-    pending: bool
+    pending: bool  # work that waits for a rest
+    loading: bool  # work that goes on at once
 
 
 # By the scene's session uid: the scenes that are applied now.
@@ -37,8 +39,8 @@ def evaluate(scene: bpy.types.Scene) -> Report:
     return deciding.decide(view_layer, current, *deciding.view_of(scene, view_layer.depsgraph))
 
 
-def apply(scene: bpy.types.Scene, hurry: bool = False) -> Outcome:
-    """In a hurry, slow work may be left for a later call, and `pending` says so."""
+def apply(scene: bpy.types.Scene, hurry: bool = False, rationed: bool = False) -> Outcome:
+    """In a hurry, measuring may be left for a later call. When rationed, so may loading. The outcome says so."""
     started = time.perf_counter()
     stored.stamp(scene)
     view_layer = viewports.view_layer_of(scene)
@@ -49,7 +51,10 @@ def apply(scene: bpy.types.Scene, hurry: bool = False) -> Outcome:
         presenting.present(view_layer, current, report)
         marked = [current.survey.objects[row] for row in np.flatnonzero(current.survey.is_line)]
         lines.clip(marked, context, view_layer.depsgraph, write=True)
-    outcome = Outcome(context, current.boxes, report, time.perf_counter() - started, current.pending)
+        for row in np.flatnonzero(current.survey.is_cloud):
+            display.follow_material(current.survey.objects[row])
+        loading = streaming.show(report.clouds, rationed)
+    outcome = Outcome(context, current.boxes, report, time.perf_counter() - started, current.pending, loading)
     outcomes[scene.session_uid] = outcome
     return outcome
 
@@ -60,6 +65,9 @@ def restore(scenes: Sequence[bpy.types.Scene]) -> None:
     for scene in scenes:
         outcomes.pop(scene.session_uid, None)
         rest_lines(scene)
+    applied = [scene for scene in bpy.data.scenes if scene.session_uid in outcomes]
+    if clouds := record.meshes():
+        streaming.release(set(clouds) - {obj.data for scene in applied for obj in scene.objects})
     inventory.forget()
 
 
@@ -73,9 +81,13 @@ def rest_lines(scene: Any) -> None:
             lines.face(marked, camera.from_scene(scene, depsgraph))
 
 
-def suspend() -> Callable[[], None]:
-    """Restore every scene without evaluating any, and return the function that undoes that."""
-    steps = [hiding.restore(list(bpy.data.scenes), notify=False), lines.restore(bpy.data.objects)]
+def suspend(blend: str) -> Callable[[], None]:
+    """Restore every scene for saving to a file, without evaluating any. Returns the function that undoes that."""
+    steps = [
+        hiding.restore(list(bpy.data.scenes), notify=False),
+        lines.restore(bpy.data.objects),
+        streaming.suspend(blend),
+    ]
 
     def resume() -> None:
         for step in steps:

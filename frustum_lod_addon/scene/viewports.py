@@ -26,6 +26,11 @@ def redraw() -> None:
         area.tag_redraw()
 
 
+def redraw_sidebars() -> None:
+    for region in (region for _, area in areas() for region in area.regions if region.type == "UI"):
+        region.tag_redraw()
+
+
 def view_layer_of(scene: bpy.types.Scene) -> bpy.types.ViewLayer:
     current = bpy.context.view_layer
     if current and bpy.context.scene == scene:

@@ -24,12 +24,15 @@ class Action(bpy.types.Operator):
         """Do the work. Returns what to tell the user."""
         raise NotImplementedError
 
+    def refuse(self, error: api.InputError) -> set[Any]:
+        self.report({"ERROR"}, str(error))
+        return {"CANCELLED"}
+
     def execute(self, context: Any) -> set[Any]:
         try:
             message = self.act(context)
         except api.InputError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
+            return self.refuse(error)
         if message:
             self.report({"INFO"}, message)
         viewports.redraw()

@@ -14,7 +14,7 @@ from gpu_extras.batch import batch_for_shader
 
 from ..core import CameraContext, palette
 from ..core.arrays import Array
-from ..core.boxes import CUBE_EDGES, CUBE_FACES
+from ..core.boxes import CUBE_EDGES, CUBE_FACES, Boxes
 from ..scene import live, stored, updating
 from .panels import has_left_camera
 
@@ -48,6 +48,14 @@ def _bounds_batch(outcome: updating.Outcome, colour_by: str) -> Any:
     return _edge_batch(outcome.boxes[rows].corners(), colours) if len(rows) else None
 
 
+@lru_cache(maxsize=1)
+def _nodes_batch(outcome: updating.Outcome) -> Any:
+    choices = outcome.report.clouds.choices
+    corners = [Boxes.placed(each.stream.tree.bounds[each.rows], each.matrix[None]).corners() for each in choices]
+    depths = np.concatenate([each.stream.file.keys[each.rows, 0] for each in choices])
+    return _edge_batch(np.concatenate(corners), palette.of_levels((depths.max() - depths) % len(palette.LEVELS)))
+
+
 def _edge_batch(corners: Array, colours: Array) -> Any:
     """The twelve edges of each of (n, 8, 3) boxes."""
     positions: Any = corners[:, CUBE_EDGES.ravel()].reshape(-1, 3).astype(np.float32)
@@ -67,6 +75,8 @@ def readout(context: Any, outcome: updating.Outcome | None) -> list[str]:
     if outcome:
         title = f"Frustum LOD {'Live' if live.state.running else 'applied'}: {outcome.seconds * 1000:.1f} ms"
         rows = [title, *outcome.report.summary(), *outcome.report.notes, *rows]
+        if outcome.loading:
+            rows.append("Loading points")
         if has_left_camera(context):
             rows.append("Culled for the camera, not for this view")
     return rows
@@ -86,6 +96,8 @@ def _draw_scene() -> None:
     gpu.state.depth_mask_set(False)
     if settings.show_bounds != "NONE":
         draw_bounds(outcome, settings.show_bounds, size)
+    if settings.show_nodes and outcome.report.clouds.choices:
+        _draw_edges(_nodes_batch(outcome), size, 1.0)
     # From within, the planes would only tint the whole view.
     from_outside = settings.source == "CAMERA" and context.region_data.view_perspective != "CAMERA"
     if settings.show_planes and from_outside and not outcome.context.panoramic:
@@ -121,3 +133,4 @@ def unregister() -> None:
     while _handles:
         bpy.types.SpaceView3D.draw_handler_remove(_handles.pop(), "WINDOW")
     _bounds_batch.cache_clear()
+    _nodes_batch.cache_clear()

@@ -6,6 +6,7 @@ from typing import Any
 import bpy
 
 from ..scene import camera, lines, live, stored, tags, updating
+from . import waiting
 
 
 def has_left_camera(context: Any) -> bool:
@@ -65,6 +66,9 @@ class FRUSTUM_LOD_PT_main(Sidebar):
         row.operator("frustum_lod.restore")
         layout.prop(settings, "source")
 
+        for job in waiting.running:
+            layout.progress(factor=job.share, text=f"{job.doing} (Esc cancels)", translate=False)
+
         advice = None
         if settings.source == "CAMERA" and not camera.active_camera(context.scene):
             advice = hint(layout, context, "The scene has no camera. Add one, or follow the viewport", "ERROR")
@@ -99,6 +103,10 @@ class FRUSTUM_LOD_PT_levels(SubPanel):
     bl_label = "Levels"
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        column = layout.column(align=True)
+        column.prop(settings, "pixel_error")
+        column.prop(settings, "render_pixel_error", text="Render")
+        layout.prop(settings, "off_screen_factor")
         column = layout.column(align=True, heading="Pixels")
         for index in range(len(settings.level_thresholds)):
             column.prop(settings, "level_thresholds", index=index, text=f"Level {index + 1} Under")
@@ -139,6 +147,7 @@ class FRUSTUM_LOD_PT_overlay(SubPanel):
         column = layout.column(heading="Show")
         column.prop(settings, "show_planes")
         column.prop(settings, "show_readout")
+        column.prop(settings, "show_nodes")
         layout.prop(settings, "show_bounds")
 
 

@@ -11,9 +11,12 @@ from bpy.props import (
     FloatVectorProperty,
     IntProperty,
     PointerProperty,
+    StringProperty,
 )
 
-from ..scene import inventory, lines, live, viewports
+from ..core import InputError
+from ..scene import inventory, lines, live, updating, viewports
+from ..scene.clouds import origin, record, streaming
 from ..scene.lines.ribbon import MAX_WIDTH
 
 # Files store the numbers of enum items, so those never change.
@@ -37,6 +40,58 @@ def _objects_changed(owner: Any, context: Any) -> None:
 def _line_changed(obj: Any, context: Any) -> None:
     lines.sync(obj)
     _objects_changed(obj, context)
+
+
+def _cloud_changed(owner: Any, context: Any) -> None:
+    if not live.state.running and context.scene.session_uid in updating.outcomes:
+        updating.apply(context.scene)
+    elif not live.state.running and record.RECORD in owner.id_data:
+        streaming.rest([owner.id_data])
+    _changed(owner, context)
+
+
+def _type_origin(settings: Any, text: str) -> None:
+    """Blender would only print what a setter raises, so the panel shows it."""
+    try:
+        origin.type_in(settings.id_data, text)
+        settings.property_unset("origin_problem")
+    except InputError as error:
+        settings.origin_problem = str(error)
+
+
+class PointClass(bpy.types.PropertyGroup):
+    number: IntProperty(min=0, max=255)
+    show: BoolProperty(name="Show", description="Draw and render this class", default=True, update=_cloud_changed)
+
+
+class CloudSettings(bpy.types.PropertyGroup):
+    colour_by: EnumProperty(
+        name="Colour By",
+        description="What the points' Color attribute shows",
+        items=[
+            ("RGB", "RGB", "The scanned colour, or height if the file has none", 0),
+            ("HEIGHT", "Height", "From blue at the lowest to orange at the highest", 1),
+            ("INTENSITY", "Intensity", "The strength of the return, in grey", 2),
+            ("CLASS", "Class", "A colour for each class", 3),
+        ],
+        update=_cloud_changed,
+    )
+    point_size: FloatProperty(
+        name="Point Size",
+        description="At 1, points are just large enough to close a surface",
+        default=1,
+        min=0.01,
+        soft_max=3,
+        update=_cloud_changed,
+    )
+    classes: CollectionProperty(type=PointClass)
+    crop: PointerProperty(
+        name="Crop",
+        description="Keep only the points within this object's box",
+        type=bpy.types.Object,
+        poll=lambda _, obj: not record.is_cloud(obj),
+        update=_cloud_changed,
+    )
 
 
 class ScopeItem(bpy.types.PropertyGroup):
@@ -111,7 +166,62 @@ class Settings(bpy.types.PropertyGroup):
         step=100,
         update=_changed,
     )
+    pixel_error: FloatProperty(
+        name="Pixel Error",
+        description="In the viewport, use the least detail that is right to within this many pixels",
+        default=1,
+        min=0.01,
+        soft_max=16,
+        subtype="PIXEL",
+        update=_changed,
+    )
+    render_pixel_error: FloatProperty(
+        name="Render Pixel Error",
+        description="In renders, use the least detail that is right to within this many pixels",
+        default=0.25,
+        min=0.01,
+        soft_max=4,
+        subtype="PIXEL",
+    )
+    off_screen_factor: FloatProperty(
+        name="Off Screen",
+        description="What shows only in shadows and reflections may have this many times the error",
+        default=4,
+        min=1,
+        soft_max=64,
+        update=_changed,
+    )
 
+    point_budget: IntProperty(
+        name="Point Budget",
+        description="The most points that the viewport draws, of all streamed clouds together",
+        default=2_000_000,
+        min=1000,
+        soft_max=20_000_000,
+        max=500_000_000,
+        update=_changed,
+    )
+    render_point_budget: IntProperty(
+        name="Render Point Budget",
+        description="The most points in a rendered frame, of all streamed clouds together",
+        default=10_000_000,
+        min=1000,
+        soft_max=100_000_000,
+        max=500_000_000,
+    )
+    origin: StringProperty(
+        name="Origin",
+        description="The survey coordinates of the scene's origin, in metres: x, y, z. Changing it moves the clouds",
+        get=lambda settings: origin.as_text(settings.id_data),
+        set=_type_origin,
+    )
+    origin_problem: StringProperty(options={"HIDDEN"})
+
+    show_nodes: BoolProperty(
+        name="Cloud Nodes",
+        description="Draw the box of each octree node that is chosen, coloured by its depth",
+        update=_changed,
+    )
     show_planes: BoolProperty(
         name="Planes",
         description="Draw the frustum's six planes and its edges",
@@ -164,16 +274,18 @@ _ON_OBJECTS = {
     ),
 }
 
-CLASSES = (ScopeItem, Settings)
+CLASSES = (PointClass, CloudSettings, ScopeItem, Settings)
 
 
 def attach() -> None:
     bpy.types.Scene.frustum_lod = PointerProperty(type=Settings)  # type: ignore[attr-defined]
+    bpy.types.Mesh.frustum_lod_cloud = PointerProperty(type=CloudSettings)  # type: ignore[attr-defined]
     for name, definition in _ON_OBJECTS.items():
         setattr(bpy.types.Object, name, definition)
 
 
 def detach() -> None:
     del bpy.types.Scene.frustum_lod  # type: ignore[attr-defined]
+    del bpy.types.Mesh.frustum_lod_cloud  # type: ignore[attr-defined]
     for name in _ON_OBJECTS:
         delattr(bpy.types.Object, name)

@@ -6,9 +6,9 @@ import bpy
 
 from .. import cli
 from ..scene import handlers, live
-from . import operators, overlay, panels, properties
+from . import cloud_operators, cloud_panel, operators, overlay, panels, properties
 
-_CLASSES = (*properties.CLASSES, *operators.CLASSES, *panels.CLASSES)
+_CLASSES = (*properties.CLASSES, *operators.CLASSES, *cloud_operators.CLASSES, *panels.CLASSES, *cloud_panel.CLASSES)
 _command: list[Any] = []
 
 
@@ -20,6 +20,7 @@ def register() -> None:
     properties.attach()
     handlers.register()
     overlay.register()
+    bpy.types.TOPBAR_MT_file_import.append(cloud_operators.import_menu)
     _command.append(bpy.utils.register_cli_command("frustum_lod", cli.run_in_blender))
 
 
@@ -28,6 +29,7 @@ def unregister() -> None:
         return
     live.stop()
     bpy.utils.unregister_cli_command(_command.pop())
+    bpy.types.TOPBAR_MT_file_import.remove(cloud_operators.import_menu)
     overlay.unregister()
     handlers.unregister()
     properties.detach()

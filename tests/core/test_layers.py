@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[2] / "frustum_lod_addon"
-LAYERS = ["core", "points", "scene", "api", "demo", "cli", "ui"]
+LAYERS = ["core", "jobs", "workspace", "points", "scene", "api", "demo", "cli", "ui"]
 BLENDER_MODULES = {"bpy", "bmesh", "mathutils", "gpu", "gpu_extras", "blf", "bpy_extras"}
 MODULES = [path.relative_to(PACKAGE).with_suffix("") for path in sorted(PACKAGE.rglob("*.py"))]
 
@@ -23,7 +23,7 @@ def imports(module):
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_are_relative_and_point_one_way(layer):
     forbidden = {"frustum_lod_addon", *LAYERS[LAYERS.index(layer) + 1 :]}
-    if layer in ("core", "points"):
+    if LAYERS.index(layer) < LAYERS.index("scene"):
         forbidden |= BLENDER_MODULES
     wrong = {str(m): forbidden.intersection(imports(m)) for m in MODULES if m.parts[0] == layer}
     assert not {module: names for module, names in wrong.items() if names}

@@ -26,4 +26,7 @@ def frustum_lod(*arguments):
             "frustum_lod",
             *arguments,
         ]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    # Blender itself says this as it starts in a chroot.
+    result.stderr = result.stderr.replace("could not get a list of mounted file-systems\n", "")
+    return result

@@ -31,8 +31,6 @@ def install(blender, folder):
         ROOT / "scripts" / "build_extension.py",
         "--output",
         folder,
-        "--platform",
-        "linux-x64",
     ]
     subprocess.run(build, check=True)
     [archive] = folder.glob("*.zip")

@@ -1,0 +1,89 @@
+"""Indexing against PDAL, streaming at two sizes, and how much of the picture the chosen points cover."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+import frustum_lod_addon
+from frustum_lod_addon import api
+from frustum_lod_addon.scene import updating
+from support import build, observe
+
+from . import surveys
+from .timing import alone, command, figure, peak_megabytes, seconds, target
+
+SMALL, LARGE = 10_000_000, 100_000_000
+
+
+def run():
+    with tempfile.TemporaryDirectory() as folder:
+        indexes, costs = {}, {}
+        for count in (SMALL, LARGE):
+            source = alone(surveys.write, Path(folder, f"{count}.las"), count)
+            indexes[count] = source.with_suffix(".copc.laz")
+            costs[count] = command(sys.executable, "-m", "frustum_lod_addon", "index", source, "-o", indexes[count])
+            figure(f"index {count:,} points", costs[count][0], f"s, {costs[count][1]:,.0f} MB")
+            if count == SMALL:
+                against_pdal(source, costs[count][0])
+            source.unlink()
+        target("index: 100M points over 10M", costs[LARGE][0] / costs[SMALL][0], at_most=12)
+        target("index: MB for 100M points", costs[LARGE][1], at_most=1500)
+        flights = {count: alone(flight, indexes[count], surveys.side_of(count)) for count in indexes}
+    for count, (first, whole, updates, _) in flights.items():
+        figure(f"first picture of {count:,} points", first * 1000, f"ms; at the full budget, {whole * 1000:,.0f} ms")
+        figure("  an update in flight: median", np.median(updates) * 1000, f"ms; longest {max(updates) * 1000:,.0f} ms")
+    target("first picture: 100M points over 10M", flights[LARGE][0] / flights[SMALL][0], at_most=2)
+    target("fly-through: MB added with 100M points", flights[LARGE][3], at_most=1000)
+    coverage()
+
+
+def against_pdal(source, ours):
+    if pdal := os.environ.get("FRUSTUM_LOD_PDAL") or shutil.which("pdal"):
+        took, megabytes = command(pdal, "translate", source, source.with_name("pdal.copc.laz"))
+        figure("pdal translate, the same points", took, f"s, {megabytes:,.0f} MB")
+        target("index: times as fast as PDAL", took / ours, at_least=3)
+    else:
+        print("Not compared with PDAL: it is not installed")
+
+
+def flight(index, side):
+    frustum_lod_addon.register()
+    scene = build.empty_scene()
+    scene.render.resolution_x, scene.render.resolution_y = 1920, 1080
+    camera = scene.camera
+    camera.data.clip_end, camera.rotation_euler.x, camera.location = 10_000, 1.0, (0, -side, side * 0.7)
+    before = peak_megabytes()
+    first = seconds(lambda: api.import_points(scene, [index]) and updating.apply(scene, rationed=True))
+    whole = first + seconds(lambda: api.apply(scene))
+    updates = []
+    for step in np.linspace(-0.5, 0.5, 150):
+        camera.location, camera.rotation_euler.z = (side * 0.3 * np.sin(6 * step), side * step, 30), 2 * step
+        updates.append(seconds(lambda: updating.apply(scene, hurry=True, rationed=True)))
+    return first, whole, updates, peak_megabytes() - before
+
+
+def coverage():
+    if "FRUSTUM_LOD_DATA" not in os.environ:
+        print("Coverage is not measured: set FRUSTUM_LOD_DATA to the folder of scans")
+        return
+    frustum_lod_addon.register()
+    scene = build.empty_scene()
+    api.import_points(scene, [Path(os.environ["FRUSTUM_LOD_DATA"], "pointclouds/brighton_beach.laz")])
+    scene.render.resolution_x, scene.render.resolution_y = 640, 360
+    scene.camera.data.clip_end, scene.camera.rotation_euler.x = 10_000, 0.9
+    shares = []
+    for distance in (20, 80, 250, 800):
+        scene.camera.location = (0, -distance * 0.78, distance * 0.62)
+        bpy.context.view_layer.update()
+        masks = []
+        for error in (0.01, 0.25, 1):
+            scene.frustum_lod.render_pixel_error = error
+            masks.append(observe.render(scene, samples=16)[..., 3] > 0.5)
+        shares.append([100 * mask[masks[0]].mean() for mask in masks[1:]])
+    for label, worst in zip(("render", "viewport"), np.min(shares, axis=0), strict=True):
+        target(f"coverage: % at the {label}'s threshold, worst of 4 distances", worst, at_least=99)

@@ -1,0 +1,121 @@
+"""Long work in a process of its own, so that Blender stays usable. No thread may touch bpy.
+
+The worker gets one line of JSON, and answers with lines of progress and a result. It stops, and cleans up,
+when its standard input closes: on cancel, and when Blender is killed.
+"""
+
+import _thread
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from .core import InputError
+
+Progress = Callable[[float, str], None]  # the share that is done, and what is being done
+
+# Libraries print to the same stream.
+_MARK = "frustum-lod job: "
+_GRACE_SECONDS = 10
+
+
+def silent(_share: float, _doing: str) -> None:
+    """For callers that show no progress."""
+
+
+def part(progress: Progress, start: float, end: float) -> Progress:
+    return lambda share, doing: progress(start + share * (end - start), doing)
+
+
+def import_paths() -> list[str]:
+    """With these, another process imports this package by its plain name, and finds the bundled wheels."""
+    return [str(Path(__file__).parents[1]), *sys.path]
+
+
+class Job:
+    def __init__(self, command: Sequence[str], request: Any) -> None:
+        self.share, self.doing = 0.0, "Starting"
+        self._outcome: dict[str, Any] = {}
+        self._log: deque[str] = deque(maxlen=3)
+        self._process: Any = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(import_paths())},
+            encoding="utf-8",
+            errors="replace",
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+        with suppress(OSError):  # its end is reported by `result`
+            print(json.dumps(request), file=self._process.stdin, flush=True)
+
+    @property
+    def done(self) -> bool:
+        return not self._listener.is_alive()
+
+    def result(self, progress: Progress = silent) -> Any:
+        """Wait for the end."""
+        try:
+            while not self.done:
+                progress(self.share, self.doing)
+                self._listener.join(0.1)
+        finally:
+            self.cancel()
+        if "result" in self._outcome:
+            return self._outcome["result"]
+        cause = " ".join(self._log) or "no message: it may have run out of memory"
+        raise InputError(
+            self._outcome.get("error") or f"The work stopped with status {self._process.returncode} ({cause})"
+        )
+
+    def cancel(self) -> None:
+        with suppress(OSError):
+            self._process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_GRACE_SECONDS)
+        self._process.kill()
+        self._process.wait()
+
+    def _listen(self) -> None:
+        with self._process.stdout as lines:
+            for line in lines:
+                _, mark, message = line.partition(_MARK)
+                if mark and message.endswith("}\n"):
+                    self._outcome |= json.loads(message)
+                    self.share, self.doing = self._outcome.get("progress", (self.share, self.doing))
+                elif line.strip():
+                    self._log.append(line.strip())
+
+
+def serve(work: Callable[[Any, Progress], Any]) -> None:
+    """The worker's side."""
+
+    def tell(**message: Any) -> None:
+        with suppress(OSError):
+            os.write(1, f"\n{_MARK}{json.dumps(message)}\n".encode())
+
+    def watch() -> None:
+        while os.read(0, 1):
+            pass
+        if not finished.is_set():
+            _thread.interrupt_main()
+
+    request, finished = json.loads(sys.stdin.readline()), threading.Event()
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        outcome = {"result": work(request, lambda share, doing: tell(progress=(share, doing)))}
+    except (InputError, OSError) as error:
+        outcome = {"error": str(error)}
+    except KeyboardInterrupt:
+        outcome = {"error": "Cancelled"}
+    finished.set()
+    tell(**outcome)

@@ -1,0 +1,72 @@
+"""The first pass: read each source once, into scratch files, and learn its true count and ranges."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ... import jobs
+from ...core import InputError
+from ...core.arrays import Array
+from .. import readers
+from ..source import AXES, COLOURS, Source
+
+_SAMPLE_PER_BATCH = 1000
+_MAX_COORDINATE = 1e30
+
+
+@dataclass
+class Spill:
+    path: Path
+    source: Source
+    count: int = 0
+    files: list[tuple[Path, np.dtype[np.void]]] = field(default_factory=list)
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    samples: list[Array] = field(default_factory=list)  # positions
+
+    @property
+    def bounds(self) -> Array:
+        return np.array([self.ranges[axis] for axis in AXES]).T * self.source.scales + self.source.offsets
+
+    def add(self, batch: Array, file: Path) -> None:
+        file.write_bytes(np.ascontiguousarray(batch).view(np.uint8).data)
+        self.files.append((file, batch.dtype))
+        self.count += len(batch)
+        for name in {*AXES, *COLOURS, "intensity"}.intersection(batch.dtype.names or ()):
+            values = np.ascontiguousarray(batch[name])
+            low, high = self.ranges.get(name, (np.inf, -np.inf))
+            self.ranges[name] = min(low, float(values.min())), max(high, float(values.max()))
+        some = batch[:: max(1, len(batch) // _SAMPLE_PER_BATCH)]
+        self.samples.append(np.stack([some[axis] for axis in AXES], axis=1) * self.source.scales + self.source.offsets)
+
+
+def spill(paths: Sequence[Path], folder: Path, progress: jobs.Progress, metric: bool) -> list[Spill]:
+    """Every header is checked before any points are read, so that a bad tile is told quickly."""
+    spills = []
+    for path in paths:
+        with readers.blaming(path):
+            spills.append(Spill(path, readers.open_source(path)))
+            if metric:
+                spills[-1].source.reference.require_lengths()
+    known = [spill for spill in spills if spill.source.reference.records]
+    for other in known:
+        if other.source.reference.conflicts_with(known[0].source.reference):
+            raise InputError(f"{other.path}: has another reference system than {known[0].path.name}: reproject one")
+    for number, each in enumerate(spills):
+        for batch, share in _batches(each):
+            if len(batch):
+                each.add(batch, folder / f"batch-{number}-{len(each.files)}")
+            progress((number + share) / len(spills), f"Reading {each.path.name}")
+        if each.count and not np.abs(each.bounds).max() < _MAX_COORDINATE:
+            raise InputError(f"{each.path}: is damaged: it has a coordinate beyond {_MAX_COORDINATE:g}")
+    # An empty tile at the edge of a survey is no reason to refuse the others.
+    if not (filled := [each for each in spills if each.count]):
+        raise InputError(f"{paths[0]}: holds no points")
+    return filled
+
+
+def _batches(each: Spill) -> Iterator[tuple[Array, float]]:
+    """A generator, so that the source is not blamed for what its consumer does."""
+    with readers.blaming(each.path):
+        yield from each.source.batches

@@ -1,0 +1,129 @@
+"""Rows of numbers in a text file: fast while they are clean, and line by line where they are not."""
+
+import csv
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core import InputError
+from ...core.arrays import Array
+from ..source import AXES, too_few
+
+MAX_LINE = 100_000
+_BLOCK_LINES = 50_000
+_FILLER = re.compile(r"""[\s,;|"\x1a]*(#|//|%|$)""")
+
+
+def is_filler(line: str) -> bool:
+    """A comment, or an empty row."""
+    return bool(_FILLER.match(line))
+
+
+def split(line: str, separator: str | None) -> list[str]:
+    if '"' in line:
+        line = line.strip() if separator is None else line
+        cells = next(csv.reader([line.rstrip("\n")], delimiter=separator or " ", skipinitialspace=True))
+    else:
+        cells = line.split(separator)
+    return [cell.strip() for cell in cells]
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: dict[str, int]
+    width: int
+    separator: str | None = None  # None is any white space
+    decimal_comma: bool | None = False  # None takes either mark
+
+    def number(self, cell: str) -> float:
+        if "_" in cell or (self.decimal_comma and "." in cell):
+            raise ValueError(cell)
+        return float(cell if self.decimal_comma is False else cell.replace(",", "."))
+
+
+class Lines(AbstractContextManager["Lines"]):
+    def __init__(self, path: Path) -> None:
+        self._file: Any = path.open(encoding="utf-8-sig", errors="replace")
+        self._size = path.stat().st_size
+        self._lines = iter(lambda: self._file.readline(MAX_LINE), "")
+        self.number = 0  # of the last line read
+
+    def __exit__(self, *_: Any) -> None:
+        self._file.close()
+
+    @property
+    def share(self) -> float:
+        return self._file.buffer.tell() / self._size
+
+    def take(self, count: int) -> list[str]:
+        lines = []
+        for line in islice(self._lines, count):
+            if len(line) == MAX_LINE:
+                raise InputError(f"has a line of over {MAX_LINE:,} characters, so it is not a table of points")
+            lines.append(line)
+        self.number += len(lines)
+        return lines
+
+    def skip(self, count: int) -> None:
+        while count and (lines := self.take(min(count, _BLOCK_LINES))):
+            count -= len(lines)
+
+    def counted(self, layout: Layout, count: int, done: int = 0) -> Iterator[dict[str, Array]]:
+        """The rest of exactly `count` rows."""
+        left = count - done
+        while left:
+            if not (lines := self.take(min(left, _BLOCK_LINES))):
+                raise too_few(count, count - left)
+            fields = self._parse(lines, layout, lambda _: False)
+            left -= len(fields["X"])
+            yield fields
+
+    def remaining(self, layout: Layout, ignored: Callable[[str], bool]) -> Iterator[dict[str, Array]]:
+        while lines := self.take(_BLOCK_LINES):
+            yield self._parse(lines, layout, ignored)
+
+    def _parse(self, lines: list[str], layout: Layout, ignored: Callable[[str], bool]) -> dict[str, Array]:
+        with suppress(ValueError):
+            return _parse_clean(lines, layout)
+        numbered = enumerate(lines, self.number - len(lines) + 1)
+        rows = [_parse_row(line, number, layout) for number, line in numbered if not (is_filler(line) or ignored(line))]
+        return dict(zip(layout.columns, np.array(rows).reshape(-1, len(layout.columns)).T, strict=True))
+
+
+def _parse_clean(lines: list[str], layout: Layout) -> dict[str, Array]:
+    if layout.decimal_comma:
+        lines = [line.replace(".", "?").replace(",", ".") for line in lines]
+    used = set(layout.columns.values())
+    if 0 not in used and any(map(is_filler, lines)):
+        raise ValueError("A comment mark in a column that is not read would go unnoticed")
+    kind = [(f"f{index}", "f8" if index in used else "U1") for index in range(layout.width)]
+    with warnings.catch_warnings(action="ignore"):  # of a block with no rows
+        table = np.loadtxt(lines, kind, comments=None, delimiter=layout.separator, quotechar='"', ndmin=1)
+    if len(table) != len(lines):
+        raise ValueError("Rows were joined by an open quote, or some are empty")
+    return {name: table[f"f{index}"] for name, index in layout.columns.items()}
+
+
+def _parse_row(line: str, number: int, layout: Layout) -> list[float]:
+    cells = split(line.partition(" #")[0], layout.separator)
+    if len(cells) <= max(layout.columns.values()) or (layout.separator and any(cells[layout.width :])):
+        raise InputError(f"line {number} has {len(cells)} columns, not {layout.width}: {line.strip()[:80]!r}")
+    values = []
+    for name, index in layout.columns.items():
+        try:
+            values.append(layout.number(cells[index]) if cells[index] or name in AXES else 0.0)
+        except ValueError:
+            advice = (
+                ". Use one decimal mark, and no thousands separator" if re.search(r"\d[,.' ]\d", cells[index]) else ""
+            )
+            raise InputError(
+                f"line {number} has {cells[index][:40]!r} where {name} should be a number{advice}"
+            ) from None
+    return values

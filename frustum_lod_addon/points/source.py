@@ -1,0 +1,82 @@
+"""What every reader gives: batches of points, under the field names of LAS."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..core import InputError
+from ..core.arrays import Array
+from .reference import Reference
+
+BATCH = 500_000
+AXES = ("X", "Y", "Z")
+COLOURS = ("red", "green", "blue")
+NORMALS = ("NormalX", "NormalY", "NormalZ")
+
+_SPELLINGS = {
+    "X": "x e east easting eastings posx positionx pointx xcoord coordx xcoordinate lon long longitude",
+    "Y": "y n north northing northings posy positiony pointy ycoord coordy ycoordinate lat latitude",
+    "Z": "z h height elev elevation alt altitude level posz positionz pointz zcoord coordz zcoordinate",
+    "red": "red r rf diffusered colorred",
+    "green": "green g gf diffusegreen colorgreen",
+    "blue": "blue b bf diffuseblue colorblue",
+    "intensity": "intensity i reflectance reflectivity amplitude",
+    "classification": "classification class label",
+    "NormalX": "nx normalx",
+    "NormalY": "ny normaly",
+    "NormalZ": "nz normalz",
+}
+# Where a file has several spellings of one field, the earliest in its list wins.
+_FIELDS = {word: (rank, name) for name, words in _SPELLINGS.items() for rank, word in enumerate(words.split())}
+
+
+@dataclass
+class Source:
+    """Each batch is a structured array. A point lies at (X, Y, Z) * scales + offsets."""
+
+    batches: Iterator[tuple[Array, float]]  # with the share of the file that has been read
+    reference: Reference = field(default_factory=Reference)
+    header: Any = None  # of a LAS file, whose coordinates are integers
+
+    @property
+    def scales(self) -> Array:
+        return self.header.scales if self.header else np.ones(3)
+
+    @property
+    def offsets(self) -> Array:
+        return self.header.offsets if self.header else np.zeros(3)
+
+
+def known_columns(names: list[str]) -> dict[str, int]:
+    """The position of each field that we know, however it is spelled."""
+    words = [re.sub(r"^\W*scalar_|[(\[].*|[_ ](m|ft)$|[^a-z0-9]", "", name.strip().lower()) for name in names]
+    found = [(*_FIELDS[word], index) for index, word in enumerate(words) if word in _FIELDS]
+    columns = {name: index for _, name, index in sorted(found, reverse=True)}
+    incomplete = [name for group in (COLOURS, NORMALS) if not set(group) <= set(columns) for name in group]
+    return {name: index for name, index in columns.items() if name not in incomplete}
+
+
+def require_axes(names: list[str]) -> dict[str, int]:
+    columns = known_columns(names)
+    if missing := [axis.lower() for axis in AXES if axis not in columns]:
+        raise InputError(f"has no {', '.join(missing)} among its fields ({', '.join(names)[:200]})")
+    return columns
+
+
+def batch_of(fields: Mapping[str, Array]) -> Array:
+    """Points with a coordinate that is not finite are left out: scanners mark missing returns so."""
+    kinds = [(name, "f8" if name in AXES else values.dtype.newbyteorder("=")) for name, values in fields.items()]
+    batch = np.empty(len(fields["X"]), kinds)
+    with np.errstate(invalid="ignore"):
+        for name, values in fields.items():
+            batch[name] = values if name in AXES else np.nan_to_num(values, posinf=0, neginf=0)
+    finite = np.isfinite(batch["X"]) & np.isfinite(batch["Y"]) & np.isfinite(batch["Z"])
+    return batch if finite.all() else batch[finite]
+
+
+def too_few(claimed: int, held: int | None = None) -> InputError:
+    holds = "too few bytes for that" if held is None else f"only {max(held, 0):,}"
+    return InputError(f"is cut short: its header claims {claimed:,} points, but it holds {holds}")

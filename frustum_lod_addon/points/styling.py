@@ -1,0 +1,98 @@
+"""From loaded points to the attributes that Blender draws."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core import palette
+from ..core.arrays import Array, transform
+from . import patches
+from .patches import Points
+from .stream import Stream
+
+_TO_LINEAR = palette.to_linear(np.arange(256) / 255).astype(np.float32)
+_HEIGHTS = [(0.16, 0.22, 0.55), (0.10, 0.55, 0.62), (0.35, 0.72, 0.35), (0.92, 0.82, 0.30), (0.90, 0.42, 0.22)]
+# The classes of the ASPRS standard.
+CLASSES = {
+    0: ("Never Classified", (0.60, 0.60, 0.60)),
+    1: ("Unclassified", (0.72, 0.72, 0.72)),
+    2: ("Ground", (0.62, 0.47, 0.30)),
+    3: ("Low Vegetation", (0.60, 0.80, 0.35)),
+    4: ("Medium Vegetation", (0.30, 0.68, 0.28)),
+    5: ("High Vegetation", (0.10, 0.45, 0.18)),
+    6: ("Building", (0.88, 0.35, 0.25)),
+    7: ("Low Noise", (0.90, 0.20, 0.85)),
+    9: ("Water", (0.20, 0.45, 0.90)),
+    10: ("Rail", (0.45, 0.30, 0.55)),
+    11: ("Road", (0.30, 0.30, 0.33)),
+    13: ("Guard Wire", (0.95, 0.85, 0.30)),
+    14: ("Conductor Wire", (0.98, 0.70, 0.15)),
+    15: ("Tower", (0.80, 0.55, 0.15)),
+    17: ("Bridge Deck", (0.55, 0.60, 0.80)),
+    18: ("High Noise", (0.70, 0.15, 0.90)),
+}
+
+
+@dataclass(frozen=True)
+class Style:
+    colour_by: str
+    size: float
+    hidden_classes: tuple[int, ...]
+    to_crop: tuple[float, ...] | None  # a 4x4 matrix, from the object's space to a cube from -1 to 1
+
+
+def default_colouring(stream: Stream) -> str:
+    if stream.has_colour:
+        return "RGB"
+    if (stream.classes > 1).sum() > 1:
+        return "CLASS"
+    return "INTENSITY" if np.ptp(stream.intensities) else "HEIGHT"
+
+
+def attributes(stream: Stream, points: Points, to_object: Array, style: Style) -> Points:
+    """`to_object` scales and shifts the file's coordinates."""
+    if style.hidden_classes:
+        shown = ~np.isin(np.arange(256), style.hidden_classes)
+        points = patches.take(points, np.flatnonzero(shown[points["classification"]]))
+    positions = np.empty_like(points["position"])
+    for axis, shift in enumerate(transform(to_object, stream.anchor).astype(np.float32)):
+        positions[:, axis] = points["position"][:, axis] * np.float32(to_object[axis, axis]) + shift
+    found = {
+        "position": positions,
+        "radius": points["spacing"] * np.float32(style.size * to_object[0, 0]),
+        # Cycles keeps the name "color" for volumes.
+        "Color": _colours(stream, points, style.colour_by),
+        "intensity": points["intensity"].astype(np.float32),
+        "classification": points["classification"].astype(np.int32),
+    }
+    if "normal" in points:
+        found["normal"] = points["normal"]
+    if style.to_crop:
+        x, y, z = np.abs(transform(np.reshape(style.to_crop, (4, 4)).astype(np.float32), positions)).T
+        found = patches.take(found, np.flatnonzero((x <= 1) & (y <= 1) & (z <= 1)))
+    return found
+
+
+def _colours(stream: Stream, points: Points, colour_by: str) -> Array:
+    if colour_by == "RGB" and "colour" in points:
+        return _TO_LINEAR.take(points["colour"])
+    if colour_by == "CLASS":
+        table = np.random.default_rng(0).uniform(0.25, 0.95, (256, 3))
+        table[list(CLASSES)] = [colour for _, colour in CLASSES.values()]
+        rows = points["classification"]
+    elif colour_by == "INTENSITY":
+        table, rows = _ramp([(0.15,) * 3, (0.95,) * 3]), _steps(points["intensity"], *stream.intensities)
+    else:
+        table, rows = _ramp(_HEIGHTS), _steps(points["position"][:, 2], *(stream.usual_bounds - stream.anchor)[:, 2])
+    return np.c_[palette.to_linear(table), np.ones(256)].astype(np.float32).take(rows, axis=0)
+
+
+def _ramp(stops: list[tuple[float, float, float]]) -> Array:
+    places = np.linspace(0, len(stops) - 1, 256)
+    return np.stack([np.interp(places, range(len(stops)), channel) for channel in np.array(stops).T], axis=1)
+
+
+def _steps(values: Array, low: float, high: float) -> Array:
+    if high <= low:
+        return np.full(len(values), 128, np.uint8)
+    return np.clip((values - np.float32(low)) * np.float32(255 / (high - low)), 0, 255).astype(np.uint8)

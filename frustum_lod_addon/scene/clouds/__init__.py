@@ -1,0 +1,1 @@
+"""Streamed point clouds: meshes of bare vertices that are refilled from a COPC file for each view."""

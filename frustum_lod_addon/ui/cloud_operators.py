@@ -1,0 +1,189 @@
+"""Importing, converting and finding point clouds."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.props import CollectionProperty, EnumProperty, FloatProperty, StringProperty
+from mathutils import Matrix
+
+from ..core.arrays import transform
+from ..jobs import Job
+from ..points.readers import READERS
+from ..scene import camera, live, stored, viewports
+from ..scene.clouds import importing, record
+from .operators import Action, SelectionAction
+from .waiting import Waiting
+
+_PATTERNS = ";".join(f"*{suffix}" for suffix in READERS)
+
+
+class PointFiles(Waiting):
+    filepath: StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE", "HIDDEN"})
+    directory: StringProperty(subtype="DIR_PATH", options={"SKIP_SAVE", "HIDDEN"})
+    files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"SKIP_SAVE", "HIDDEN"})
+    filter_glob: StringProperty(default=_PATTERNS, options={"HIDDEN"})
+
+    def invoke(self, context: Any, _event: Any) -> set[Any]:
+        self._interactive = True
+        if self.filepath or self.files:  # dropped
+            return self.execute(context)
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def begin(self, context: Any) -> Job | None:
+        paths = [Path(self.directory, file.name) for file in self.files if file.name]
+        self._index = importing.Indexing(paths or ([self.filepath] if self.filepath else []))
+        return self._index.job
+
+
+class ImportPoints(PointFiles):
+    """Stream a point cloud from disk: LAS, LAZ, COPC, E57, PLY, PCD or text. Several files make one cloud"""
+
+    bl_idname = "frustum_lod.import_points"
+    bl_label = "Import Point Cloud"
+    bl_options = {"UNDO"}
+
+    unit: EnumProperty(
+        name="Unit",
+        description="The unit of the file's coordinates",
+        items=[
+            ("AUTO", "From the File", "As its reference system says, or metres if it has none"),
+            ("METRES", "Metres", ""),
+            ("FEET", "Feet", "International feet"),
+            ("US_FEET", "US Survey Feet", ""),
+        ],
+    )
+
+    def act(self, context: Any) -> str:
+        obj = importing.add(context.scene, self._index, self.unit)
+        if self._interactive and not bpy.app.background:
+            _present(context, obj)
+        return f"{obj.name}: {record.count(obj.data):,} points"
+
+
+class LocateCloud(PointFiles):
+    """Choose the cloud's index, or the files that it was made from"""
+
+    bl_idname = "frustum_lod.locate_cloud"
+    bl_label = "Locate"
+    bl_options = {"UNDO"}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return bool(context.object) and record.is_cloud(context.object)
+
+    def begin(self, context: Any) -> Job | None:
+        self._mesh = context.object.data.session_uid
+        return super().begin(context)
+
+    def act(self, context: Any) -> None:
+        for mesh in [mesh for mesh in record.meshes() if mesh.session_uid == self._mesh]:
+            importing.locate(mesh, self._index)
+
+
+class StreamPoints(Waiting, SelectionAction):
+    """Make streamed clouds of the selected point clouds and vertex-only meshes. The originals stay, disabled"""
+
+    bl_idname = "frustum_lod.stream_points"
+    bl_label = "Stream Selected"
+    bl_options = {"UNDO"}
+
+    def begin(self, context: Any) -> Job | None:
+        for obj in context.selected_objects:
+            importing.check_convertible(obj)
+        self._indexes = {obj.session_uid: importing.export(obj) for obj in context.selected_objects}
+        return next((index.job for index in self._indexes.values() if index.job), None)
+
+    def act(self, context: Any) -> None:
+        for obj in [obj for obj in bpy.data.objects if obj.session_uid in self._indexes]:
+            importing.replace(obj, self._indexes[obj.session_uid])
+
+    def cancel(self, context: Any) -> None:
+        for job in (index.job for index in self._indexes.values() if index.job and not self._job.done):
+            job.cancel()
+        super().cancel(context)
+
+
+class AddCrop(Action):
+    """Add a box that crops the cloud. Move, turn and scale it like any object"""
+
+    bl_idname = "frustum_lod.add_crop"
+    bl_label = "Add Crop Box"
+    bl_options = {"INTERNAL", "UNDO"}
+
+    def act(self, context: Any) -> None:
+        cloud = context.object
+        low, high = _usual_bounds(cloud)
+        box = bpy.data.objects.new(f"{cloud.name} Crop", None)
+        box.empty_display_type, box.parent = "CUBE", cloud
+        box.matrix_basis = Matrix.LocRotScale((low + high) / 2, None, np.maximum(high - low, 0.01) * 0.6)
+        cloud.users_collection[0].objects.link(box)
+        cloud.data.frustum_lod_cloud.crop = box
+
+
+class ExtendClip(Action):
+    """Move Clip End beyond the cloud"""
+
+    bl_idname = "frustum_lod.extend_clip"
+    bl_label = "Extend Clip End"
+    bl_options = {"INTERNAL", "UNDO"}
+
+    distance: FloatProperty()
+
+    def act(self, context: Any) -> None:
+        _extend(clip_owner(context), self.distance)
+
+
+class FRUSTUM_LOD_FH_points(bpy.types.FileHandler):
+    bl_label = "Streamed Point Cloud"
+    bl_import_operator = ImportPoints.bl_idname
+    bl_file_extensions = ";".join(READERS)
+
+    @classmethod
+    def poll_drop(cls, context: Any) -> bool:
+        return bool(context.area) and context.area.type in ("VIEW_3D", "OUTLINER")
+
+
+def clip_owner(context: Any) -> Any:
+    """The camera or the viewport whose Clip End holds in this view."""
+    lens = camera.active_camera(context.scene)
+    through_camera = context.space_data.region_3d.view_perspective == "CAMERA" and lens and lens.type == "CAMERA"
+    return lens.data if through_camera else context.space_data
+
+
+def import_menu(menu: Any, _context: Any) -> None:
+    menu.layout.operator(ImportPoints.bl_idname, text="Point Cloud, Streamed (.las .laz .e57 .ply .pcd .xyz)")
+
+
+def _extend(owner: Any, distance: float) -> None:
+    owner.clip_end = max(owner.clip_end, distance)
+    # The depth buffer cannot hold a much wider range.
+    owner.clip_start = max(owner.clip_start, owner.clip_end / 1e6)
+
+
+def _usual_bounds(cloud: Any) -> Any:
+    return transform(record.to_object(cloud.data), record.stream_of(cloud.data).usual_bounds)
+
+
+def _present(context: Any, obj: Any) -> None:
+    """Framed, in colour, and streaming."""
+    for other in context.selected_objects:
+        other.select_set(False)
+    context.view_layer.objects.active = obj
+    low, high = _usual_bounds(obj) + obj.location
+    size = max(float(np.linalg.norm(high - low)), 0.5)
+    for space in viewports.spaces(context.scene):
+        view = space.region_3d
+        view.view_perspective = "PERSP" if view.view_perspective == "CAMERA" else view.view_perspective
+        view.view_location, view.view_distance = (low + high) / 2, 1.2 * size
+        _extend(space, 10 * size)
+        # Solid shading does not show the colours of points.
+        if space.shading.type in ("WIREFRAME", "SOLID"):
+            space.shading.type = "MATERIAL"
+    stored.settings(context.scene).source = "VIEWPORT"
+    live.start(context.scene)
+
+
+CLASSES = (ImportPoints, LocateCloud, StreamPoints, AddCrop, ExtendClip, FRUSTUM_LOD_FH_points)

@@ -1,0 +1,74 @@
+"""The Point Clouds sub-panel."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core import InputError
+from ..core.boxes import Boxes
+from ..points.styling import CLASSES as CLASS_NAMES
+from ..scene import updating
+from ..scene.clouds import origin, record
+from .cloud_operators import clip_owner
+from .panels import SubPanel, hint, lock_hint
+
+
+class FRUSTUM_LOD_PT_clouds(SubPanel):
+    bl_label = "Point Clouds"
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        row = layout.row(align=True)
+        row.operator("frustum_lod.import_points", text="Import", icon="IMPORT")
+        row.operator("frustum_lod.stream_points")
+        column = layout.column(align=True)
+        column.prop(settings, "point_budget")
+        column.prop(settings, "render_point_budget", text="Render")
+        column = layout.column(align=True)
+        column.use_property_split = False
+        column.enabled = not origin.is_georeferenced(context.scene)
+        column.label(text="Scene Origin" if column.enabled else "Scene Origin, from BlenderGIS")
+        column.prop(settings, "origin", text="", placeholder="Set by the first import")
+        if settings.origin_problem:
+            hint(layout, context, settings.origin_problem, "ERROR")
+        if context.object and record.is_cloud(context.object):
+            _cloud(layout, context, context.object)
+
+
+def _cloud(layout: Any, context: Any, obj: Any) -> None:
+    layout.separator()
+    layout.label(text=f"{obj.name}: {record.count(obj.data):,} points", icon="POINTCLOUD_DATA", translate=False)
+    try:
+        record.stream_of(obj.data)
+    except InputError as error:
+        box = hint(layout, context, f"This is a preview, and will not render. {error}", "ERROR")
+        box.operator("frustum_lod.locate_cloud", icon="FILEBROWSER")
+        return
+    if context.scene.session_uid not in updating.outcomes:
+        hint(layout, context, "This is a preview. Live streams the whole cloud")
+    if context.space_data.shading.type == "SOLID":
+        hint(layout, context, "Colours show in Material Preview")
+    if (reach := _reach(context, obj)) > clip_owner(context).clip_end:
+        box = hint(layout, context, "The view's Clip End cuts the cloud off")
+        box.operator("frustum_lod.extend_clip").distance = 2 * reach
+    lock_hint(layout, context)
+
+    settings = obj.data.frustum_lod_cloud
+    layout.prop(settings, "colour_by")
+    layout.prop(settings, "point_size")
+    row = layout.row(align=True)
+    row.prop(settings, "crop")
+    if not settings.crop:
+        row.operator("frustum_lod.add_crop", text="", icon="ADD")
+    column = layout.column(heading="Classes", align=True)
+    for item in settings.classes if len(settings.classes) > 1 else ():
+        column.prop(item, "show", text=f"{item.number} {CLASS_NAMES.get(item.number, ('',))[0]}")
+
+
+def _reach(context: Any, obj: Any) -> float:
+    """The depth of the cloud's farthest corner."""
+    box = Boxes.placed(record.bounds(obj.data)[None], np.array(obj.matrix_world)[None])
+    axis = np.array(context.space_data.region_3d.view_matrix)[2]
+    return float(-(box.corners()[0] @ axis[:3] + axis[3]).min())
+
+
+CLASSES = (FRUSTUM_LOD_PT_clouds,)

@@ -1,0 +1,108 @@
+import re
+import struct
+
+import numpy as np
+import pytest
+
+from frustum_lod_addon.core import InputError
+from frustum_lod_addon.points import indexing, readers, stream
+from support import clouds
+
+POINTS = [(1.5, -2.25, 3.0, 255, 0, 10), (4.0, 5.5, -6.125, 0, 128, 20), (1000.5, 8.0, 9.0, 1, 2, 3)]
+
+
+def rows(separator=" ", order=range(6)):
+    return "".join(separator.join(str(point[index]) for index in order) + "\n" for point in POINTS)
+
+
+def read(path):
+    with readers.blaming(path):
+        return np.concatenate([batch for batch, _ in readers.open_source(path).batches])
+
+
+TEXTS = {
+    "plain": rows(),
+    "tabs and Windows line ends": rows("\t").replace("\n", "\r\n"),
+    "byte order mark": "\ufeffx,y,z,r,g,b\n" + rows(","),
+    "decimal commas": "X;Y;Z;Red;Green;Blue\n" + rows(";").replace(".", ","),
+    "decimal commas and spaces": rows().replace(".", ","),
+    "quoted decimal commas": re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', rows(",")),
+    "another order": "Blue,Z,Easting (m),Northing (m),RED,green\n" + rows(",", (5, 2, 0, 1, 3, 4)),
+    "title, comments and empty rows": "Survey of 3 May\n\n# by drone\nx,y,z,r,g,b\n"
+    + rows(",").replace("\n", "\n,,,,,\n\n"),
+    "CloudCompare": "//X Y Z R G B\n3\n" + rows(),
+    "trailing separators": rows(",").replace("\n", ",\n"),
+    "two files joined": "x y z r g b\n" + rows().replace("\n", "\nx y z r g b\n", 1),
+}
+
+
+@pytest.mark.parametrize("case", TEXTS)
+def test_text_as_people_save_it(tmp_path, case):
+    (tmp_path / "a.TXT").write_bytes(TEXTS[case].encode())
+    assert read(tmp_path / "a.TXT")[["X", "Y", "Z", "red", "green", "blue"]].tolist() == POINTS
+
+
+def test_columns_are_told_by_their_values(data):
+    assert "red" not in (names := read(data / "pointclouds/car_normals.csv").dtype.names)
+    assert "NormalZ" in names
+    first = read(data / "pointclouds/scan.pts")[0]
+    words = (data / "pointclouds/scan.pts").read_text().splitlines()[1].split()
+    assert [first[name] for name in ("X", "Y", "Z", "intensity", "red", "green", "blue")] == list(map(float, words))
+
+
+def test_a_ptx_pose_is_applied_and_empty_cells_are_dropped(tmp_path):
+    header = "1\n2\n10 0 0\n0 1 0\n-1 0 0\n0 0 1\n0 1 0 0\n-1 0 0 0\n0 0 1 0\n10 0 0 1\n"
+    (tmp_path / "a.ptx").write_text(2 * (header + "1 0 2 0.5\n0 0 0 0.5\n"))
+    assert read(tmp_path / "a.ptx")[["X", "Y", "Z"]].tolist() == [(10, 1, 2)] * 2
+
+
+PCD = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nPOINTS {}\nDATA {}\n"
+BAD = {
+    "empty.las": (b"", "is empty"),
+    "text.las": (b"1 2 3\n" * 99, "does not start as a LAS"),
+    "las.ply": (b"LASF" + bytes(400), "holds LAS data"),
+    "header.las": (b"LASF" + bytes(40), "cut short"),
+    "a.obj": (b"v 1 2 3", "not a kind of point cloud"),
+    "words.xyz": (b"no numbers here\n", "no row of three or more numbers"),
+    "short row.xyz": (b"1 2 3\n4 5 6\n7 8\n", "line 3 has 2 columns"),
+    "word.csv": (b"x,y,z\n1,2,3\n4,five,6\n", "line 3 has 'five'"),
+    "no z.csv": (b"x,y,time\n1,2,3\n", "has no z"),
+    "wide.txt": ("1 2 3\n".encode("utf-16"), "UTF-16"),
+    "claims.pts": (b"5\n1 2 3\n4 5 6\n", "claims 5 points"),
+    "claims.pcd": (PCD.format(10**15, "binary").encode() + bytes(24), "claims 1,000,000,000,000,000 points"),
+    "bomb.pcd": (PCD.format(10**8, "binary_compressed").encode() + struct.pack("<II", 2, 12 * 10**8) + b"ab", "claims"),
+    "nan.xyz": (b"nan nan nan\n", "holds no points"),
+}
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_bad_input_names_the_file_and_the_cause_and_leaves_nothing(tmp_path, name):
+    content, cause = BAD[name]
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=f"{re.escape(name)}: .*{cause}"):
+        indexing.write([tmp_path / name], tmp_path / "out.copc.laz")
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["indoor.laz", "las11_pf1.las", "pump.e57", "b9_double.ply", "scene_ascii.ply", "table_mug.pcd", "autzen.ptx"],
+)
+def test_a_truncated_file_is_refused(data, tmp_path, name):
+    whole = (data / "pointclouds" / name).read_bytes()
+    (tmp_path / name).write_bytes(whole[: len(whole) * 2 // 3])
+    with pytest.raises(InputError, match=re.escape(name)):
+        indexing.write([tmp_path / name], tmp_path / "out.copc.laz")
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+@pytest.mark.parametrize("name", ["autzen_paged.copc.laz", "lion.copc.laz", "lone_star.copc.laz"])
+def test_other_writers_copc_streams_every_point(data, tmp_path, name):
+    path = data / "pointclouds" / name
+    opened = stream.of(path)
+    points = opened.points(opened.load(np.arange(len(opened.tree.counts))), 10**9)["position"] + opened.anchor
+    expected = clouds.xyz(clouds.read_copc(path))
+    np.testing.assert_allclose(np.sort(points, axis=0), np.sort(expected, axis=0), rtol=0, atol=1e-3)
+    (tmp_path / name).write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match="cut short"):
+        stream.of(tmp_path / name)
