@@ -10,13 +10,12 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-# Blender brings numpy and certifi. The rest of what these need is listed too.
+# Blender brings numpy. The rest of what these need is listed too.
 PACKAGES = [
     "laspy==2.7.*",
     "lazrs==0.8.*",
     "pye57==0.4.*",
     "pyquaternion==0.9.*",
-    "pyproj==3.7.1",
     "python-neo-lzf==0.3.*",
 ]
 PYTHONS = ["3.11", "3.13"]

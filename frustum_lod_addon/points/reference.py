@@ -2,10 +2,7 @@
 
 import re
 import struct
-from contextlib import suppress
 from dataclasses import dataclass, field
-
-import numpy as np
 
 from ..core import InputError
 
@@ -14,10 +11,26 @@ WKT, GEO_KEYS = 2112, 34735
 FOOT, US_FOOT = 0.3048, 1200 / 3937
 
 _EPSG_UNITS = {9001: 1.0, 9002: FOOT, 9003: US_FOOT}
-_MODEL, _GEOGRAPHIC, _PROJECTED, _LINEAR_UNIT, _VERTICAL, _VERTICAL_UNIT = 1024, 2048, 3072, 3076, 4096, 4099
+_MODEL, _PROJECTED, _LINEAR_UNIT, _VERTICAL_UNIT = 1024, 3072, 3076, 4099
 _GEOGRAPHIC_MODEL, _USER_DEFINED = 2, 32767
 _WKT_UNIT = re.compile(r'\b(?:LENGTH)?UNIT\s*\[\s*"[^"]*"\s*,\s*(\d*\.?\d+(?:[eE][-+]?\d{1,2})?)')
-DEGREES = 'GEOGCS["Unknown",DATUM["Unknown",SPHEROID["WGS 84",6378137,298.257223563]],PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433]]'  # noqa: E501
+
+_WGS84 = '"WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]'
+_GRS80 = 'SPHEROID["GRS 1980",6378137,298.257222101]'
+_ANGLES = 'PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433]'
+DEGREES = f'GEOGCS["Unknown",DATUM[{_WGS84}],{_ANGLES}]'
+_UTM = {  # by the EPSG code of zone 0
+    32600: (range(1, 61), "WGS 84", _WGS84, "N"),
+    32700: (range(1, 61), "WGS 84", _WGS84, "S"),
+    26900: (range(1, 24), "NAD83", f'"North_American_Datum_1983",{_GRS80}', "N"),
+    25800: (range(28, 38), "ETRS89", f'"European_Terrestrial_Reference_System_1989",{_GRS80}', "N"),
+}
+_UTM_WKT = (
+    'PROJCS["{name} / UTM zone {zone}",GEOGCS["{name}",DATUM[{datum}],' + _ANGLES + "],"
+    'PROJECTION["Transverse_Mercator"],PARAMETER["latitude_of_origin",0],PARAMETER["central_meridian",{meridian}],'
+    'PARAMETER["scale_factor",0.9996],PARAMETER["false_easting",500000],PARAMETER["false_northing",{north}],'
+    'UNIT["metre",1],AUTHORITY["EPSG","{code}"]]'
+)
 
 
 @dataclass
@@ -53,20 +66,20 @@ class Reference:
         return across or 1.0, up or across or 1.0
 
     def with_wkt(self) -> "Reference":
-        """LAS 1.4 readers look at WKT alone. GeoTIFF keys that name no EPSG system can only be kept as they are."""
-        keys = self._keys()
-        codes = (keys.get(_GEOGRAPHIC if self.in_degrees else _PROJECTED, 0), keys.get(_VERTICAL, 0))
-        if any(self._wkt_parts()) or not 0 < codes[0] < _USER_DEFINED:
-            return self
-        from pyproj import CRS
-        from pyproj.exceptions import CRSError
+        """Many readers of LAS 1.4 look at WKT alone, so GeoTIFF keys that name a UTM zone get it too.
 
-        for name in (f"EPSG:{codes[0]}+{codes[1]}", f"EPSG:{codes[0]}"):
-            with suppress(CRSError):
-                stated = Reference(self.records | Reference.of_wkt(CRS(name).to_wkt("WKT1_GDAL") or "").records)
-                # The keys may set another unit than the system's own.
-                if self.in_degrees or _LINEAR_UNIT not in keys or np.allclose(stated.metres, self.metres, 1e-9):
-                    return stated
+        Other systems would need PROJ, whose wheel crashes a Blender that was built with another copy of it.
+        """
+        code = self._code() or 0
+        if any(self._wkt_parts()) or self.metres != (1, 1):
+            return self
+        for base, (zones, name, datum, hemisphere) in _UTM.items():
+            if (zone := code - base) in zones:
+                text = _UTM_WKT.format(
+                    name=name, datum=datum, zone=f"{zone}{hemisphere}", meridian=6 * zone - 183,
+                    north=10_000_000 * (hemisphere == "S"), code=code,
+                )  # fmt: skip
+                return Reference(self.records | Reference.of_wkt(text).records)
         return self
 
     def conflicts_with(self, other: "Reference") -> bool:

@@ -49,7 +49,7 @@ def test_every_field_of_a_las_point_is_kept(data, tmp_path, name):
 def test_geotiff_keys_become_the_wkt_that_other_tools_read(data, pdal, tmp_path):
     indexing.write([data / "pointclouds/las10_pf1.las"], tmp_path / "out.copc.laz")
     answer = subprocess.run([pdal, "info", "--metadata", tmp_path / "out.copc.laz"], capture_output=True, check=True)
-    assert "NAD83 / UTM zone 15N" in json.loads(answer.stdout)["metadata"]["srs"]["wkt"]
+    assert json.loads(answer.stdout)["metadata"]["srs"]["proj4"] == "+proj=utm +zone=15 +datum=NAD83 +units=m +no_defs"
 
 
 SHAPES = {

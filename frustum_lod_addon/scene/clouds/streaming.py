@@ -190,11 +190,13 @@ def _plan(
         before.append(last.rows if last and last.stream is source else np.empty(0, np.int64))
     chosen = octree.choose(trees, gaps, before, error, budget)
     counts = [int(tree.counts[rows].sum()) for tree, rows in zip(trees, chosen, strict=True)]
-    share = min(1, budget / max(sum(counts), 1))
+    total = max(sum(counts), 1)
     choices = []
     for (mesh, source), rows, count in zip(opened.items(), chosen, counts, strict=True):
         obj, _, matrix = sightings[mesh][0]
-        choices.append(Choice(mesh.session_uid, source, rows, int(count * share), _style(mesh, obj), matrix))
+        choices.append(
+            Choice(mesh.session_uid, source, rows, count * min(budget, total) // total, _style(mesh, obj), matrix)
+        )
     return Plan(choices, problems, budget)
 
 
