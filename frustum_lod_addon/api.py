@@ -11,6 +11,7 @@ import bpy
 from .core import CameraContext, InputError
 from .scene import deciding, inventory, lines, live, render_lock, stored, tags, updating, viewports
 from .scene.clouds import importing, record
+from .scene.levels import chains, generating
 from .scene.report import Report
 
 __all__ = [
@@ -19,8 +20,10 @@ __all__ = [
     "apply",
     "camera_context",
     "evaluate",
+    "generate_levels",
     "import_points",
     "mark_lines",
+    "remove_levels",
     "remove_tags",
     "restore",
     "stream_points",
@@ -94,3 +97,22 @@ def stream_points(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]
     for obj in originals:
         importing.check_convertible(obj)
     return [importing.replace(obj, importing.export(obj)) for obj in originals]
+
+
+def generate_levels(objects: Iterable[bpy.types.Object]) -> dict[str, str]:
+    """Give each distinct mesh a chain of simpler ones, with measured errors. Meshes that have one keep it.
+
+    Returns, by object name, why a mesh got none.
+    """
+    skipped: dict[str, str] = {}
+    for _ in generating.generate(list(objects), bpy.context.evaluated_depsgraph_get(), skipped):
+        pass
+    updating.refresh()
+    return skipped
+
+
+def remove_levels(objects: Iterable[bpy.types.Object]) -> None:
+    """Undo `generate_levels`, for these objects and for those that share their meshes."""
+    generating.remove(list(objects))
+    updating.refresh()
+    chains.sweep()

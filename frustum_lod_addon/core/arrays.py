@@ -36,6 +36,14 @@ def lengths(vectors: Array) -> Array:
     return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
 
 
+def stretches(matrices: Array) -> Array:
+    """The most that each matrix lengthens anything: exact without shear, and an upper bound with it."""
+    linear = matrices[:, :3, :3]
+    with np.errstate(invalid="ignore", over="ignore"):
+        sums = np.abs(linear.transpose(0, 2, 1) @ linear) @ np.ones(3)
+        return np.sqrt(np.maximum(np.maximum(sums[:, 0], sums[:, 1]), sums[:, 2]))
+
+
 def extent(points: Array) -> Array:
     """The (2, 3) lowest and highest corner. Column by column is several times faster than `axis=0`."""
     if not len(points):

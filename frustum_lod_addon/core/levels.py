@@ -23,6 +23,21 @@ def by_size(pixels: Array, thresholds: Iterable[float], previous: Array) -> Arra
     return _settle(previous, with_slack, allowed)
 
 
+def by_error(errors: Array, limit: float, previous: Array) -> Array:
+    """The coarsest level within the limit. `errors` is in pixels, with a column for each level from 1."""
+    return _settle(previous, (errors <= limit * SLACK).sum(axis=1), (errors <= limit).sum(axis=1))
+
+
+def error_to_fit(errors: Array, triangles: Array, least: float, budget: int) -> tuple[float, bool]:
+    """The smallest limit, from `least` up, that fits the budget, and whether it does. `triangles` starts at level 0."""
+    exists = np.isfinite(errors)
+    order = np.argsort(errors[exists], kind="stable")
+    limits = np.r_[least, errors[exists][order]]
+    totals = triangles[:, 0].sum() - np.r_[0, (triangles[:, :-1] - triangles[:, 1:])[exists][order].cumsum()]
+    fitting = np.flatnonzero(totals <= budget)
+    return max(least, float(limits[fitting[0] if len(fitting) else -1])), bool(len(fitting))
+
+
 def too_small(pixels: Array, limit: float, previous: Array) -> Array:
     return pixels < np.where(previous >= 0, limit * SLACK, limit)
 

@@ -4,8 +4,8 @@ import math
 from pathlib import Path
 from typing import Any
 
-import bmesh
 import bpy
+import bmesh
 import numpy as np
 from mathutils import Matrix, Vector, noise
 

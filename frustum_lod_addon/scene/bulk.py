@@ -19,12 +19,16 @@ def uids(collection: Any) -> Array:
     return read(collection, "session_uid", np.int32)
 
 
-def matrices(objects: Any, name: str) -> Array:
-    # Blender stores columns first.
-    return read(objects, name, np.float32, 4, 4).transpose(0, 2, 1)
-
-
 def positions(data: Any) -> Array:
     """The points of a mesh or point cloud."""
     attribute = data.attributes.get("position")
     return read(attribute.data, "vector", np.float32, 3) if attribute else np.empty((0, 3), np.float32)
+
+
+def corner_vertices(mesh: Any) -> Array:
+    attribute = mesh.attributes.get(".corner_vert")
+    return read(attribute.data, "value", np.int32) if attribute else read(mesh.loops, "vertex_index", np.int32)
+
+
+def triangle_count(mesh: Any) -> int:
+    return len(mesh.loops) - 2 * len(mesh.polygons)

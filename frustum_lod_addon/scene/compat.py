@@ -32,6 +32,18 @@ def node_tree(owner: Any) -> Any:
     return owner.node_tree
 
 
+def curves_of(block: Any) -> list[Any]:
+    """The F-curves of a block's drivers, of its action, and of the actions in its NLA tracks."""
+    animation = block.animation_data
+    if not animation:
+        return []
+    strips = [strip for track in animation.nla_tracks for strip in track.strips]
+    holders = actions = [user.action for user in (animation, *strips) if user.action]
+    if bpy.app.version >= (4, 4):
+        holders = [bag for action in actions for layer in action.layers for s in layer.strips for bag in s.channelbags]
+    return [*animation.drivers, *(curve for holder in holders for curve in holder.fcurves)]
+
+
 def _identifier(modifier: Any, name: str) -> str:
     items = modifier.node_group.interface.items_tree
     return next(i.identifier for i in items if i.name == name and getattr(i, "in_out", "") == "INPUT")

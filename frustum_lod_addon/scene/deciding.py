@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from ..core import OUTSIDE, CameraContext, levels, sight
-from . import camera, lines, stored, viewports
+from . import camera, detail, lines, stored, viewports
 from .clouds import streaming
 from .inventory import Inventory
 from .report import Report
@@ -54,19 +54,29 @@ def decide(view_layer: Any, inventory: Inventory, context: CameraContext, notes:
         "line": found.is_line,
         "bounds unknown": np.isnan(inventory.boxes.radii) & ~found.is_line,
     }
+    if settings.paused:
+        kept["paused"] = np.ones(len(culled), bool)
     for mask in kept.values():
         culled &= ~mask
     chosen = levels.by_size(pixels, settings.level_thresholds, found.tags)
     chosen[line_rows] = 0
     chosen[culled & visibility.in_scope] = levels.CULLED
     shown = visibility.shown & visibility.in_scope
-    counts = drawn = inventory.counts
+    drawn = inventory.counts.copy()
+    real = found.always_keep | visibility.edited | visibility.selected | settings.paused
+    fineness = detail.settle(view_layer, inventory, seen, chosen, drawn, real)
+    if not fineness.fits:
+        notes = [*notes, "Even the coarsest levels are over the triangle budget"]
+    elif fineness.pixel_error > settings.pixel_error:
+        notes = [*notes, f"The triangle budget raises the error to {fineness.pixel_error:.3g} px"]
+
     cloud_rows = np.flatnonzero(found.is_cloud & visibility.shown)
     clouds = streaming.for_viewport(scene, [found.objects[row] for row in cloud_rows], context, shadows)
-    if len(cloud_rows):
-        drawn, streamed = counts.copy(), {choice.mesh: choice.count for choice in clouds.choices}
-        drawn[cloud_rows, 1] = [streamed.get(found.meshes[r], len(found.objects[r].data.vertices)) for r in cloud_rows]
-    notes = [*notes, *clouds.problems]
+    streamed = {choice.mesh: choice.count for choice in clouds.choices}
+    drawn[cloud_rows, 1] = [
+        streamed.get(found.meshes[row], len(found.objects[row].data.vertices)) for row in cloud_rows
+    ]
     return Report(
-        inventory.names, visibility.in_scope, shown, states, chosen, pixels, counts, drawn, kept, notes, clouds
-    )
+        inventory.names, visibility.in_scope, shown, states, chosen, pixels, inventory.counts, drawn,
+        kept, [*notes, *clouds.problems], clouds, fineness,
+    )  # fmt: skip

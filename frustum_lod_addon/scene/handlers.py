@@ -5,16 +5,18 @@ from typing import Any
 
 import bpy
 
-from . import inventory, lines, live, rendering, updating
+from . import inventory, lines, live, nodes, rendering, selecting, updating
 from .clouds import streaming
 
 _after_saving: list[Callable[[], None]] = []
 
 
 def _on_update(scene: Any, depsgraph: bpy.types.Depsgraph, new_frame: bool = False) -> None:
-    if depsgraph.mode == "VIEWPORT" and inventory.note(depsgraph, new_frame):
+    if depsgraph.mode == "VIEWPORT" and not nodes.role_of(scene) and inventory.note(depsgraph, new_frame):
         if scene.session_uid in updating.outcomes and not new_frame:
             lines.follow_edits(depsgraph)
+            if depsgraph.id_type_updated("SCENE"):
+                selecting.notice(scene, depsgraph.view_layer)
         live.wake()
 
 
@@ -36,7 +38,7 @@ def _after_save(*_: Any) -> None:
 
 def _before_load(*_: Any) -> None:
     live.halt()
-    inventory.forget()
+    updating.forget()
     updating.outcomes.clear()
     streaming.forget()
 
@@ -47,11 +49,11 @@ def _restore_all(*_: Any) -> None:
 
 
 def _before_undo(*_: Any) -> None:
-    inventory.forget()
+    updating.forget()
 
 
 def _after_undo(*_: Any) -> None:
-    inventory.forget()
+    updating.forget()
     # The step may date from when the scene was applied.
     updating.restore([scene for scene in bpy.data.scenes if scene.session_uid not in updating.outcomes])
     live.wake()

@@ -21,6 +21,15 @@ _HIDDEN = "_frustum_lod_hidden"
 _BULK_FROM = 200
 
 
+# Session uids of the objects whose flag we wrote in a way that Blender announces.
+announced: set[int] = set()
+
+
+def hand_over(obj: Any) -> None:
+    """The object stays disabled, as the user's doing."""
+    obj.pop(_DISABLED, None)
+
+
 def is_disabled_by_us(obj: Any) -> bool:
     return _DISABLED in obj
 
@@ -41,6 +50,7 @@ def set_disabled(disable: Sequence[Any], enable: Sequence[Any], notify: bool = T
     if notify:
         last = (disable or enable)[-1]
         last.hide_viewport = last.hide_viewport
+        announced.add(last.session_uid)
 
 
 def strays(view_layer: Any) -> list[Any]:

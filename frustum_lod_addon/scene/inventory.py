@@ -6,20 +6,24 @@ Blender does not evaluate a disabled object, so its `matrix_world` and `bound_bo
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 import bpy
 import numpy as np
 
-from ..core.arrays import Array, extent
+from ..core.arrays import Array, extent, stretches
 from ..core.boxes import Boxes
 from . import bulk, hiding, measure, survey, visibility
 from .changes import Changes
+from .levels.tracking import Tracker
+from .standins import looks
 from .survey import Survey
 from .visibility import Visibility
 
 # Past this share of the objects, reading them all in one call is faster than reading each.
 _BULK_SHARE = 0.02
+_revisions = count()
 
 
 class Inventory:
@@ -30,6 +34,11 @@ class Inventory:
         self.key = (scene.session_uid, view_layer.name)
         self.changes = Changes(structure=True)
         self.muted = False
+        self.chains = Tracker()
+        self.revision = 0  # new whenever stand-ins may need other prototypes or colours
+        self.materials: dict[int, tuple[Any, ...]] = {}  # by row, as far as stand-ins have needed them
+        self._looks: looks.Looks | None = None
+        self._looks_stale = True
         self._scattered: dict[int, measure.Measure] = {}
         self._mesh_bounds: dict[int, Array] = {}
         self._check_objects = self._check_meshes = False
@@ -48,6 +57,16 @@ class Inventory:
             self.changes.structure = True
             raise
 
+    def looks(self, view_layer: bpy.types.ViewLayer) -> looks.Looks:
+        """Read only if something may be stood in for."""
+        if self._looks is None or self._looks_stale:
+            old, self._looks, self._looks_stale = self._looks, looks.read(view_layer, self.survey), False
+            if old is None or not all(
+                map(np.array_equal, (old.groups, old.colours), (self._looks.groups, self._looks.colours))
+            ):
+                self.revision = next(_revisions)
+        return self._looks
+
     @contextmanager
     def own_writes(self, view_layer: bpy.types.ViewLayer) -> Iterator[None]:
         """What changes within is not taken for the user's doing."""
@@ -61,6 +80,7 @@ class Inventory:
     def _read(self, view_layer: bpy.types.ViewLayer, changes: Changes, hurry: bool) -> None:
         if changes.any_mesh:
             self._check_meshes = True
+        self._looks_stale |= changes.structure or changes.visibility or bool(changes.touched)
         if changes.structure:
             self._survey(view_layer)
         elif changes.visibility:
@@ -77,14 +97,17 @@ class Inventory:
     def _survey(self, view_layer: Any) -> None:
         self.survey = survey.take(view_layer.id_data, view_layer)
         self.visibility = visibility.read(view_layer, self.survey)
-        self.names: list[str] = view_layer.objects.keys()
+        self.names = self.survey.names(view_layer)
         self._scattered = {uid: m for uid, m in self._scattered.items() if uid in self.survey.rows}
-        self.matrices, self._bounds = _read_all(view_layer)
-        self._bases = bulk.matrices(view_layer.objects, "matrix_basis")
+        self.matrices, self._bounds = _read_all(view_layer, self.survey)
+        self._bases = self.survey.matrices(view_layer, "matrix_basis")
         self.counts = np.zeros((len(self.names), 2), np.int64)
         self._unmeasured = self.survey.has_geometry & ~self.survey.is_line
         self._bounds[self.survey.scatters | self._dormant()] = np.nan
         self.boxes = Boxes.placed(self._bounds, self.matrices)
+        self.stretches, self.moved = stretches(self.matrices), np.zeros(len(self.names), bool)
+        self.chains.reset(self.survey)
+        self.materials, self.revision = {}, next(_revisions)
 
     def _dormant(self) -> Array:
         return self.visibility.disabled | ~self.visibility.enabled
@@ -95,6 +118,7 @@ class Inventory:
 
     def _place(self, rows: Array) -> None:
         self.boxes[rows] = Boxes.placed(self._bounds[rows], self.matrices[rows])
+        self.stretches[rows], self.moved[rows] = stretches(self.matrices[rows]), True
 
     def _read_listed(self, view_layer: bpy.types.ViewLayer, changes: Changes) -> None:
         found = self.survey
@@ -102,7 +126,7 @@ class Inventory:
         renamed = {row: name for row in rows.tolist() if (name := found.objects[row].name) != self.names[row]}
         if renamed:
             # Reports share the list, so it is replaced, never changed.
-            self.names = view_layer.objects.keys()
+            self.names = found.names(view_layer)
 
         rows = self._rows(changes.moved | changes.reshaped)
         stale = set(self._rows(changes.reshaped).tolist())
@@ -115,7 +139,7 @@ class Inventory:
         if not len(rows):
             return
         if len(rows) > _BULK_SHARE * len(self.names):
-            matrices, bounds = (values[rows] for values in _read_all(view_layer))
+            matrices, bounds = (values[rows] for values in _read_all(view_layer, self.survey))
         else:
             matrices = np.array([found.objects[row].matrix_world for row in rows])
             bounds = np.array([measure.own_bounds(found.objects[row]) for row in rows])
@@ -125,6 +149,8 @@ class Inventory:
             self._unmeasured[row] = True
             self._scattered.pop(found.uids[row], None)
             self._mesh_bounds.pop(found.meshes[row], None)
+            self.materials.pop(row, None)
+            self.chains.drop(found, row)
             if found.scatters[row]:
                 self._bounds[row] = np.nan
         self._place(rows)
@@ -136,12 +162,16 @@ class Inventory:
         self._check_objects = self._check_meshes = False
         if check_meshes:
             self._mesh_bounds.clear()
+            # In Edit Mode the change is accounted for, and there is one at every step.
+            if not self.visibility.edited.any():
+                self.chains.doubt(np.unique(found.meshes))
         if not dormant.any():
             return
         changed = np.zeros(len(dormant), bool)
         if check_objects or surveyed:
-            self.names = view_layer.objects.keys()
-            bases = bulk.matrices(view_layer.objects, "matrix_basis")
+            self._looks_stale = True
+            self.names = found.names(view_layer)
+            bases = self.survey.matrices(view_layer, "matrix_basis")
             changed |= surveyed
             changed[np.flatnonzero((bases != self._bases).transpose(0, 2, 1)) // 16] = True
             self._bases = bases
@@ -183,6 +213,8 @@ class Inventory:
         _, first, inverse = np.unique(found.meshes[plain], return_index=True, return_inverse=True)
         counts = [measure.counts_of(found.objects[row].data) for row in plain[first]]
         self.counts[plain] = np.array(counts).reshape(-1, 2)[inverse]
+        chains_before = self.chains.rows.copy()
+        self.chains.find_plain(found, plain)
 
         rows = rows[~found.plain[rows] & self.visibility.enabled[rows]]
         unseen = [row for row in rows[found.scatters[rows]] if found.uids[row] not in self._scattered]
@@ -196,13 +228,17 @@ class Inventory:
                 obj = found.objects[row]
                 self.matrices[row], self._bounds[row] = obj.matrix_world, measure.own_bounds(obj)
             for row in rows.tolist():
+                data, known = found.objects[row].evaluated_get(depsgraph).data, self._scattered.get(found.uids[row])
                 if not found.scatters[row]:
-                    self.counts[row] = measure.counts_of(found.objects[row].evaluated_get(depsgraph).data)
-                elif known := self._scattered.get(found.uids[row]):
+                    self.counts[row] = measure.counts_of(data)
+                elif known:
                     self._bounds[row], self.counts[row] = known.bounds, known.counts
                 else:
                     self._bounds[row] = np.nan
+                self.chains.find(found, row, data, found.scatters[row] and (not known or known.has_instances))
         self._place(rows)
+        if not np.array_equal(chains_before, self.chains.rows):
+            self.revision = next(_revisions)
 
     @contextmanager
     def _revealed(self, view_layer: Any, disabled_rows: Array, hidden_rows: list[int]) -> Iterator[None]:
@@ -220,9 +256,9 @@ class Inventory:
                 hiding.set_disabled(disabled, [])
 
 
-def _read_all(view_layer: bpy.types.ViewLayer) -> tuple[Array, Array]:
-    matrices = np.ascontiguousarray(bulk.matrices(view_layer.objects, "matrix_world"), dtype=np.float64)
-    return matrices, bulk.read(view_layer.objects, "bound_box", np.float32, 8, 3)[:, (0, 6)].astype(np.float64)
+def _read_all(view_layer: bpy.types.ViewLayer, found: Survey) -> tuple[Array, Array]:
+    matrices = np.ascontiguousarray(found.matrices(view_layer, "matrix_world"), dtype=np.float64)
+    return matrices, found.read(view_layer, "bound_box", np.float32, 8, 3)[:, (0, 6)].astype(np.float64)
 
 
 def _scatters_objects(obj: Any) -> bool:
@@ -250,6 +286,12 @@ def note(depsgraph: bpy.types.Depsgraph, new_frame: bool) -> bool:
     if _current.key == (depsgraph.scene.session_uid, depsgraph.view_layer.name) and not _current.muted:
         _current.changes.note(depsgraph, new_frame)
     return not _current.muted
+
+
+def review() -> None:
+    """What the viewports show has changed, in a way that the depsgraph does not report."""
+    if _current:
+        _current.changes.visibility = True
 
 
 def resurvey() -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import bpy
 
 from ..core import InputError
-from . import stored, updating, viewports
+from . import inventory, stored, updating, viewports
 
 # How long things must be still before the work that a hurried update has put off is done.
 _REST_SECONDS = 0.25
@@ -35,10 +35,9 @@ state = State()
 def start(scene: bpy.types.Scene) -> None:
     """Raises, with Live off, if the first update cannot be made."""
     state.problem, state.target = "", (scene.session_uid, viewports.view_layer_of(scene).name)
-    outcome = updating.apply(scene, hurry=True, rationed=True)
+    updating.apply(scene, hurry=True, rationed=True)
     state.running = True
-    if outcome.pending or outcome.loading:
-        wake()
+    wake()
 
 
 def stop() -> None:
@@ -77,11 +76,13 @@ def notice_view(context: Any) -> None:
         return
     space, view = context.space_data, context.region_data
     shading = space.shading
-    look = [context.scene.session_uid, context.view_layer.name, bool(space.local_view)]
+    look = [context.scene.session_uid, context.view_layer.name, bool(space.local_view), space.use_local_collections]
     look += [shading.type, shading.use_scene_lights, shading.show_shadows]
     if stored.settings(context.scene).source == "VIEWPORT":
         look += [view.perspective_matrix.copy(), context.region.width, context.region.height]
     if state.views.get(view.as_pointer()) != look:
+        if state.views.get(view.as_pointer(), look)[:4] != look[:4]:
+            inventory.review()
         state.views[view.as_pointer()] = look
         wake()
 
@@ -130,7 +131,7 @@ def _tick() -> float | None:
     state.changed = True
     try:
         outcome = updating.apply(scene, hurry, rationed=True)
-        wait = _LOAD_SECONDS if outcome.loading else _REST_SECONDS if outcome.pending else None
+        wait = _LOAD_SECONDS if outcome.loading else _REST_SECONDS if outcome.pending or hurry else None
     except InputError as error:
         # The camera may be back in a moment, so Live waits.
         state.problem, wait = str(error), None

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.arrays import Array, extent
 from ..core.boxes import Boxes
+from . import bulk
 from .clouds import record
 
 UNKNOWN = np.full((2, 3), np.nan)
@@ -19,6 +20,7 @@ UNKNOWN = np.full((2, 3), np.nan)
 class Measure:
     bounds: Array  # (2, 3), in the object's own space
     counts: Array  # triangles, points
+    has_instances: bool = False
 
 
 def own_bounds(obj: Any) -> Array:
@@ -29,7 +31,7 @@ def own_bounds(obj: Any) -> Array:
 def counts_of(data: Any) -> tuple[int, int]:
     """Triangles and points. The vertices of a mesh count as points when it has nothing else."""
     if isinstance(data, bpy.types.Mesh):
-        return len(data.loops) - 2 * len(data.polygons), 0 if len(data.edges) else len(data.vertices)
+        return bulk.triangle_count(data), 0 if len(data.edges) else len(data.vertices)
     return 0, len(data.points) if isinstance(data, bpy.types.PointCloud) else 0
 
 
@@ -83,8 +85,8 @@ def _combine(owner: Any, parts: list[tuple[Array, tuple[int, int], "array[float]
         corners += [extent(boxes.centres - half), extent(boxes.centres + half)]
         counts += np.array(each) * len(boxes)
     if _reaches_beyond(owner) or not corners:
-        return Measure(UNKNOWN, counts)
-    return Measure(extent(np.concatenate(corners)), counts)
+        return Measure(UNKNOWN, counts, bool(parts))
+    return Measure(extent(np.concatenate(corners)), counts, bool(parts))
 
 
 def _reaches_beyond(obj: Any) -> bool:

@@ -10,6 +10,7 @@ from ..core.levels import CULLED, UNTAGGED
 from . import hiding, tags
 from .inventory import Inventory
 from .report import Report
+from .standins import casting
 
 
 def present(view_layer: bpy.types.ViewLayer, inventory: Inventory, report: Report) -> None:
@@ -24,7 +25,7 @@ def present(view_layer: bpy.types.ViewLayer, inventory: Inventory, report: Repor
         tags.write(found.objects[row], level)
     found.tags[:] = np.where(found.tags == tags.FOREIGN, tags.FOREIGN, wanted)
 
-    away = report.levels == CULLED
+    away = (report.levels == CULLED) | (report.detail.stand_in_levels >= 0)
     disable, hide = away & found.can_disable, away & ~found.can_disable
     show, enable = objects(visibility.hidden & ~hide), objects(found.disabled_by_us & ~disable)
     if not visibility.tidied:
@@ -34,6 +35,7 @@ def present(view_layer: bpy.types.ViewLayer, inventory: Inventory, report: Repor
     if not found.tidied:
         found.tidied = True
         enable += hiding.strays(view_layer)
+    casting.show(view_layer, inventory, report)
     hiding.set_disabled(objects(disable & ~visibility.disabled), enable)
     hiding.set_hidden(view_layer, objects(hide & ~visibility.hidden), show)
     found.disabled_by_us, visibility.disabled, visibility.hidden = disable, disable, hide

@@ -1,5 +1,6 @@
 """What an update found."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,9 @@ from ..core.arrays import Array
 from ..core.frustum import STATE_NAMES
 from ..core.levels import CULLED
 from .clouds.streaming import Plan
+from .detail import Detail
+
+_COSTLIEST = 10
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,6 +30,7 @@ class Report:
     kept: dict[str, Array]  # by reason: objects that are never culled
     notes: list[str]
     clouds: Plan
+    detail: Detail
 
     def totals(self) -> dict[str, dict[str, int]]:
         drawn = self.shown & (self.levels != CULLED)
@@ -35,6 +40,25 @@ class Report:
             "triangles": {"full": int(full_counts[0]), "drawn": int(drawn_counts[0])},
             "points": {"full": int(full_counts[1]), "drawn": int(drawn_counts[1])},
         }
+
+    @property
+    def held_back(self) -> int:
+        """How many originals are out of the viewport, culled or stood in for."""
+        return int(np.count_nonzero((self.levels == CULLED) | (self.detail.stand_in_levels >= 0)))
+
+    def full_detail(self) -> dict[int, str]:
+        """By row: why an object is drawn without levels."""
+        held = {row: why for why, mask in self.detail.held_at_full.items() for row in np.flatnonzero(mask).tolist()}
+        return {row: why for row, why in (held | self.detail.objections).items() if self.listed[row]}
+
+    def costliest(self) -> list[dict[str, Any]]:
+        """The drawn objects with the most triangles for each pixel of their size squared."""
+        rows = np.flatnonzero(self.shown & (self.levels != CULLED) & (self.drawn_counts[:, 0] > 0) & (self.pixels > 0))
+        triangles, pixels = self.drawn_counts[rows, 0], self.pixels[rows]
+        return [
+            {"name": self.names[rows[index]], "triangles": int(triangles[index]), "pixels": float(pixels[index])}
+            for index in np.argsort(-triangles / np.maximum(pixels, 1) ** 2, kind="stable")[:_COSTLIEST]
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, ready for JSON."""
@@ -47,12 +71,20 @@ class Report:
         for reason, mask in self.kept.items():
             for row in np.flatnonzero(mask & self.listed).tolist():
                 entries[row].setdefault("kept", reason)
+        for row, reason in self.full_detail().items():
+            entries[row]["full_detail"] = reason
         objects: dict[str, Any] = {}
         for row, entry in entries.items():
             # Objects from different libraries can share a name.
             name = self.names[row]
             objects[f"{name} [{row}]" if name in objects else name] = entry
-        return {"objects": objects, **self.totals(), "notes": list(self.notes)}
+        return {
+            "objects": objects,
+            **self.totals(),
+            "pixel_error": self.detail.pixel_error,
+            "costliest": self.costliest(),
+            "notes": list(self.notes),
+        }
 
     def summary(self) -> list[str]:
         labels = {"object_count": "Objects", "triangles": "Triangles", "points": "Points"}
@@ -71,7 +103,13 @@ class Report:
         for reason, mask in self.kept.items():
             if number := int((mask & self.listed).sum()):
                 rows.append(f"  never culled, {reason}: {number:,}")
+        rows += [f"  at full detail, {why}: {n:,}" for why, n in Counter(self.full_detail().values()).items()]
         objects, *geometry = self.summary()
+        if costliest := self.costliest()[:5]:
+            geometry.append("Most triangles for their size:")
+            geometry += [
+                f"  {each['name']}: {each['triangles']:,} across {each['pixels']:,.0f} px" for each in costliest
+            ]
         return "\n".join([objects, *rows, *geometry, *self.notes])
 
     def __repr__(self) -> str:

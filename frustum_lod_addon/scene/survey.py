@@ -1,14 +1,16 @@
 """The slow look at each object, repeated only when the scene's structure changes."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import bpy
 import numpy as np
 
 from ..core.arrays import Array
-from . import bulk, hiding, lines, stored, tags
+from . import bulk, hiding, lines, nodes, stored, tags
 from .clouds import record
+from .standins import layer
 
 _GEOMETRY = {
     "MESH",
@@ -29,7 +31,7 @@ _TRANSFORM_CHANNELS = ("animation_data", "constraints", "rigid_body", "rigid_bod
 
 @dataclass
 class Survey:
-    """One row for each object of a view layer, in its order."""
+    """One row for each object of a view layer, but for our own instancers."""
 
     objects: list[Any]
     rows: dict[int, int]  # by session uid
@@ -49,11 +51,37 @@ class Survey:
     can_tag: Array
     disabled_by_us: Array
     tidied: bool = False  # whether objects that have left the view layer were given back
+    aligned: bool = False  # clear it when instancers have come or gone
+    _order: Array | None = None  # where each row is in the view layer, if not in the same place
+
+    def order(self, view_layer: Any) -> Array | None:
+        if not self.aligned:
+            present = bulk.uids(view_layer.objects)
+            self.aligned, self._order = True, None
+            if not np.array_equal(present, self.uids):
+                by_uid = np.argsort(present)
+                self._order = by_uid[np.searchsorted(present, self.uids, sorter=by_uid)]
+        return self._order
+
+    def read(self, view_layer: Any, name: str, dtype: Any, *shape: int) -> Array:
+        values, order = bulk.read(view_layer.objects, name, dtype, *shape), self.order(view_layer)
+        return values if order is None else values.take(order, axis=0)
+
+    def matrices(self, view_layer: Any, name: str) -> Array:
+        # Blender stores columns first.
+        return self.read(view_layer, name, np.float32, 4, 4).transpose(0, 2, 1)
+
+    def names(self, view_layer: Any) -> list[str]:
+        names, order = view_layer.objects.keys(), self.order(view_layer)
+        return names if order is None else [names[index] for index in order.tolist()]
 
 
 def take(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> Survey:
     objects: list[Any] = list(view_layer.objects)
     uids = bulk.uids(view_layer.objects)
+    if nodes.find(layer.ROLE):
+        theirs = [not layer.is_ours(obj) for obj in objects]
+        objects, uids = list(compress(objects, theirs)), uids[theirs]
     rows = dict(zip(uids.tolist(), range(len(uids)), strict=True))
     table = np.array([_describe(obj, rows) for obj in objects], dtype=np.int64).reshape(-1, 12).T
     parents, meshes, levels = table[:3]

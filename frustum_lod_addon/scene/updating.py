@@ -11,9 +11,10 @@ import numpy as np
 
 from ..core import CameraContext, InputError
 from ..core.boxes import Boxes
-from . import camera, deciding, hiding, inventory, lines, presenting, stored, viewports
+from . import camera, deciding, hiding, inventory, lines, presenting, stored, viewports, watching
 from .clouds import display, record, streaming
 from .report import Report
+from .standins import casting, layer
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,19 +51,35 @@ def apply(scene: bpy.types.Scene, hurry: bool = False, rationed: bool = False) -
     with current.own_writes(view_layer):
         presenting.present(view_layer, current, report)
         marked = [current.survey.objects[row] for row in np.flatnonzero(current.survey.is_line)]
-        lines.clip(marked, context, view_layer.depsgraph, write=True)
+        if stored.settings(scene).paused:
+            lines.restore(marked)
+        else:
+            lines.clip(marked, context, view_layer.depsgraph, write=True)
         for row in np.flatnonzero(current.survey.is_cloud):
             display.follow_material(current.survey.objects[row])
         loading = streaming.show(report.clouds, rationed)
+    if not hurry:
+        watching.watch(current)
     outcome = Outcome(context, current.boxes, report, time.perf_counter() - started, current.pending, loading)
     outcomes[scene.session_uid] = outcome
     return outcome
 
 
+def refresh() -> None:
+    """Read the scenes afresh, and update those that are applied."""
+    inventory.resurvey()
+    for scene in [scene for scene in bpy.data.scenes if scene.session_uid in outcomes]:
+        with suppress(InputError):
+            apply(scene)
+
+
 def restore(scenes: Sequence[bpy.types.Scene]) -> None:
     """Works from the records in the file alone."""
+    watching.stop()
+    layer.remove(scenes)
     hiding.restore(scenes)
     for scene in scenes:
+        casting.layers.pop(scene.session_uid, None)
         outcomes.pop(scene.session_uid, None)
         rest_lines(scene)
     applied = [scene for scene in bpy.data.scenes if scene.session_uid in outcomes]
@@ -83,6 +100,7 @@ def rest_lines(scene: Any) -> None:
 
 def suspend(blend: str) -> Callable[[], None]:
     """Restore every scene for saving to a file, without evaluating any. Returns the function that undoes that."""
+    layer.remove(list(bpy.data.scenes))
     steps = [
         hiding.restore(list(bpy.data.scenes), notify=False),
         lines.restore(bpy.data.objects),
@@ -92,5 +110,15 @@ def suspend(blend: str) -> Callable[[], None]:
     def resume() -> None:
         for step in steps:
             step()
+        for each in casting.layers.values():
+            each.rebuild()
+        inventory.resurvey()
 
     return resume
+
+
+def forget() -> None:
+    """Undo and loading invalidate every reference to Blender's data."""
+    inventory.forget()
+    casting.layers.clear()
+    watching.stop()

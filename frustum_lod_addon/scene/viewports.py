@@ -64,6 +64,15 @@ def shows_shadows(scene: bpy.types.Scene) -> bool:
     )
 
 
+def objection_to_stand_ins(scene: bpy.types.Scene) -> str:
+    """One instancer cannot show different objects to different viewports."""
+    if any(space.use_local_collections for space in spaces(scene)):
+        return "a viewport has its own collection visibility"
+    if not bpy.app.background and len({window.view_layer.name for window, _ in areas(scene)}) > 1:
+        return "windows show different view layers"
+    return "the scene is linked from a library" if scene.library else ""
+
+
 def _from_region(region: bpy.types.Region, space: Any) -> CameraContext:
     view: Any = region.data
     projection = np.array(view.window_matrix, dtype=np.float64)

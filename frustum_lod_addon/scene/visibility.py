@@ -43,7 +43,7 @@ def read(view_layer: Any, survey: Survey) -> Visibility:
             shown_groups += [layer.collection.objects] * shown
 
     # A flag that someone else has cleared is theirs again.
-    monitor = bulk.read(view_layer.objects, "hide_viewport", bool)
+    monitor = survey.read(view_layer, "hide_viewport", bool)
     eye = np.array([obj.hide_get(view_layer=view_layer) for obj in survey.objects], bool)
     disabled = monitor & survey.disabled_by_us
     hidden = eye & marked(hiding.hidden_objects(view_layer))

@@ -6,8 +6,8 @@ Lines use the POLYLINE shaders, because Vulkan and Metal have no wide lines.
 from functools import lru_cache
 from typing import Any
 
-import blf
 import bpy
+import blf
 import gpu
 import numpy as np
 from gpu_extras.batch import batch_for_shader
@@ -73,8 +73,11 @@ def _draw_edges(batch: Any, size: tuple[int, int], width: float) -> None:
 def readout(context: Any, outcome: updating.Outcome | None) -> list[str]:
     rows = [live.state.problem] if live.state.problem else []
     if outcome:
-        title = f"Frustum LOD {'Live' if live.state.running else 'applied'}: {outcome.seconds * 1000:.1f} ms"
+        doing = "paused" if stored.settings(context.scene).paused else "Live" if live.state.running else "applied"
+        title = f"Frustum LOD {doing}: {outcome.seconds * 1000:.1f} ms"
         rows = [title, *outcome.report.summary(), *outcome.report.notes, *rows]
+        if held_back := outcome.report.held_back:
+            rows.append(f"{held_back:,} originals held back: Pause to box select, snap or export")
         if outcome.loading:
             rows.append("Loading points")
         if has_left_camera(context):

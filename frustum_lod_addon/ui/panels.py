@@ -62,8 +62,11 @@ class FRUSTUM_LOD_PT_main(Sidebar):
         row.scale_y = 1.6
         row.operator("frustum_lod.live", icon="RADIOBUT_ON" if running else "PLAY", depress=running)
         row = layout.row(align=True)
+        row.use_property_split = False
+        row.prop(settings, "paused", toggle=True)
         row.operator("frustum_lod.apply")
         row.operator("frustum_lod.restore")
+        layout.operator("frustum_lod.generate_levels", icon="MOD_DECIM").whole_scene = True
         layout.prop(settings, "source")
 
         for job in waiting.running:
@@ -106,7 +109,11 @@ class FRUSTUM_LOD_PT_levels(SubPanel):
         column = layout.column(align=True)
         column.prop(settings, "pixel_error")
         column.prop(settings, "render_pixel_error", text="Render")
-        layout.prop(settings, "off_screen_factor")
+        for name in ("off_screen_factor", "triangle_budget", "use_stand_ins"):
+            layout.prop(settings, name)
+        layout.operator("frustum_lod.remove_levels").whole_scene = True
+        layout.separator()
+        layout.label(text="Tags of Objects with No Levels")
         column = layout.column(align=True, heading="Pixels")
         for index in range(len(settings.level_thresholds)):
             column.prop(settings, "level_thresholds", index=index, text=f"Level {index + 1} Under")
@@ -125,6 +132,11 @@ class FRUSTUM_LOD_PT_object(SubPanel):
         tag = f": level {level}" if level >= 0 else ": culled" if level == -1 else ""
         layout.label(text=obj.name + tag, icon="OBJECT_DATA", translate=False)
         layout.prop(obj, "frustum_lod_keep")
+        layout.operator("frustum_lod.generate_levels", text="Generate Levels for Selected")
+        report = getattr(updating.outcomes.get(context.scene.session_uid), "report", None)
+        for row, why in report.full_detail().items() if report else ():
+            if report.names[row] == obj.name:
+                hint(layout, context, f"At full detail: {why}")
 
 
 class FRUSTUM_LOD_PT_lines(SubPanel):
@@ -147,6 +159,7 @@ class FRUSTUM_LOD_PT_overlay(SubPanel):
         column = layout.column(heading="Show")
         column.prop(settings, "show_planes")
         column.prop(settings, "show_readout")
+        column.prop(settings, "tint_levels")
         column.prop(settings, "show_nodes")
         layout.prop(settings, "show_bounds")
 

@@ -42,6 +42,11 @@ def _line_changed(obj: Any, context: Any) -> None:
     _objects_changed(obj, context)
 
 
+def _paused_changed(settings: Any, context: Any) -> None:
+    updating.refresh()
+    _changed(settings, context)
+
+
 def _cloud_changed(owner: Any, context: Any) -> None:
     if not live.state.running and context.scene.session_uid in updating.outcomes:
         updating.apply(context.scene)
@@ -183,6 +188,25 @@ class Settings(bpy.types.PropertyGroup):
         soft_max=4,
         subtype="PIXEL",
     )
+    triangle_budget: IntProperty(
+        name="Triangle Budget",
+        description="Raise the viewport's pixel error just enough to draw at most this many triangles. 0 is off",
+        min=0,
+        soft_max=50_000_000,
+        update=_changed,
+    )
+    use_stand_ins: BoolProperty(
+        name="Stand-ins",
+        description="Draw static objects as instances of their levels. Without this, the viewport only culls",
+        default=True,
+        update=_changed,
+    )
+    paused: BoolProperty(
+        name="Pause",
+        description="Bring every original back, for box select, snapping and export",
+        options=set(),
+        update=_paused_changed,
+    )
     off_screen_factor: FloatProperty(
         name="Off Screen",
         description="What shows only in shadows and reflections may have this many times the error",
@@ -217,6 +241,11 @@ class Settings(bpy.types.PropertyGroup):
     )
     origin_problem: StringProperty(options={"HIDDEN"})
 
+    tint_levels: BoolProperty(
+        name="Tint Levels",
+        description="Colour simplified objects by level, from teal at level 1 to orange at the coarsest",
+        update=_changed,
+    )
     show_nodes: BoolProperty(
         name="Cloud Nodes",
         description="Draw the box of each octree node that is chosen, coloured by its depth",

@@ -6,9 +6,16 @@ import bpy
 
 from .. import cli
 from ..scene import handlers, live
-from . import cloud_operators, cloud_panel, operators, overlay, panels, properties
+from . import cloud_operators, cloud_panel, level_operators, operators, overlay, panels, properties
 
-_CLASSES = (*properties.CLASSES, *operators.CLASSES, *cloud_operators.CLASSES, *panels.CLASSES, *cloud_panel.CLASSES)
+_CLASSES = (
+    *properties.CLASSES,
+    *operators.CLASSES,
+    *cloud_operators.CLASSES,
+    *level_operators.CLASSES,
+    *panels.CLASSES,
+    *cloud_panel.CLASSES,
+)
 _command: list[Any] = []
 
 

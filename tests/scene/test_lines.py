@@ -1,7 +1,7 @@
 import math
 
-import bmesh
 import bpy
+import bmesh
 import numpy as np
 import pytest
 from bpy_extras.object_utils import world_to_camera_view

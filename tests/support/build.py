@@ -2,9 +2,10 @@
 
 import math
 
-import bmesh
 import bpy
-from mathutils import Euler, Matrix, Vector
+import bmesh
+import numpy as np
+from mathutils import Euler, Matrix, Vector, noise
 
 from frustum_lod_addon.scene import compat
 
@@ -143,3 +144,24 @@ def scan(path):
 
 
 SCANS = ["spot/spot.obj", "banana/banana.obj", "ankylosaurus.ply", "milk_truck.glb", "koala.obj"]
+
+
+def rock(subdivisions=5, seed=0):
+    """A rough ball, about 2 across: 5,120 triangles at 5 subdivisions."""
+    shape, data = bmesh.new(), bpy.data.meshes.new("Rock")
+    bmesh.ops.create_icosphere(shape, subdivisions=subdivisions, radius=1)
+    for vertex in shape.verts:
+        vertex.co *= 1 + 0.3 * noise.fractal(vertex.co + Vector((seed, 0, 0)), 1, 2, 3, noise_basis="PERLIN_ORIGINAL")
+    shape.to_mesh(data)
+    data.shade_smooth()
+    return data
+
+
+def leaves(count=4000):
+    """A crown of separate cards, 2 across."""
+    random = np.random.default_rng(0)
+    centres = random.normal(size=(count, 3))
+    centres *= (random.random(count) ** (1 / 3) / np.linalg.norm(centres, axis=1))[:, None]
+    axes = np.linalg.qr(random.normal(size=(count, 3, 3)))[0][:, :2] * 0.02
+    corners = centres[:, None] + np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) @ axes
+    return mesh(corners.reshape(-1, 3), faces=np.arange(4 * count).reshape(-1, 4).tolist())

@@ -1,10 +1,13 @@
 """What Blender itself says of a scene: the oracles."""
 
 import tempfile
+from collections import namedtuple
 from pathlib import Path
 
 import bpy
 import numpy as np
+
+Drawn = namedtuple("Drawn", "triangles matrix materials colour")
 
 
 def set_up_cycles(scene, samples=4, transparent=True):
@@ -79,3 +82,31 @@ def user_data():
             for blocks in (bpy.data.collections, bpy.data.node_groups, bpy.data.materials)
         ],
     }
+
+
+def drawn():
+    """What the viewport draws: the triangles, world matrix, materials and object colour of each mesh."""
+    found = []
+    for each in bpy.context.evaluated_depsgraph_get().object_instances:
+        obj, owner = each.object, each.parent or each.object
+        if obj.type == "MESH" and len(obj.data.polygons) and owner.original.visible_get():
+            triangles = len(obj.data.loops) - 2 * len(obj.data.polygons)
+            materials = [slot.material.name for slot in obj.material_slots if slot.material]
+            found.append(Drawn(triangles, np.array(each.matrix_world), materials, tuple(owner.color)))
+    return found
+
+
+def drawn_at(obj):
+    """The one mesh that is drawn at a parentless object's place, or None."""
+    here = [each for each in drawn() if np.allclose(each.matrix, obj.matrix_basis, atol=1e-4)]
+    assert len(here) <= 1
+    return here[0] if here else None
+
+
+def psnr(first, second):
+    return -10 * np.log10(max(np.mean((first[..., :3] - second[..., :3]) ** 2), 1e-10))
+
+
+def blocks():
+    kinds = ("objects", "meshes", "materials", "collections", "node_groups", "scenes")
+    return {kind: sorted(getattr(bpy.data, kind).keys()) for kind in kinds}

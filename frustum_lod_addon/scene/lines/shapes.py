@@ -2,8 +2,8 @@
 
 from typing import Any
 
-import bmesh
 import bpy
+import bmesh
 import numpy as np
 
 from ...core.arrays import Array

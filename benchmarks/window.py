@@ -1,0 +1,51 @@
+"""How long the real window takes to draw a frame, with the add-on and without."""
+
+import os
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from support.window import ROOT, Window, install
+
+from .timing import figure, target
+
+_SET_UP = f"""
+    sys.path.append({str(ROOT)!r})
+    from benchmarks import field, timing
+    def frame():
+        def draw():
+            field.turn(bpy.context.scene)
+            if live.state.running:
+                updating.apply(bpy.context.scene, hurry=True)
+            bpy.ops.wm.redraw_timer(type="DRAW_WIN_SWAP", iterations=1)
+        draw()
+        return timing.median(draw, 5)
+"""
+
+
+def compare(window, label, make, switch_on):
+    window.run(f"bpy.app.timers.register(lambda: {make} and None)")
+    window.until("'Field' in bpy.data.collections", timeout=600)
+    window.run("view.view_perspective = 'CAMERA'; view.view_camera_zoom = 29", timeout=600)
+    off = window.run("frame()", timeout=1200)
+    window.run(switch_on, timeout=600)
+    on = window.run("frame()", timeout=600)
+    figure(f"{label}: a frame without", off * 1000, f"ms; with, {on * 1000:,.0f} ms")
+    target(f"{label}: times as fast", off / on, at_least=10)
+    window.run("live.stop(); bpy.data.collections['Field'].name = 'Done'", timeout=600)
+
+
+def run():
+    if not (blender := os.environ.get("FRUSTUM_LOD_BLENDER")):
+        print("Not measured: set FRUSTUM_LOD_BLENDER to a Blender executable")
+        return
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with closing(Window(blender, folder, install(blender, folder))) as window:
+            window.run(_SET_UP)
+            compare(
+                window,
+                "10,000 objects",
+                "field.scene_of(10_000, build.rock)",
+                "api.generate_levels(scene.objects); live.start(scene)",
+            )

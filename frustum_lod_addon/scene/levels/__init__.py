@@ -1,0 +1,1 @@
+"""Chains of simplified meshes, each level with its measured error."""

@@ -1,0 +1,180 @@
+"""Give objects their chains, a small step at a time, and take them away."""
+
+import re
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any
+
+import bpy
+import numpy as np
+
+from .. import bulk, nodes
+from . import chains, fingerprint, simplifying, suitability
+from .bench import Bench
+from .chains import Chain
+from .deviation import Gauge
+from .surface import Surface
+
+_LEVEL_NAME = re.compile(r"(.*)[_. -]LOD_?(\d{1,2})", re.IGNORECASE)
+_HAS_INSTANCES = "its modifiers give more than one mesh"
+
+
+@dataclass
+class Task:
+    """One distinct mesh, and the objects that show it."""
+
+    key: str
+    mesh: Any  # a copy, where modifiers make it
+    objects: list[Any] = field(default_factory=list)
+
+
+def generate(
+    objects: Iterable[Any], depsgraph: Any, skipped: dict[str, str]
+) -> Generator[tuple[float, str], None, None]:
+    """Yields progress. Closing it keeps the chains that are complete. `skipped` gets a reason by object name."""
+    with closing(Bench()) as copies, closing(Bench()) as bench:
+        theirs = _users_levels()
+        tasks = _tasks([obj for obj in objects if obj.type == "MESH"], depsgraph, copies, theirs, skipped)
+        adopted = {task.key: _adoptable(task, theirs, depsgraph, copies) for task in tasks}
+        catalogue = chains.Catalogue()
+        total, done = sum(len(task.mesh.loops) for task in tasks), 0
+        try:
+            for task in tasks:
+                chain, label = catalogue.get(task.key), f"Simplifying {task.objects[0].name}"
+                if chain is None or adopted[task.key]:
+                    yield done / total, label
+                    found = []
+                    for level in _levels(bench, task, adopted[task.key]):
+                        found.append(level)
+                        yield (done + (1 - 0.4 ** len(found)) * len(task.mesh.loops)) / total, label
+                    chain = _chain(bench, task, found)
+                    bench.clear()
+                done += len(task.mesh.loops)
+                if not chain.meshes:
+                    skipped |= dict.fromkeys((obj.name for obj in task.objects), "it cannot be made any simpler")
+                for owner in {chains.owner_of(obj) for obj in task.objects} if chain.meshes else ():
+                    chains.store(owner, chain)
+            _discard_stale(tasks)
+        finally:
+            bench.clear(), copies.clear()
+            chains.sweep()
+
+
+def remove(objects: Iterable[Any]) -> None:
+    """Linked meshes share one record for each scene, so they lose their levels together."""
+    for owner in {chains.owner_of(obj) for obj in objects if obj.type == "MESH"}:
+        chains.discard(owner, chains.keys_on(owner))
+    chains.sweep()
+
+
+def objects_in(scene: Any) -> list[Any]:
+    """The scene's objects, without our stand-ins."""
+    return [obj for obj in scene.objects if not nodes.role_of(obj)]
+
+
+def mesh_of(obj: Any, depsgraph: Any) -> Any:
+    """What the object draws, or None if the depsgraph does not know."""
+    evaluated = obj.evaluated_get(depsgraph)
+    return obj.data if not obj.modifiers else evaluated.data if evaluated.is_evaluated else None
+
+
+def _tasks(objects: list[Any], depsgraph: Any, copies: Bench, theirs: Any, skipped: dict[str, str]) -> list[Task]:
+    tasks: dict[str, Task] = {}
+    keys: dict[Any, str] = {}
+    scatterers = _with_instances([obj for obj in objects if any(m.type == "NODES" for m in obj.modifiers)], depsgraph)
+    bases = {_base(name) for obj in objects for name in (obj.name, obj.data.name) if not _number(name)}
+    levels = {block for name in bases & theirs.keys() for block in theirs[name].values()}
+    for obj in objects:
+        mesh = mesh_of(obj, depsgraph)
+        reason = suitability.objection(obj) or (_HAS_INSTANCES if obj in scatterers else "")
+        if obj in levels or obj.data in levels:
+            reason = "it is a level of another object"
+        elif not reason and (mesh is None or obj.data.is_editmode):
+            reason = "it is being edited" if mesh else "it is disabled, so its modifiers give no result"
+        elif not reason and bulk.triangle_count(mesh) <= simplifying.FEWEST_TRIANGLES:
+            reason = "it is simple already"
+        if reason:
+            skipped[obj.name] = reason
+            continue
+        if mesh not in keys:
+            keys[mesh] = fingerprint.of(mesh)
+        if keys[mesh] not in tasks:
+            tasks[keys[mesh]] = Task(keys[mesh], _copy(obj, depsgraph, copies) if obj.modifiers else mesh)
+        tasks[keys[mesh]].objects.append(obj)
+    return list(tasks.values())
+
+
+def _with_instances(objects: list[Any], depsgraph: Any) -> set[Any]:
+    return {each.parent.original for each in depsgraph.object_instances if each.is_instance} if objects else set()
+
+
+def _copy(obj: Any, depsgraph: Any, bench: Bench) -> Any:
+    evaluated = obj.evaluated_get(depsgraph)
+    return bench.own(bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=depsgraph))
+
+
+def _levels(bench: Bench, task: Task, adopted: list[Any]) -> Iterator[tuple[Any, float]]:
+    if not np.isfinite(bulk.positions(task.mesh)).all() or not (full := Surface(task.mesh)).area:
+        return
+    if not adopted:
+        yield from simplifying.levels(bench, full)
+        return
+    gauge = Gauge(bench, full)
+    for mesh, is_copy in adopted:
+        if (level := Surface(mesh)).area:
+            yield bench.own(mesh.copy()) if is_copy else mesh, gauge.measure(level, same_look=False).error
+
+
+def _chain(bench: Bench, task: Task, found: list[tuple[Any, float]]) -> Chain:
+    original = task.objects[0].data
+    for number, (mesh, _) in enumerate(found, 1):
+        if bench.owns(mesh):
+            bench.keep(mesh)
+            simplifying.finish(mesh, original)
+            nodes.give_role(mesh, chains.ROLE)
+            mesh.name, mesh.use_fake_user = f".{original.name[:50]} Level {number}", False
+    return Chain(task.key, [mesh for mesh, _ in found], list(accumulate((error for _, error in found), max)))
+
+
+def _discard_stale(tasks: list[Task]) -> None:
+    """A mesh's other chains go, if all of its objects have just been seen."""
+    seen: dict[Any, list[str]] = defaultdict(list)
+    for task in tasks:
+        for obj in task.objects:
+            seen[obj.data].append(task.key)
+    unseen = {obj.data for obj in set(bpy.data.objects).difference(*(task.objects for task in tasks)) if obj.modifiers}
+    for mesh, keys in seen.items():
+        if mesh.library is None and mesh not in unseen:
+            chains.discard(mesh, set(chains.keys_on(mesh)) - {*keys, fingerprint.of(mesh)})
+
+
+def _number(name: str) -> int:
+    return int(match[2]) if (match := _LEVEL_NAME.fullmatch(name)) else 0
+
+
+def _base(name: str) -> str:
+    return match[1] if (match := _LEVEL_NAME.fullmatch(name)) else name
+
+
+def _users_levels() -> dict[str, dict[int, Any]]:
+    """Meshes and objects that are named as levels, by the name that they belong to. An object wins."""
+    found: dict[str, dict[int, Any]] = defaultdict(dict)
+    blocks: list[Any] = [*bpy.data.meshes, *bpy.data.objects]
+    for block in blocks:
+        if getattr(block, "type", "MESH") == "MESH" and _number(block.name):
+            found[_base(block.name)][_number(block.name)] = block
+    return dict(found)
+
+
+def _adoptable(task: Task, theirs: dict[str, dict[int, Any]], depsgraph: Any, copies: Bench) -> list[tuple[Any, bool]]:
+    """The user's levels that are lighter than the mesh, the heaviest first, and whether each is a copy."""
+    names = (_base(name) for obj in task.objects for name in (obj.name, obj.data.name)) if theirs else ()
+    meshes = []
+    for block in next((theirs[name] for name in names if name in theirs), {}).values():
+        is_copy = bool(getattr(block, "modifiers", None)) and mesh_of(block, depsgraph) is not None
+        meshes.append((_copy(block, depsgraph, copies) if is_copy else getattr(block, "data", block), is_copy))
+    lighter = [each for each in meshes if 0 < bulk.triangle_count(each[0]) < bulk.triangle_count(task.mesh)]
+    return sorted(lighter, key=lambda each: -bulk.triangle_count(each[0]))
