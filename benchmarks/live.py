@@ -40,16 +40,18 @@ def update(scene):
     updating.apply(scene, hurry=True, rationed=True)
 
 
+def open_start_update_stop(path):
+    opening = seconds(lambda: bpy.ops.wm.open_mainfile(filepath=path) and bpy.context.view_layer.update())
+    scene = bpy.context.scene
+    starting = seconds(lambda: live.start(scene))
+    took = median(lambda: update(scene), 51)
+    return opening, starting, took, seconds(lambda: live.stop() or bpy.context.view_layer.update())
+
+
 def measure(count, path):
     api.generate_levels(field.scene_of(count, build.rock).objects[1:2])
     bpy.ops.wm.save_as_mainfile(filepath=path)
-    runs = []
-    for _ in range(3):
-        opening = seconds(lambda: bpy.ops.wm.open_mainfile(filepath=path) and bpy.context.view_layer.update())
-        scene = bpy.context.scene
-        starting = seconds(lambda: live.start(scene))
-        took = median(lambda: update(scene), 51)
-        runs.append((opening, starting, took, seconds(lambda: live.stop() or bpy.context.view_layer.update())))
+    runs = [open_start_update_stop(path) for _ in range(3)]
     opening, starting, took, stopping = map(statistics.median, zip(*runs, strict=True))
     figure(f"{count:,} objects: one update", took * 1000, "ms")
     figure("  opening the file", opening, f"s; starting {starting:.2f} s; stopping {stopping:.2f} s")

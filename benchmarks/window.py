@@ -43,9 +43,11 @@ def run():
         folder = Path(name)
         with closing(Window(blender, folder, install(blender, folder))) as window:
             window.run(_SET_UP)
-            compare(
-                window,
-                "10,000 objects",
-                "field.scene_of(10_000, build.rock)",
-                "api.generate_levels(scene.objects); live.start(scene)",
-            )
+            figure("a frame of Blender's default scene", window.run("frame()") * 1000, "ms")
+            for subdivisions, triangles in ((5, "5,120"), (6, "20,480")):
+                compare(
+                    window,
+                    f"10,000 objects of {triangles} triangles",
+                    f"field.scene_of(10_000, lambda: build.rock({subdivisions}))",
+                    "api.generate_levels(scene.objects); scene.frustum_lod.source = 'VIEWPORT'; live.start(scene)",
+                )

@@ -51,6 +51,7 @@ def decide(view_layer: Any, inventory: Inventory, context: CameraContext, notes:
         "always keep": found.always_keep,
         "being edited": visibility.edited,
         "selected": visibility.selected,
+        "in Local View": visibility.isolated,
         "line": found.is_line,
         "bounds unknown": np.isnan(inventory.boxes.radii) & ~found.is_line,
     }
@@ -63,7 +64,7 @@ def decide(view_layer: Any, inventory: Inventory, context: CameraContext, notes:
     chosen[culled & visibility.in_scope] = levels.CULLED
     shown = visibility.shown & visibility.in_scope
     drawn = inventory.counts.copy()
-    real = found.always_keep | visibility.edited | visibility.selected | settings.paused
+    real = found.always_keep | visibility.edited | visibility.selected | visibility.isolated | settings.paused
     fineness = detail.settle(view_layer, inventory, seen, chosen, drawn, real)
     if not fineness.fits:
         notes = [*notes, "Even the coarsest levels are over the triangle budget"]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array
-from . import bulk, hiding, stored
+from . import bulk, hiding, stored, viewports
 from .survey import Survey
 
 
@@ -18,6 +18,7 @@ class Visibility:
     hidden: Array  # by us
     in_scope: Array
     selected: Array
+    isolated: Array  # in a viewport's Local View
     edited: Array  # in a mode other than Object Mode, or sharing a mesh that is
     tidied: bool = False  # whether objects that someone else has shown were taken off the record
 
@@ -58,4 +59,8 @@ def read(view_layer: Any, survey: Survey) -> Visibility:
     edited = marked([obj for obj in (*selected, view_layer.objects.active) if obj and obj.mode != "OBJECT"])
     edited |= (survey.meshes != 0) & np.isin(survey.meshes, survey.meshes[edited])
     shown = enabled & among(shown_groups) & (~eye | hidden)
-    return Visibility(enabled, shown, disabled, hidden, in_scope, marked(selected), edited)
+    local_views = [space for space in viewports.spaces(view_layer.id_data) if space.local_view]
+    isolated = marked(
+        [obj for space in local_views for obj in survey.objects if obj.visible_get(view_layer=view_layer, viewport=space)]
+    )
+    return Visibility(enabled, shown, disabled, hidden, in_scope, marked(selected), isolated, edited)

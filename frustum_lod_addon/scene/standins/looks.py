@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
-from .. import viewports
 from ..survey import Survey
 
 # An instance takes its colour from its instancer, so each colour needs one.
@@ -36,13 +35,8 @@ def read(view_layer: Any, found: Survey) -> Looks:
     _, first, inverse, counts = np.unique(codes, return_index=True, return_inverse=True, return_counts=True)
     order = np.argsort(-counts, kind="stable")
     groups = np.argsort(order)[inverse]
-    isolated = np.zeros(len(groups), bool)
-    for space in viewports.spaces(view_layer.id_data):
-        if space.local_view:
-            isolated |= [obj.local_view_get(space) for obj in found.objects]
     objections = {
         "it has display or ray settings of its own": special,
         f"the scene has over {MAX_COLOURS} object colours": groups >= MAX_COLOURS,
-        "it is in Local View": isolated,
     }
     return Looks(groups, colours[first[order[:MAX_COLOURS]]], objections)
