@@ -5,10 +5,14 @@ Input that cannot be used raises `InputError`, and changes nothing.
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 import bpy
 
 from .core import CameraContext, InputError
+from .jobs import Series
+from .renders import pipelines
 from .scene import deciding, inventory, lines, live, render_lock, stored, tags, updating, viewports
 from .scene.clouds import importing, record
 from .scene.levels import chains, generating
@@ -18,6 +22,7 @@ __all__ = [
     "InputError",
     "Report",
     "apply",
+    "bake",
     "camera_context",
     "evaluate",
     "generate_levels",
@@ -116,3 +121,14 @@ def remove_levels(objects: Iterable[bpy.types.Object]) -> None:
     generating.remove(list(objects))
     updating.refresh()
     chains.sweep()
+
+
+def bake(
+    scene: bpy.types.Scene, path: str | os.PathLike[str], frames: range | None = None, *, chunk: int | None = None
+) -> dict[str, Any]:
+    """Write a copy of the file that holds only the detail that these frames need, and renders without the add-on.
+
+    With `chunk`, there is a file for each so many frames, and a JSON list of them. Returns a summary.
+    """
+    stored.settings(scene)
+    return Series(pipelines.bake(scene, Path(bpy.path.abspath(os.fspath(path))), frames, chunk)).result()

@@ -4,21 +4,25 @@ import argparse
 import ctypes
 import json
 import os
+import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
 from . import register
 from .core import InputError
+from .jobs import Series
+
+Result = tuple[str, int]  # what to print, and the exit status
 
 
 def main(arguments: Sequence[str] | None = None, program: str = "frustum-lod") -> int:
     options = _parser(program).parse_args(arguments)
     try:
         with _blender_silenced():
-            output = options.run(options)
+            output, status = options.run(options)
     except (InputError, OSError) as error:
         print(f"{program}: {error}", file=sys.stderr)
         return 2
@@ -29,7 +33,7 @@ def main(arguments: Sequence[str] | None = None, program: str = "frustum-lod") -
         if sys.stderr.isatty():
             print("\033[K", end="", file=sys.stderr, flush=True)
     print(output, flush=True)
-    return 0
+    return status
 
 
 def run_in_blender(arguments: list[str]) -> int:
@@ -57,17 +61,35 @@ def _parser(program: str) -> argparse.ArgumentParser:
     index.add_argument("clouds", type=Path, nargs="+", metavar="CLOUD")
     index.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.copc.laz")
     index.set_defaults(run=_index)
+
+    def for_shots(name: str, summary: str, run: Callable[[argparse.Namespace], Result]) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary)
+        command.add_argument("scene", type=Path, metavar="SCENE.blend")
+        command.add_argument("--frames", metavar="A-B", help="or one frame; default: the scene's own")
+        command.add_argument("--chunk", type=int, metavar="N", help="bake N frames at a time")
+        command.set_defaults(run=run)
+        return command
+
+    bake = for_shots("bake", "write a light copy that renders anywhere", _bake)
+    bake.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.blend")
+    render = for_shots("render", "bake, and render the bake", _render)
+    render.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    verify = for_shots("verify", "compare renders of a file and of its bake", _verify)
+    verify.add_argument("-o", "--output", type=Path, default=Path("verify"), metavar="DIR", help="default: verify")
+    verify.add_argument("--min-psnr", type=float, default=40, metavar="DB", help="default: 40")
+    verify.add_argument("--max-off", type=float, default=0.1, metavar="PERCENT", help="of the pixels; default: 0.1")
+    verify.add_argument("--json", action="store_true", help="print the figures as JSON")
     return parser
 
 
-def _demo(options: argparse.Namespace) -> str:
+def _demo(options: argparse.Namespace) -> Result:
     _start_blender()
     from .demo import run
 
-    return run(options.output)
+    return run(options.output), 0
 
 
-def _report(options: argparse.Namespace) -> str:
+def _report(options: argparse.Namespace) -> Result:
     _start_blender()
     from . import api
     from .scene import files
@@ -80,10 +102,10 @@ def _report(options: argparse.Namespace) -> str:
     report = api.evaluate(scene)
     for problem in report.clouds.problems:
         raise InputError(problem)
-    return json.dumps(report.to_dict(), indent=1) if options.json else str(report)
+    return json.dumps(report.to_dict(), indent=1) if options.json else str(report), 0
 
 
-def _index(options: argparse.Namespace) -> str:
+def _index(options: argparse.Namespace) -> Result:
     from .points import copc, indexing
 
     sources, target = indexing.sources_among(options.clouds), options.output
@@ -92,7 +114,43 @@ def _index(options: argparse.Namespace) -> str:
     if not indexing.is_current(target, sources):
         indexing.write(sources, target, _show_progress)
     counts = copc.Copc(target).tree.counts
-    return f"{target}: {counts.sum():,} points in {len(counts):,} nodes"
+    return f"{target}: {counts.sum():,} points in {len(counts):,} nodes", 0
+
+
+def _bake(options: argparse.Namespace) -> Result:
+    _start_blender()
+    from .renders import pipelines
+
+    steps = pipelines.bake(options.scene, options.output, _frames(options.frames), options.chunk)
+    return pipelines.describe(Series(steps).result(_show_progress)), 0
+
+
+def _render(options: argparse.Namespace) -> Result:
+    _start_blender()
+    from .renders import pipelines
+
+    steps = pipelines.render(options.scene, options.output, _frames(options.frames), options.chunk)
+    summary = Series(steps).result(_show_progress)
+    return "\n".join([pipelines.describe(summary, paths=False), *summary["pictures"]]), 0
+
+
+def _verify(options: argparse.Namespace) -> Result:
+    _start_blender()
+    from .renders import verifying
+
+    limits = verifying.Limits(options.min_psnr, options.max_off)
+    steps = verifying.verify(options.scene, options.output, _frames(options.frames), options.chunk, limits)
+    outcome = Series(steps).result(_show_progress)
+    return json.dumps(outcome, indent=1) if options.json else verifying.describe(outcome), int(not outcome["passed"])
+
+
+def _frames(text: str | None) -> range | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d{1,9})(?:\s*(?:-|\.\.)\s*(\d{1,9}))?", text.strip())
+    if not (match and (frames := range(int(match[1]), int(match[2] or match[1]) + 1))):
+        raise InputError(f'--frames takes one frame or a rising range, such as 1-250, not "{text}"')
+    return frames
 
 
 def _show_progress(share: float, doing: str) -> None:

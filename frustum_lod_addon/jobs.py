@@ -10,8 +10,9 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,8 @@ def part(progress: Progress, start: float, end: float) -> Progress:
 
 def import_paths() -> list[str]:
     """With these, another process imports this package by its plain name, and finds the bundled wheels."""
-    return [str(Path(__file__).parents[1]), *sys.path]
+    # Once it is loaded, the bpy wheel adds a folder that would hide it from a new process.
+    return [str(Path(__file__).parents[1]), *(path for path in sys.path if not Path(path, "bpy", "path.py").exists())]
 
 
 class Job:
@@ -96,8 +98,56 @@ class Job:
                     self._log.append(line.strip())
 
 
-def serve(work: Callable[[Any, Progress], Any]) -> None:
-    """The worker's side."""
+# Yields each job with its share of the whole, and is sent its result.
+Steps = Generator[tuple[Job, float], Any, Any]
+
+
+class Series:
+    """Jobs that follow one another, seen as one. The first starts at once, and the others as `done` is asked."""
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps, self._before = steps, 0.0
+        self._job, self._weight = next(steps)
+        self._end: StopIteration | InputError | None = None
+
+    @property
+    def share(self) -> float:
+        return self._before + self._weight * self._job.share
+
+    @property
+    def doing(self) -> str:
+        return self._job.doing
+
+    @property
+    def done(self) -> bool:
+        if self._end is None and self._job.done:
+            try:
+                weight = self._weight
+                self._job, self._weight = self._steps.send(self._job.result())
+                self._before += weight
+            except (StopIteration, InputError) as end:
+                self._end = end
+        return self._end is not None
+
+    def result(self, progress: Progress = silent) -> Any:
+        """Wait for the end."""
+        try:
+            while not self.done:
+                progress(self.share, self.doing)
+                time.sleep(0.05)
+        finally:
+            self.cancel()
+        if isinstance(self._end, StopIteration):
+            return self._end.value
+        raise self._end or InputError("Cancelled")
+
+    def cancel(self) -> None:
+        self._job.cancel()
+        self._steps.close()
+
+
+def serve(work: Callable[[Any, Progress], Any], abrupt: bool = False) -> None:
+    """The worker's side. Work that Python cannot interrupt, such as a render, must be `abrupt`."""
 
     def tell(**message: Any) -> None:
         with suppress(OSError):
@@ -106,6 +156,8 @@ def serve(work: Callable[[Any, Progress], Any]) -> None:
     def watch() -> None:
         while os.read(0, 1):
             pass
+        if abrupt:
+            os._exit(1)
         if not finished.is_set():
             _thread.interrupt_main()
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import bpy
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -32,3 +33,14 @@ def corner_vertices(mesh: Any) -> Array:
 
 def triangle_count(mesh: Any) -> int:
     return len(mesh.loops) - 2 * len(mesh.polygons)
+
+
+def copy_of(evaluated: Any, depsgraph: Any) -> Any:
+    """A new mesh of what an evaluated object draws."""
+    return bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=depsgraph)
+
+
+def materials_of(obj: Any) -> tuple[Any, ...]:
+    if not obj.is_evaluated:
+        return tuple([slot.material for slot in obj.material_slots])
+    return tuple(slot.material and slot.material.original for slot in obj.material_slots)

@@ -20,8 +20,8 @@ def active_camera(scene: bpy.types.Scene) -> bpy.types.Object | None:
     return (max(passed, key=lambda m: m.frame) if passed else min(markers, key=lambda m: m.frame)).camera
 
 
-def from_scene(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> CameraContext:
-    camera = active_camera(scene)
+def from_scene(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, camera: Any = None) -> CameraContext:
+    camera = camera or active_camera(scene)
     if camera is None:
         raise InputError(f'Scene "{scene.name}" has no camera: add one, or choose it in the Scene properties')
     if camera.type != "CAMERA":

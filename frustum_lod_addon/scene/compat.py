@@ -4,6 +4,9 @@ from typing import Any
 
 import bpy
 
+# The property of a File Output node that holds its folder.
+OUTPUT_FOLDER = "directory" if bpy.app.version >= (5, 0) else "base_path"
+
 
 def get_input(modifier: Any, name: str) -> Any:
     """The value of a Geometry Nodes modifier's input."""
@@ -30,6 +33,17 @@ def node_tree(owner: Any) -> Any:
     if bpy.app.version < (5, 0):
         owner.use_nodes = True
     return owner.node_tree
+
+
+def compositor_of(scene: Any) -> Any:
+    return scene.compositing_node_group if bpy.app.version >= (5, 0) else scene.node_tree
+
+
+def use_png(render: Any) -> None:
+    settings = render.image_settings
+    if bpy.app.version >= (5, 0):
+        settings.media_type = "IMAGE"
+    settings.file_format, settings.color_mode, settings.color_depth = "PNG", "RGBA", "8"
 
 
 def curves_of(block: Any) -> list[Any]:

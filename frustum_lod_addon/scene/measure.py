@@ -35,6 +35,10 @@ def counts_of(data: Any) -> tuple[int, int]:
     return 0, len(data.points) if isinstance(data, bpy.types.PointCloud) else 0
 
 
+def instancers(depsgraph: bpy.types.Depsgraph) -> set[Any]:
+    return {each.parent.original for each in depsgraph.object_instances if each.is_instance}
+
+
 def with_instances(objects: list[Any], depsgraph: bpy.types.Depsgraph) -> dict[int, Measure]:
     """Measure objects together with all that they scatter, by session uid.
 

@@ -1,6 +1,7 @@
 """Build Geometry Nodes groups from code, laid out for a person to read."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import bpy
@@ -21,6 +22,16 @@ def role_of(group: Any) -> str | None:
 
 def give_role(block: Any, role: str) -> None:
     block[_ROLE] = {"format": stored.FORMAT, "role": role}
+
+
+def within(tree: Any) -> Iterator[Any]:
+    """The nodes of any kind of tree, and of the groups in it."""
+    seen, pending = {None}, [tree]
+    while pending:
+        if (tree := pending.pop()) not in seen:
+            seen.add(tree)
+            yield from tree.nodes
+            pending += [getattr(node, "node_tree", None) for node in tree.nodes]
 
 
 def modifier_of(obj: Any, role: str) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import bpy
 
 from . import camera, lines, live, updating, viewports
+from .baking import probe
 from .clouds import display, record, streaming
 
 # The scenes and view layers that are ready for the frame being rendered. Motion blur steps through
@@ -20,7 +21,7 @@ def begin_frame() -> None:
 
 def prepare(scene: Any, depsgraph: bpy.types.Depsgraph) -> None:
     key = (scene.session_uid, depsgraph.view_layer.name)
-    if key in _ready:
+    if key in _ready or scene.render.engine == probe.ENGINE:
         return
     _ready.add(key)
     marked, clouds = lines.marked_objects(scene), streaming.placements_in(depsgraph)

@@ -61,6 +61,11 @@ def read(view_layer: Any, survey: Survey) -> Visibility:
     shown = enabled & among(shown_groups) & (~eye | hidden)
     local_views = [space for space in viewports.spaces(view_layer.id_data) if space.local_view]
     isolated = marked(
-        [obj for space in local_views for obj in survey.objects if obj.visible_get(view_layer=view_layer, viewport=space)]
+        [
+            obj
+            for space in local_views
+            for obj in survey.objects
+            if obj.visible_get(view_layer=view_layer, viewport=space)
+        ]
     )
     return Visibility(enabled, shown, disabled, hidden, in_scope, marked(selected), isolated, edited)

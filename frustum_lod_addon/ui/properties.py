@@ -215,6 +215,10 @@ class Settings(bpy.types.PropertyGroup):
         soft_max=64,
         update=_changed,
     )
+    remove_off_screen: BoolProperty(
+        name="Remove Off Screen",
+        description="Leave out of a bake what the camera never sees. Its shadows and reflections are lost",
+    )
 
     point_budget: IntProperty(
         name="Point Budget",

@@ -6,7 +6,7 @@ import bpy
 
 from .. import cli
 from ..scene import handlers, live
-from . import cloud_operators, cloud_panel, level_operators, operators, overlay, panels, properties
+from . import cloud_operators, cloud_panel, level_operators, operators, overlay, panels, properties, render_operators
 
 _CLASSES = (
     *properties.CLASSES,
@@ -15,6 +15,7 @@ _CLASSES = (
     *level_operators.CLASSES,
     *panels.CLASSES,
     *cloud_panel.CLASSES,
+    *render_operators.CLASSES,
 )
 _command: list[Any] = []
 

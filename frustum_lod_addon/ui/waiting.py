@@ -5,21 +5,21 @@ from typing import Any
 import bpy
 
 from ..core import InputError
-from ..jobs import Job
+from ..jobs import Job, Series
 from ..scene import viewports
 from .operators import Action
 
 # The jobs that are running, for the panel.
-running: list[Job] = []
+running: list[Job | Series] = []
 
 
 class Waiting(Action):
     """`begin` starts the work, and `act` uses its result. Called from a script, it blocks until the end."""
 
-    _job: Job | None = None
+    _job: Job | Series | None = None
     _interactive = False
 
-    def begin(self, context: Any) -> Job | None:
+    def begin(self, context: Any) -> Job | Series | None:
         raise NotImplementedError
 
     def invoke(self, context: Any, _event: Any) -> set[Any]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[2] / "frustum_lod_addon"
-LAYERS = ["core", "jobs", "workspace", "points", "scene", "api", "demo", "cli", "ui"]
+LAYERS = ["core", "jobs", "workspace", "points", "scene", "renders", "api", "demo", "cli", "ui"]
 BLENDER_MODULES = {"bpy", "bmesh", "mathutils", "gpu", "gpu_extras", "blf", "bpy_extras"}
 MODULES = [path.relative_to(PACKAGE).with_suffix("") for path in sorted(PACKAGE.rglob("*.py"))]
 

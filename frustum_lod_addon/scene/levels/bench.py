@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 
 from ...core.arrays import Array
-from .. import nodes
+from .. import bulk, nodes
 
 ROLE = "scratch"
 
@@ -60,10 +60,7 @@ class Bench:
     def result(self, obj: Any) -> Any:
         """A new mesh of what the object's modifiers give."""
         with self.evaluated(obj) as evaluated:
-            depsgraph = self._scene.view_layers[0].depsgraph
-            return self.own(
-                bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=depsgraph)
-            )
+            return self.own(bulk.copy_of(evaluated, self._scene.view_layers[0].depsgraph))
 
     def clear(self) -> None:
         bpy.data.batch_remove(self._blocks)

@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import accumulate
 from typing import Any
 
 import bpy
 import numpy as np
 
-from .. import bulk, nodes
-from . import chains, fingerprint, simplifying, suitability
+from .. import bulk, measure, nodes
+from . import chains, fingerprint, shading, simplifying, suitability
 from .bench import Bench
 from .chains import Chain
 from .deviation import Gauge
@@ -84,12 +85,14 @@ def mesh_of(obj: Any, depsgraph: Any) -> Any:
 def _tasks(objects: list[Any], depsgraph: Any, copies: Bench, theirs: Any, skipped: dict[str, str]) -> list[Task]:
     tasks: dict[str, Task] = {}
     keys: dict[Any, str] = {}
-    scatterers = _with_instances([obj for obj in objects if any(m.type == "NODES" for m in obj.modifiers)], depsgraph)
+    has_nodes = any(modifier.type == "NODES" for obj in objects for modifier in obj.modifiers)
+    scatterers, needs = measure.instancers(depsgraph) if has_nodes else set(), cache(shading.of)
     bases = {_base(name) for obj in objects for name in (obj.name, obj.data.name) if not _number(name)}
     levels = {block for name in bases & theirs.keys() for block in theirs[name].values()}
     for obj in objects:
         mesh = mesh_of(obj, depsgraph)
         reason = suitability.objection(obj) or (_HAS_INSTANCES if obj in scatterers else "")
+        reason = reason or max((needs(each).objection for each in bulk.materials_of(obj) if each), default="")
         if obj in levels or obj.data in levels:
             reason = "it is a level of another object"
         elif not reason and (mesh is None or obj.data.is_editmode):
@@ -107,13 +110,8 @@ def _tasks(objects: list[Any], depsgraph: Any, copies: Bench, theirs: Any, skipp
     return list(tasks.values())
 
 
-def _with_instances(objects: list[Any], depsgraph: Any) -> set[Any]:
-    return {each.parent.original for each in depsgraph.object_instances if each.is_instance} if objects else set()
-
-
 def _copy(obj: Any, depsgraph: Any, bench: Bench) -> Any:
-    evaluated = obj.evaluated_get(depsgraph)
-    return bench.own(bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=depsgraph))
+    return bench.own(bulk.copy_of(obj.evaluated_get(depsgraph), depsgraph))
 
 
 def _levels(bench: Bench, task: Task, adopted: list[Any]) -> Iterator[tuple[Any, float]]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .. import compat, lines
+from .. import compat, lines, nodes
 from ..clouds import record
 
 _DEFORMING = {
@@ -33,10 +33,4 @@ def objection(obj: Any) -> str:
 
 
 def _changes_with_time(group: Any) -> bool:
-    return bool(group) and (
-        bool(group.animation_data)
-        or any(
-            node.bl_idname in _TIMED_NODES or _changes_with_time(getattr(node, "node_tree", None))
-            for node in group.nodes
-        )
-    )
+    return any(node.bl_idname in _TIMED_NODES or node.id_data.animation_data for node in nodes.within(group))

@@ -17,27 +17,42 @@ from .marking import is_marked
 
 def clip(objects: list[Any], context: CameraContext, depsgraph: bpy.types.Depsgraph, write: bool) -> list[int]:
     """The state of each object's lines in the view. With `write`, their ends are rewritten too."""
-    states = dict.fromkeys(objects, INTERSECT)
-    users = defaultdict(list)
-    for obj in objects:
-        users[obj.data].append(obj)
-    for data, group in users.items():
-        if data.is_editmode or data.shape_keys or not stored.is_local(data):
-            continue
-        starts, ends = originals.ends(group[0])
-        spans = []
-        for obj in group:
-            world = np.array(obj.evaluated_get(depsgraph).matrix_world, np.float64)
-            spans.append(context.intervals(transform(world, starts), transform(world, ends), obj.frustum_lod_line))
-            states[obj] = _state(spans[-1])
-        if write and data.users - data.use_fake_user == len(group):
-            # Linked duplicates share their ends, so they get what any of them needs.
-            originals.write(group[0], union(spans))
-        elif write:
-            originals.restore(group[0])
+    own = _own_spans(objects, context, depsgraph)
     if write:
+        for obj, spans in {obj.data: (obj, spans) for obj, spans in _shared(own).items()}.values():
+            originals.write(obj, spans)
         ribbon.face(objects, context)
-    return list(states.values())
+    return [_state(own[obj]) if obj in own else INTERSECT for obj in objects]
+
+
+def spans_in(objects: list[Any], context: CameraContext, depsgraph: bpy.types.Depsgraph) -> dict[Any, Array]:
+    """What `clip` would write, for the objects that can be clipped."""
+    return _shared(_own_spans(objects, context, depsgraph))
+
+
+def _own_spans(objects: list[Any], context: CameraContext, depsgraph: bpy.types.Depsgraph) -> dict[Any, Array]:
+    ends, found = {}, {}
+    for obj in objects:
+        data = obj.data
+        if not (data.is_editmode or data.shape_keys) and stored.is_local(data):
+            if data not in ends:
+                ends[data] = originals.ends(obj)
+            world = np.array(obj.evaluated_get(depsgraph).matrix_world, np.float64)
+            starts, stops = (transform(world, points) for points in ends[data])
+            found[obj] = context.intervals(starts, stops, obj.frustum_lod_line)
+    return found
+
+
+def _shared(own: dict[Any, Array]) -> dict[Any, Array]:
+    """Linked duplicates share their ends, so they get what any of them needs. An unmarked one needs the originals."""
+    users = defaultdict(list)
+    for obj, spans in own.items():
+        users[obj.data].append(spans)
+    shared = {
+        data: union(spans) if data.users - data.use_fake_user == len(spans) else np.full_like(spans[0], np.nan)
+        for data, spans in users.items()
+    }
+    return {obj: shared[obj.data] for obj in own}
 
 
 def restore(objects: Iterable[Any]) -> Callable[[], None]:

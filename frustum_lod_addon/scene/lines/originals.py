@@ -42,9 +42,8 @@ def ends(obj: Any) -> tuple[Array, Array]:
 def write(obj: Any, new_spans: Array) -> None:
     """Call `ends` first. Lines whose span is NaN get their originals."""
     data = obj.data
-    new_spans = np.where(np.isnan(new_spans), (0.0, 1.0), new_spans)
-    changed = (new_spans != (0, 1)).any(axis=1)
-    if not changed.any():
+    new_spans = _whole_if_missed(new_spans)
+    if (new_spans == (0, 1)).all():
         restore(obj)
         return
     shape = shapes.of(data)
@@ -58,18 +57,27 @@ def write(obj: Any, new_spans: Array) -> None:
     elif np.array_equal(new_spans, spans(data)):
         return
     record = data[_RECORD]
-    positions = _points(record, "original")
-    lines = shape.lines()
+    positions = clipped(shape, _points(record, "original"), new_spans)
+    record["written"], record["spans"] = positions.ravel(), new_spans.ravel()
+    note_transform(obj)
+    shape.write(positions)
+
+
+def clipped(shape: shapes.Shape, original: Array, new_spans: Array) -> Array:
+    """The positions of a shape whose lines have ends of their own."""
+    positions, lines, new_spans = original.copy(), shape.lines(), _whole_if_missed(new_spans)
     starts, stops = (positions[lines[:, end]].astype(np.float64) for end in (0, 1))
     for end in (0, 1):
         positions[lines[:, end]] = points_at(starts, stops, new_spans[:, end])
     for index, line, along in shape.handles():
-        if changed[line]:
+        if (new_spans[line] != (0, 1)).any():
             first, second = positions[lines[line]]
             positions[index] = first + along * (second - first)
-    record["written"], record["spans"] = positions.ravel(), new_spans.ravel()
-    note_transform(obj)
-    shape.write(positions)
+    return positions
+
+
+def _whole_if_missed(new_spans: Array) -> Array:
+    return np.where(np.isnan(new_spans), (0.0, 1.0), new_spans)
 
 
 def note_transform(obj: Any) -> None:

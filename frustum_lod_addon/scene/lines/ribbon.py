@@ -32,21 +32,26 @@ def set_width(obj: Any, width: float) -> None:
             setattr(obj.data, name, value)
 
 
-def face(objects: list[Any], context: CameraContext) -> None:
-    """Turn the ribbons of these objects to a view."""
-    groups = set()
+def groups_of(objects: list[Any]) -> set[Any]:
+    return {modifier.node_group for obj in objects if (modifier := nodes.modifier_of(obj, _ROLE))}
+
+
+def face(objects: list[Any], context: CameraContext) -> list[Any]:
+    """Turn the ribbons of these objects to a view. Returns the sockets that hold it."""
     for obj in objects:
         if modifier := nodes.modifier_of(obj, _ROLE):
-            groups.add(modifier.node_group)
             compat.set_input(modifier, "Material", obj.active_material)
-    for group in groups:
-        for name, matrix in matrices(context).items():
+    sockets = []
+    for group in groups_of(objects):
+        for name, matrix in _matrices(context).items():
             for socket, value in zip(group.nodes[name].inputs, matrix.T.astype(np.float32).ravel(), strict=True):
+                sockets.append(socket)
                 if socket.default_value != value:
                     socket.default_value = value
+    return sockets
 
 
-def matrices(context: CameraContext) -> dict[str, Any]:
+def _matrices(context: CameraContext) -> dict[str, Any]:
     """The values of the group's two matrix nodes."""
     projection, size = context.projection, (context.width, context.height)
     if context.panoramic:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
-from .. import stored
+from .. import bulk, stored
 from ..inventory import Inventory
 from ..levels import chains
 from ..report import Report
@@ -47,7 +47,8 @@ def _cast(view_layer: Any, inventory: Inventory, rows: Array, many: bool, tinted
     columns = (rows, found.meshes[rows] * (found.plain[rows] & many), tracker.rows[rows], found.plain[rows])
     for row, mesh, chain, is_plain in zip(*(column.tolist() for column in columns), strict=True):
         if row not in known:
-            known[row] = _materials(found.objects[row] if is_plain else found.objects[row].evaluated_get(depsgraph))
+            obj = found.objects[row]
+            known[row] = bulk.materials_of(obj if is_plain else obj.evaluated_get(depsgraph))
         key = (mesh, chain, known[row])
         if key not in variants:
             variants[key] = len(prototypes)
@@ -64,12 +65,6 @@ def _cast(view_layer: Any, inventory: Inventory, rows: Array, many: bool, tinted
         np.array(numbers),
         prototypes,
     )
-
-
-def _materials(obj: Any) -> Materials:
-    if not obj.is_evaluated:
-        return tuple([slot.material for slot in obj.material_slots])
-    return tuple(slot.material and slot.material.original for slot in obj.material_slots)
 
 
 def _prototypes(

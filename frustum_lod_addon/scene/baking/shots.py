@@ -1,0 +1,141 @@
+"""Watch the frames of each chunk, and take down how large everything gets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...core import OUTSIDE, CameraContext, sight
+from ...core.arrays import Array, stretches
+from ...core.boxes import Boxes
+from ...jobs import Progress
+from .. import bulk, camera, lines, measure, stored
+from ..clouds import streaming
+from ..levels import fingerprint, suitability
+from . import holds, probe
+
+
+@dataclass
+class Shot:
+    """One chunk. The arrays have a row for each object, with the most pixels that a unit of its mesh covers."""
+
+    frames: range
+    in_view: Array  # -1 if it never is
+    off_screen: Array
+    contexts: dict[int, CameraContext] = field(default_factory=dict)  # by frame
+    clouds: list[streaming.View] = field(default_factory=list)
+    spans: dict[str, dict[int, Array]] = field(default_factory=dict)  # of marked lines, by object and frame
+
+
+@dataclass(frozen=True)
+class Result:
+    """What an object's modifiers give in a render."""
+
+    key: str
+    mesh: Any
+    materials: tuple[Any, ...]
+
+
+class Watcher:
+    def __init__(self, scene: Any, chunks: list[range]) -> None:
+        self.objects: list[Any] = sorted(bpy.data.objects, key=lambda obj: obj.session_uid)
+        self.shots = [Shot(frames, np.full(len(self.objects), -1.0), np.zeros(len(self.objects))) for frames in chunks]
+        self.needed: set[Any] = set()  # every block that the render evaluates
+        self.results: dict[Any, Result] = {}
+        self.unsteady: set[Any] = set()  # objects whose result differs between frames or view layers
+        self.scatterers: set[Any] = set()
+        self._scene, self._marked = scene, lines.marked_objects(scene)
+        self._uids = np.array([obj.session_uid for obj in self.objects])
+        instanced = [obj.instance_type == "COLLECTION" and obj.instance_collection for obj in self.objects]
+        self._collections = list(set(filter(None, instanced)))
+        numbers = {collection: number for number, collection in enumerate(self._collections)}
+        self._instanced = np.array([numbers.get(collection, -1) for collection in instanced])
+        self._copies: dict[str, Any] = {}
+
+    def watch(self, progress: Progress) -> None:
+        scene = self._scene
+        total = sum(len(shot.frames) for shot in self.shots) * sum(layer.use for layer in scene.view_layers)
+        steps = iter(range(total))
+
+        def look(depsgraph: Any, set_time: probe.SetTime) -> None:
+            modified = self._modified(depsgraph)
+            for shot in self.shots:
+                for frame in shot.frames:
+                    progress(next(steps, total) / total, f"Looking at frame {frame}")
+                    set_time(frame)
+                    # A cut does not happen while the shutter is open.
+                    eye = camera.active_camera(scene)
+                    self._note_frame(shot, frame, depsgraph)
+                    self._note_results(modified, depsgraph)
+                    for offset in filter(None, probe.shutter(scene)):
+                        set_time(frame + offset)
+                        self._note_sizes(shot, camera.from_scene(scene, depsgraph, eye), depsgraph)
+
+        scene.frame_set(self.shots[0].frames[0])
+        camera.from_scene(scene, bpy.context.evaluated_depsgraph_get())
+        probe.each_view_layer(scene, look)
+
+    def _modified(self, depsgraph: Any) -> list[Any]:
+        """The objects whose modifiers may give one steady mesh."""
+        self.needed.update(block.original for block in depsgraph.ids)
+        objects = [obj for obj in self.objects if holds.is_modified(obj) and obj.evaluated_get(depsgraph).is_evaluated]
+        self.scatterers.update(filter(holds.may_scatter, objects))
+        objects = [obj for obj in objects if obj not in self.scatterers]
+        if doubtful := {obj for obj in objects if any(modifier.type == "NODES" for modifier in obj.modifiers)}:
+            # Blender does not say which member of an instanced collection an instance comes from.
+            self.scatterers |= doubtful.intersection(measure.instancers(depsgraph))
+            self.scatterers |= doubtful.intersection(obj for group in self._collections for obj in group.all_objects)
+        return [obj for obj in objects if obj not in self.scatterers and not suitability.objection(obj)]
+
+    def _note_frame(self, shot: Shot, frame: int, depsgraph: Any) -> None:
+        context = shot.contexts[frame] = camera.from_scene(self._scene, depsgraph)
+        self._note_sizes(shot, context, depsgraph)
+        shot.clouds.append((context, streaming.placements_in(depsgraph)))
+        for obj, spans in lines.spans_in(self._marked, context, depsgraph).items():
+            if obj.evaluated_get(depsgraph).is_evaluated:
+                shot.spans.setdefault(obj.name_full, {})[frame] = spans
+
+    def _note_results(self, objects: list[Any], depsgraph: Any) -> None:
+        for obj in (obj for obj in objects if obj not in self.unsteady):
+            evaluated = obj.evaluated_get(depsgraph)
+            key = fingerprint.of(evaluated.data)
+            if obj in self.results:
+                self.unsteady.update([obj] * (self.results[obj].key != key))
+                continue
+            if key not in self._copies:
+                self._copies[key] = bulk.copy_of(evaluated, depsgraph)
+            self.results[obj] = Result(key, self._copies[key], bulk.materials_of(evaluated))
+
+    def _note_sizes(self, shot: Shot, context: CameraContext, depsgraph: Any) -> None:
+        objects = depsgraph.objects
+        matrices = bulk.read(objects, "matrix_world", np.float32, 4, 4).transpose(0, 2, 1).astype(np.float64)
+        bounds = bulk.read(objects, "bound_box", np.float32, 8, 3)[:, (0, 6)].astype(np.float64)
+        rows = np.searchsorted(self._uids, bulk.uids(objects))
+        for each, boxes, stretch in self._placed(rows, bounds, matrices, depsgraph):
+            seen = sight.look(context, boxes, stored.settings(self._scene).margin)
+            with np.errstate(invalid="ignore"):
+                scales, outside = np.nan_to_num(seen.scales * stretch, nan=np.inf), seen.states == OUTSIDE
+            np.maximum.at(shot.in_view, each[~outside], scales[~outside])
+            np.maximum.at(shot.off_screen, each[outside], scales[outside])
+
+    def _placed(
+        self, rows: Array, bounds: Array, matrices: Array, depsgraph: Any
+    ) -> Iterator[tuple[Array, Boxes, Array]]:
+        """These objects, and then the members of the collections that they instance."""
+        yield rows, Boxes.placed(bounds, matrices), stretches(matrices)
+        instanced = self._instanced[rows]
+        for number in np.unique(instanced[instanced >= 0]):
+            collection = self._collections[number]
+            members = [obj.evaluated_get(depsgraph) for obj in collection.all_objects]
+            if members := [obj for obj in members if obj.is_evaluated]:
+                own = np.array([obj.matrix_world for obj in members], np.float64)
+                own[:, :3, 3] -= collection.instance_offset
+                holders = matrices[instanced == number]
+                yield from self._placed(
+                    np.tile(np.searchsorted(self._uids, [obj.original.session_uid for obj in members]), len(holders)),
+                    np.tile([measure.own_bounds(obj) for obj in members], (len(holders), 1, 1)),
+                    (holders[:, None] @ own).reshape(-1, 4, 4),
+                    depsgraph,
+                )

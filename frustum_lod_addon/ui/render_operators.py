@@ -1,0 +1,114 @@
+"""Baking and rendering from the panel."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, IntProperty, StringProperty
+
+from ..jobs import Series
+from ..renders import pipelines
+from .panels import SubPanel, hint
+from .waiting import Waiting
+
+
+class Baking(Waiting):
+    bl_options: set[Any] = set()
+
+    chunk: IntProperty(
+        name="Chunk",
+        description="Bake this many frames at a time, each chunk with only the detail that it needs. 0 is all at once",
+        min=0,
+    )
+
+    def summary(self) -> dict[str, Any]:
+        summary = self._job.result()
+        for warning in summary["warnings"]:
+            self.report({"WARNING"}, warning)
+        return summary
+
+
+class Bake(Baking):
+    """Write a light copy of this file for the scene's frames. It renders anywhere, without this add-on"""
+
+    bl_idname = "frustum_lod.bake"
+    bl_label = "Bake"
+
+    filepath: StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE"})
+    check_existing: BoolProperty(default=True, options={"HIDDEN"})
+    filter_blender: BoolProperty(default=True, options={"HIDDEN"})
+    filter_folder: BoolProperty(default=True, options={"HIDDEN"})
+
+    def invoke(self, context: Any, event: Any) -> set[Any]:
+        if self.filepath:
+            return super().invoke(context, event)
+        self._interactive = True
+        home = Path(bpy.data.filepath or "untitled.blend")
+        self.filepath = str(home.with_name(f"{home.stem}_baked.blend"))
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def begin(self, context: Any) -> Series:
+        target = Path(bpy.path.ensure_ext(bpy.path.abspath(self.filepath), ".blend"))
+        return Series(pipelines.bake(context.scene, target, None, self.chunk or None))
+
+    def act(self, context: Any) -> str:
+        summary = self.summary()
+        first = summary["files"][0]
+        share = f"{first['triangles']['baked']:,} of {first['triangles']['full']:,} triangles"
+        return f"Baked {summary['list'] or first['path']}: {share}{_warned(summary)}"
+
+
+class Render(Baking):
+    """Bake, and render the bake in the background, to the scene's output path"""
+
+    bl_idname = "frustum_lod.render"
+    bl_label = "Render"
+
+    animation: BoolProperty(name="Animation", description="Every frame, not the present one", options={"SKIP_SAVE"})
+
+    def begin(self, context: Any) -> Series:
+        frame = context.scene.frame_current
+        frames = None if self.animation else range(frame, frame + 1)
+        return Series(pipelines.render(context.scene, None, frames, self.chunk or None, still=not self.animation))
+
+    def act(self, context: Any) -> str:
+        summary = self.summary()
+        pictures = summary["pictures"]
+        if pictures and self._interactive and not (self.animation or bpy.app.background):
+            _show(context, pictures[0])
+        return f"Rendered {pictures[0] if len(pictures) == 1 else f'{len(pictures)} files'}{_warned(summary)}"
+
+
+def _warned(summary: dict[str, Any]) -> str:
+    """The status bar shows only the last report."""
+    return "".join(f". {warning}" for warning in pipelines.warnings_of(summary)[:1])
+
+
+def _show(context: Any, path: str) -> None:
+    """In an image editor that is open, or else in a new window, as F12 does."""
+    image = bpy.data.images.load(path, check_existing=True)
+    image.reload()
+    windows = context.window_manager.windows
+    area = next((area for window in windows for area in window.screen.areas if area.ui_type == "IMAGE_EDITOR"), None)
+    if area is None:
+        bpy.ops.wm.window_new()
+        area = windows[-1].screen.areas[0]
+        area.ui_type = "IMAGE_EDITOR"
+    area.spaces.active.image = image
+
+
+class FRUSTUM_LOD_PT_render(SubPanel):
+    bl_label = "Render"
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        column = layout.column(align=True)
+        column.operator("frustum_lod.render", text="Render Image", icon="RENDER_STILL")
+        column.operator("frustum_lod.render", text="Render Animation", icon="RENDER_ANIMATION").animation = True
+        layout.operator("frustum_lod.bake", text="Bake for a Farm...", icon="FILE_BLEND")
+        layout.prop(settings, "remove_off_screen")
+        if settings.remove_off_screen:
+            hint(layout, context, "Shadows, reflections and bounced light from off screen will be lost", "ERROR")
+
+
+CLASSES = (Bake, Render, FRUSTUM_LOD_PT_render)

@@ -1,0 +1,68 @@
+import json
+
+import bpy
+import pytest
+
+from support import build, observe, shots
+from support.commands import frustum_lod
+
+
+@pytest.fixture
+def shot(scene, tmp_path):
+    shots.stage(scene, samples=32)
+    scene.render.resolution_percentage = 50
+    objects = shots.strew([build.rock(5, seed) for seed in range(6)] * 2, 30, 1, shots.randomly_coloured())
+    for obj in objects[6:]:
+        obj.data = obj.data.copy()
+    shots.add_action(scene, objects[::3])
+    return scene
+
+
+def saved(tmp_path):
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    return tmp_path / "shot.blend"
+
+
+def test_a_shot_with_a_cut_blur_and_random_colours_keeps_its_picture(shot, tmp_path):
+    result = frustum_lod("verify", saved(tmp_path), "--chunk", 3, "-o", tmp_path / "check", "--json")
+    assert (result.returncode, result.stderr) == (0, ""), result.stdout
+    frames = json.loads(result.stdout)["frames"]
+    assert [each["frame"] for each in frames] == [1, 3, 4, 5]
+    for each in frames:
+        source, baked = (observe.pixels(each["pictures"][name]) for name in ("source", "baked"))
+        assert 40 <= each["psnr"] == pytest.approx(observe.psnr(source, baked), abs=0.01)
+        assert each["noise"]["psnr"] < each["psnr"] < 100
+        assert observe.pixels(each["pictures"]["difference"])[..., :3].any()
+        assert min(each["source"]["megabytes"], each["baked"]["seconds"]) > 0
+    shot.frame_set(5)
+    assert observe.psnr(observe.render(shot, samples=32, transparent=False), baked) >= 40
+
+
+def test_verify_fails_when_the_shadows_are_lost(shot, tmp_path):
+    shot.frustum_lod.remove_off_screen = True
+    build.add("Tower", build.rock(), (2, -3, 3)).scale = (2, 2, 5)
+    result = frustum_lod("verify", saved(tmp_path), "--frames", 1, "-o", tmp_path / "check")
+    assert result.returncode == 1
+    assert "FAILED" in result.stdout
+    assert "shadows" in result.stdout
+
+
+def test_render_honours_the_output_settings(shot, tmp_path):
+    shot.render.filepath, shot.render.image_settings.file_format, shot.cycles.samples = "//x/take_##", "JPEG", 1
+    result = frustum_lod("render", saved(tmp_path), "--frames", "2-4", "--chunk", 2, "-o", tmp_path / "out")
+    assert result.returncode == 0, result.stderr
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [f"take_0{n}.jpg" for n in (2, 3, 4)]
+    assert observe.pixels(tmp_path / "out" / "take_04.jpg").shape == (90, 160, 4)
+    assert bpy.ops.frustum_lod.render() == {"FINISHED"}
+    assert [path.name for path in (tmp_path / "x").iterdir()] == ["take_01.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [(["--frames", "9-2"], "rising range"), (["--chunk", "-1"], "at least one"), ([], "no camera")]
+)
+def test_bad_input_exits_with_2(scene, tmp_path, options, message):
+    bpy.data.objects.remove(scene.camera)
+    result = frustum_lod("bake", saved(tmp_path), "-o", tmp_path / "baked.blend", *options)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert message in result.stderr
+    assert not (tmp_path / "baked.blend").exists()
