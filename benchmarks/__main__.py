@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ["evaluate", "live", "window", "points"]
+NAMES = ["evaluate", "live", "window", "points", "render"]
 
 # The benchmarks build their scenes with the tests' helpers.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -24,7 +24,8 @@ class Source:
     def open(self) -> Any:
         scene = open_scene(self.path)
         if self.scene and scene.name != self.scene:
-            scene = bpy.data.scenes[self.scene]
+            if (scene := bpy.data.scenes.get(self.scene)) is None:
+                raise InputError(f'Scene "{self.scene}" has no users, so Blender does not save it: give it a fake user')
             for window in bpy.context.window_manager.windows:
                 window.scene = scene
         return scene

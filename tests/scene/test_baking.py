@@ -33,7 +33,12 @@ def test_the_open_scene_and_its_file_stay_as_they_were(scene, tmp_path):
     api.apply(scene)
     before = observe.user_data(), observe.blocks(), (tmp_path / "source.blend").read_bytes(), bpy.data.filepath
     summary = api.bake(scene, "//baked.blend", range(1, 3))
-    assert (observe.user_data(), observe.blocks(), (tmp_path / "source.blend").read_bytes(), bpy.data.filepath) == before
+    assert (
+        observe.user_data(),
+        observe.blocks(),
+        (tmp_path / "source.blend").read_bytes(),
+        bpy.data.filepath,
+    ) == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["baked.blend", "source.blend"]
     with pytest.raises(api.InputError, match="would replace the file"):
         api.bake(scene, "//source.blend")
@@ -48,7 +53,9 @@ def test_the_open_scene_and_its_file_stay_as_they_were(scene, tmp_path):
 
 def test_it_judges_by_what_the_render_uses(scene, tmp_path):
     names = ("Far", "Comes", "Blurred", "Cut", "Layered", "Unrendered", "Subdivided", "Shared", "Instanced")
-    _, comes, blurred, cut, layered, unrendered, subdivided, shared, instanced = rocks(scene, **dict.fromkeys(names, FAR))
+    _, comes, blurred, cut, layered, unrendered, subdivided, shared, instanced = rocks(
+        scene, **dict.fromkeys(names, FAR)
+    )
     build.animate(comes, "location", {1: FAR, 3: (0, 4, 0), 4: FAR})
     scene.render.use_motion_blur, scene.render.motion_blur_shutter = True, 1
     build.animate(blurred, "location", {1: FAR, 1.5: (0, 4, 0), 2: FAR})
@@ -67,7 +74,7 @@ def test_it_judges_by_what_the_render_uses(scene, tmp_path):
     group = build.collection("Kit", linked=False)
     group.objects.link(instanced)
     scene.collection.objects.unlink(instanced)
-    build.instance("Placed", group, (0, 4 - FAR[1], 0))
+    build.instance("Placed", group, (0, 4 - FAR[1], 0)).show_instancer_for_render = False
 
     bake_and_open(scene, tmp_path, range(1, 5))
     for name in ("Comes", "Blurred", "Cut", "Layered", "Shared", "Instanced"):
@@ -175,7 +182,7 @@ def test_paths_resolve_and_what_a_farm_would_miss_is_listed(scene, tmp_path):
 def test_the_scene_that_is_asked_for_is_baked(scene, tmp_path):
     rocks(scene, Rock=(0, 4, 0))
     other = scene.copy()
-    other.name, other.render.resolution_percentage = "Small", 2
+    other.name, other.render.resolution_percentage, other.use_fake_user = "Small", 2, True
     bake_and_open(other, tmp_path)
     assert [each.name for each in bpy.data.scenes] == ["Small"]
     assert triangles("Rock") < 5120
@@ -223,6 +230,7 @@ def test_a_bake_of_meshes_a_cloud_and_rays_renders_without_the_add_on(scene, tmp
     pictures = shots.render_plainly(tmp_path / "farm" / "baked.blend", tmp_path / "frames")
     assert len(pictures) == 3
     for picture, wanted in zip(pictures, expected, strict=True):
-        assert (picture[:, -1, 0] - picture[:, -1, 1]).max() > 0.9, "the ray reaches the edge"
+        assert (picture[:, -1, 0] - picture[:, -1, 1]).max() > 0.2, "the ray reaches the edge"
+        assert np.abs(picture[90:, -1] - wanted[90:, -1]).max() < 0.1
         assert (picture[:40, :, 3] > 0.9).mean() > 0.5, "the cloud is there"
         assert np.mean(np.abs(picture[..., 3] - wanted[..., 3]) > 0.5) < 0.004

@@ -205,3 +205,14 @@ def test_levels_are_saved_with_the_file(scene, tmp_path):
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
     bpy.ops.wm.revert_mainfile()
     assert api.apply(bpy.context.scene).to_dict()["triangles"] == {"full": 5120, "drawn": 80}
+
+
+def test_a_copy_that_was_moved_in_bulk_is_measured_as_itself(scene):
+    base = build.rock()
+    base.update()
+    for factor, mesh in enumerate([base.copy(), base.copy()], 1):
+        mesh.attributes["position"].data.foreach_set("vector", (bulk.positions(mesh) * factor).ravel())
+        mesh.update()
+        api.generate_levels([build.add("Copy", mesh)])
+    small, large = sorted(chain.errors[0] for chain in chains.Catalogue().chains)
+    assert large == pytest.approx(2 * small, rel=0.2)

@@ -58,7 +58,8 @@ def test_render_honours_the_output_settings(shot, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "message"), [(["--frames", "9-2"], "rising range"), (["--chunk", "-1"], "at least one"), ([], "no camera")]
+    ("options", "message"),
+    [(["--frames", "9-2"], "rising range"), (["--chunk", "-1"], "at least one"), ([], "no camera")],
 )
 def test_bad_input_exits_with_2(scene, tmp_path, options, message):
     bpy.data.objects.remove(scene.camera)

@@ -25,6 +25,10 @@ def may_scatter(obj: Any) -> bool:
     )
 
 
+def own_scenes(scene: Any) -> set[Any]:
+    return {scene} | own_scenes(scene.background_set) if scene else set()
+
+
 class Relations:
     """Who uses whom in the file."""
 
@@ -47,9 +51,7 @@ class Relations:
 
     def other_scenes(self, scene: Any) -> set[Any]:
         """Those that this one uses, in its compositor or sequencer for instance. A background set is part of it."""
-        found, own = {scene}, {scene}
-        while (scene := scene.background_set) is not None:
-            own.add(scene)
+        found, own = {scene}, own_scenes(scene)
         while True:
             used = (other for block in self.reached_from(found) for other in self._uses[block])
             if not (new := {other for other in used if isinstance(other, bpy.types.Scene)} - found):

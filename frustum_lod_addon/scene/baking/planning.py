@@ -12,7 +12,7 @@ import numpy as np
 from ...core import CameraContext, InputError
 from ...core.arrays import Array
 from ...jobs import Progress, part
-from .. import bulk, stored
+from .. import bulk, compat, stored
 from ..clouds import record, streaming
 from ..levels import chains, fingerprint, generating, shading, suitability
 from ..levels.surface import Surface
@@ -65,9 +65,10 @@ class Planner:
         others = relations.other_scenes(scene)
         watcher.watch(part(progress, 0, 0.2))
         self._clouds = [self._clouds_of(shot) for shot in watcher.shots]
-        self._held = holds.find(scene, relations, watcher.needed)
-        kept = watcher.needed | relations.reached_from(others)
-        self._scenes = {each.name_full for each in bpy.data.scenes if each in kept}
+        needed = relations.reached_from([*watcher.needed, scene.world, compat.compositor_of(scene)]) - {None}
+        self._held = holds.find(scene, relations, needed)
+        kept = needed | relations.reached_from(others)
+        self._scenes = {each.name_full for each in (*others, *holds.own_scenes(scene))}
         meshes = [(row, obj) for row, obj in enumerate(watcher.objects) if obj.type == "MESH"]
         self._unneeded = [obj.name_full for _, obj in meshes if obj not in kept]
         self._removable = np.zeros(len(watcher.objects), bool)

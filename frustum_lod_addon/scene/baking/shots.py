@@ -42,7 +42,7 @@ class Watcher:
     def __init__(self, scene: Any, chunks: list[range]) -> None:
         self.objects: list[Any] = sorted(bpy.data.objects, key=lambda obj: obj.session_uid)
         self.shots = [Shot(frames, np.full(len(self.objects), -1.0), np.zeros(len(self.objects))) for frames in chunks]
-        self.needed: set[Any] = set()  # every block that the render evaluates
+        self.needed: set[Any] = set()  # every object that the render evaluates
         self.results: dict[Any, Result] = {}
         self.unsteady: set[Any] = set()  # objects whose result differs between frames or view layers
         self.scatterers: set[Any] = set()
@@ -53,6 +53,9 @@ class Watcher:
         numbers = {collection: number for number, collection in enumerate(self._collections)}
         self._instanced = np.array([numbers.get(collection, -1) for collection in instanced])
         self._copies: dict[str, Any] = {}
+        self._listed: tuple[list[str], Array] = ([], np.empty(0, np.int64))
+        # The depsgraph does not list these, though their instances render.
+        self._unlisted = [o for o in self.objects if o.instance_collection and not o.show_instancer_for_render]
 
     def watch(self, progress: Progress) -> None:
         scene = self._scene
@@ -79,7 +82,8 @@ class Watcher:
 
     def _modified(self, depsgraph: Any) -> list[Any]:
         """The objects whose modifiers may give one steady mesh."""
-        self.needed.update(block.original for block in depsgraph.ids)
+        self.needed.update(obj for obj in self.objects if obj.evaluated_get(depsgraph).is_evaluated)
+        self._listed = ([], self._listed[1][:0])
         objects = [obj for obj in self.objects if holds.is_modified(obj) and obj.evaluated_get(depsgraph).is_evaluated]
         self.scatterers.update(filter(holds.may_scatter, objects))
         objects = [obj for obj in objects if obj not in self.scatterers]
@@ -112,13 +116,21 @@ class Watcher:
         objects = depsgraph.objects
         matrices = bulk.read(objects, "matrix_world", np.float32, 4, 4).transpose(0, 2, 1).astype(np.float64)
         bounds = bulk.read(objects, "bound_box", np.float32, 8, 3)[:, (0, 6)].astype(np.float64)
-        rows = np.searchsorted(self._uids, bulk.uids(objects))
+        if (names := objects.keys()) != self._listed[0]:
+            self._listed = names, self._rows_of(objects)
+        rows = self._listed[1]
+        if unlisted := [each for obj in self._unlisted if (each := obj.evaluated_get(depsgraph)).is_evaluated]:
+            rows, bounds = np.r_[rows, self._rows_of(unlisted)], np.r_[bounds, np.zeros((len(unlisted), 2, 3))]
+            matrices = np.r_[matrices, [obj.matrix_world for obj in unlisted]]
         for each, boxes, stretch in self._placed(rows, bounds, matrices, depsgraph):
             seen = sight.look(context, boxes, stored.settings(self._scene).margin)
             with np.errstate(invalid="ignore"):
                 scales, outside = np.nan_to_num(seen.scales * stretch, nan=np.inf), seen.states == OUTSIDE
             np.maximum.at(shot.in_view, each[~outside], scales[~outside])
             np.maximum.at(shot.off_screen, each[outside], scales[outside])
+
+    def _rows_of(self, evaluated: Any) -> Array:
+        return np.searchsorted(self._uids, [obj.original.session_uid for obj in evaluated])
 
     def _placed(
         self, rows: Array, bounds: Array, matrices: Array, depsgraph: Any
@@ -134,7 +146,7 @@ class Watcher:
                 own[:, :3, 3] -= collection.instance_offset
                 holders = matrices[instanced == number]
                 yield from self._placed(
-                    np.tile(np.searchsorted(self._uids, [obj.original.session_uid for obj in members]), len(holders)),
+                    np.tile(self._rows_of(members), len(holders)),
                     np.tile([measure.own_bounds(obj) for obj in members], (len(holders), 1, 1)),
                     (holders[:, None] @ own).reshape(-1, 4, 4),
                     depsgraph,

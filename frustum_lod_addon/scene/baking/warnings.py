@@ -52,4 +52,4 @@ def _missing() -> Iterator[str]:
             path = Path(bpy.path.abspath(block.filepath, library=block.library))
             tiles = "<" in path.name and any(path.parent.glob(f"{path.name.partition('<')[0]}*"))
             if not (path.exists() or tiles):
-                yield str(path)
+                yield str(path.resolve())

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from mathutils import Matrix
 
 from ...core.arrays import Array, lengths
 from .. import bulk, compat, nodes
@@ -29,7 +30,10 @@ class Deviation:
 class Gauge:
     def __init__(self, bench: Bench, full: Surface) -> None:
         self._bench, self._full = bench, full
-        self._holder = bench.holder(full.mesh)
+        # A mesh that a script has copied and then moved in bulk still shares the other's search tree.
+        fresh = bench.own(full.mesh.copy())
+        fresh.transform(Matrix())
+        self._holder = bench.holder(fresh)
         self._probes = bench.points(full.probes())
         self._look_probes = bench.points(full.scatter(_LOOK_PROBES))
         self._full_look: dict[str, Array] = {}

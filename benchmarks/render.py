@@ -1,0 +1,105 @@
+"""The memory and the picture of a render, from a bake and from its source."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import frustum_lod_addon
+from frustum_lod_addon import api
+from frustum_lod_addon.jobs import Series
+from frustum_lod_addon.renders import verifying
+from frustum_lod_addon.scene import compat, files
+from support import build, shots
+
+from . import scans
+from .timing import figure, target
+
+SAMPLES = 256
+
+
+def staged(make_meshes, radius):
+    frustum_lod_addon.register()
+    scene = build.empty_scene()
+    scene.render.resolution_x, scene.render.resolution_y = 480, 270
+    meshes = make_meshes()
+    shots.stage(scene, SAMPLES)
+    return scene, shots.strew(meshes, radius, 3, shots.randomly_coloured())
+
+
+def picture(path, frame=1, **options):
+    return Series(verifying.picture(path, frame, 1, "", **options)).result()
+
+
+def saved(path):
+    files.save_copy(path)
+    return path
+
+
+def baked(scene, path, frames):
+    started = time.perf_counter()
+    [entry] = api.bake(scene, path, frames)["files"]
+    triangles = entry["triangles"]
+    figure("the bake", time.perf_counter() - started, f"s; {triangles['baked']:,} of {triangles['full']:,} triangles")
+    return path
+
+
+def show(label, source, other):
+    difference, cost = verifying.compare(source[0], other[0]), other[1]
+    rest = f"{cost['seconds']:.0f} s, {difference['psnr']:.1f} dB, {difference['off_percent']:.3f}% off"
+    figure(label, cost["megabytes"], f"MB ({cost['file_megabytes']:,.0f} the file), {rest}")
+
+
+def judge(label, source, light):
+    difference = verifying.compare(source[0], light[0])
+    target(f"{label}: PSNR, dB", difference["psnr"], at_least=40)
+    target(f"{label}: per cent of the pixels off by over 10%", difference["off_percent"], at_most=0.1)
+
+
+def still(folder):
+    scene, objects = staged(lambda: scans.variants(600), 80)
+    source = picture(saved(folder / "source.blend"))
+    show("600 meshes: the source", source, source)
+    show("600 meshes: the source with another seed", source, picture(folder / "source.blend", reseed=True))
+    light = picture(baked(scene, folder / "baked.blend", range(1, 2)), baked=True)
+    show("600 meshes: the bake", source, light)
+
+    scene.render.use_simplify = scene.cycles.use_camera_cull = True
+    for obj in objects:
+        obj.cycles.use_camera_cull = True
+    show("600 meshes: Cycles' own camera culling", source, picture(saved(folder / "other.blend")))
+    scene.render.use_simplify, states = False, api.evaluate(scene).to_dict()["objects"]
+    for obj in objects:
+        obj.hide_render = states[obj.name]["state"] == "outside"
+    show("600 meshes: hiding what is outside the frustum", source, picture(saved(folder / "other.blend")))
+
+    light_adds, source_adds = (cost["megabytes"] - cost["file_megabytes"] for _, cost in (light, source))
+    target("600 meshes: memory that Cycles adds, bake / source", light_adds / source_adds, at_most=0.1)
+    judge("600 meshes", source, light)
+
+
+def shot(folder):
+    scene, objects = staged(lambda: scans.variants(100), 45)
+    shots.add_action(scene, objects[::5])
+    api.generate_levels(objects)
+    source, light = saved(folder / "source.blend"), baked(scene, folder / "baked.blend", None)
+    for frame in (1, 3, 5):
+        judge(f"a shot with a cut, frame {frame}", picture(source, frame), picture(light, frame, baked=True))
+    scene.render.engine, scene.eevee.taa_render_samples = compat.EEVEE, 32
+    source, light = saved(folder / "source.blend"), baked(scene, folder / "baked.blend", None)
+    judge("the same in EEVEE, frame 3", picture(source, 3), picture(light, 3, baked=True))
+
+
+def duplicates(folder):
+    scene, _ = staged(lambda: scans.load() * 2000, 300)
+    scene.cycles.samples = 16
+    source = picture(saved(folder / "source.blend"))
+    light = picture(baked(scene, folder / "baked.blend", range(1, 2)), baked=True)
+    show("10,000 linked duplicates: the source", source, source)
+    show("10,000 linked duplicates: the bake", source, light)
+    target("10,000 linked duplicates: memory, bake / source", light[1]["megabytes"] / source[1]["megabytes"], at_most=1)
+
+
+def run():
+    with tempfile.TemporaryDirectory() as name:
+        for measure in (still, shot, duplicates):
+            measure(Path(name))
