@@ -23,7 +23,11 @@ def staged(make_meshes, radius):
     scene.render.resolution_x, scene.render.resolution_y = 480, 270
     meshes = make_meshes()
     shots.stage(scene, SAMPLES)
-    return scene, shots.strew(meshes, radius, 3, shots.randomly_coloured())
+    objects = shots.strew(meshes, radius, 3, shots.randomly_coloured())
+    # These stand behind the camera, and their shadows fall across the frame.
+    for obj, place in zip(objects, [(4, -6, 0), (9, -5, 0), (13, -3, 0)], strict=False):
+        obj.location, obj.scale = place, (6, 6, 16)
+    return scene, objects
 
 
 def picture(path, frame=1, **options):

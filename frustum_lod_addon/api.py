@@ -17,6 +17,7 @@ from .scene import deciding, inventory, lines, live, render_lock, stored, tags, 
 from .scene.clouds import importing, record
 from .scene.levels import chains, generating
 from .scene.report import Report
+from .scene.scatters import adding
 
 __all__ = [
     "InputError",
@@ -24,6 +25,7 @@ __all__ = [
     "apply",
     "bake",
     "camera_context",
+    "cull_instances",
     "evaluate",
     "generate_levels",
     "import_points",
@@ -32,6 +34,7 @@ __all__ = [
     "remove_tags",
     "restore",
     "stream_points",
+    "uncull_instances",
     "unmark_lines",
 ]
 
@@ -121,6 +124,24 @@ def remove_levels(objects: Iterable[bpy.types.Object]) -> None:
     generating.remove(list(objects))
     updating.refresh()
     chains.sweep()
+
+
+def cull_instances(objects: Iterable[bpy.types.Object]) -> dict[str, str]:
+    """Give each scatter the "Frustum LOD Instances" modifier, or bring the one that it has up to date.
+
+    Returns, by the name of an instanced object, why it is culled but has no levels.
+    """
+    skipped: dict[str, str] = {}
+    with updating.aside():
+        for _ in adding.add(list(objects), bpy.context.view_layer, skipped):
+            pass
+    return skipped
+
+
+def uncull_instances(objects: Iterable[bpy.types.Object]) -> None:
+    """Remove the modifier, and all that was made for it."""
+    with updating.aside():
+        adding.remove(objects)
 
 
 def bake(

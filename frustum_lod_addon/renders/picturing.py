@@ -11,6 +11,7 @@ from ..core import InputError
 from ..jobs import Progress
 from ..scene import compat, files
 from ..scene.baking import outputs
+from ..scene.scatters import roles
 from . import memory
 
 _SAMPLES = re.compile(r"Sample (\d+)/(\d+)|(\d+) / (\d+) samples")
@@ -43,7 +44,7 @@ def render(source: files.Source, folder: str | None, still: bool, progress: Prog
     return [str(path.resolve()) for path in dict.fromkeys(paths) if path.is_file()]
 
 
-def sample(source: files.Source, frame: int, reseed: bool, folder: Path) -> dict[str, Any]:
+def sample(source: files.Source, frame: int, full: bool, reseed: bool, folder: Path) -> dict[str, Any]:
     """One frame as PNG, a file for each view, with what it cost. Nothing else is written."""
     idle = memory.peak_megabytes()
     scene = source.open()
@@ -53,6 +54,10 @@ def sample(source: files.Source, frame: int, reseed: bool, folder: Path) -> dict
     settings.dither_intensity, settings.use_stamp, settings.use_render_cache = 0, False, False
     for node in outputs.file_nodes(scene):
         node.mute = True
+    # The source stands for full detail.
+    for obj in roles.objects_in(scene.objects) if full else ():
+        for group in roles.groups_of(obj):
+            roles.bypass(group)
     if reseed:
         scene.driver_remove("cycles.seed")
         scene.cycles.seed ^= 1

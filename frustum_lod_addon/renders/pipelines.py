@@ -68,10 +68,16 @@ def describe(summary: dict[str, Any], paths: bool = True) -> str:
         )
         rows += [f"  Objects: {', '.join(levels)}"] * bool(entry["levels"])
         rows.append(f"  Triangles: {triangles['baked']:,} of {triangles['full']:,}")
+        rows += [f"  {line}" for line in instances_of(entry)]
         rows += [f"  Points: {entry['points']:,}"] * bool(entry["points"])
     rows += [f"List of chunks: {summary['list']}"] * bool(paths and summary["list"])
     rows += [f"Left as they are, {why}: {count:,}" for why, count in Counter(summary["full_detail"].values()).items()]
     return "\n".join(rows + warnings_of(summary))
+
+
+def instances_of(entry: dict[str, Any]) -> list[str]:
+    count, triangles = entry["instances"]["count"], entry["instances"]["triangles"]
+    return [f"Instances: {count:,}, with {triangles:,} triangles in the first frame"] * bool(count)
 
 
 def warnings_of(summary: dict[str, Any]) -> list[str]:

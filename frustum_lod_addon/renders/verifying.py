@@ -53,7 +53,8 @@ def verify(source: Path, folder: Path, frames: range | None, chunk: int | None, 
                 | {name: {key: cost[key] for key in ("megabytes", "seconds")} for name, cost in costs.items()}
             )
     passed = all(result["passed"] for result in results)
-    return {"passed": passed, "limits": vars(limits), "frames": results, "warnings": summary["warnings"]}
+    told = {"instances": summary["files"][0]["instances"], "warnings": summary["warnings"]}
+    return {"passed": passed, "limits": vars(limits), "frames": results, **told}
 
 
 def picture(path: Path, frame: int, share: float, label: str, baked: bool = False, reseed: bool = False) -> jobs.Steps:
@@ -86,6 +87,7 @@ def describe(outcome: dict[str, Any]) -> str:
         verdict = "ok" if result["passed"] else "FAILED"
         rows.append(f"{result['frame']:<7}{costs}{_columns(result)}{_columns(result['noise'])}   {verdict}")
     rows += ["", f"Off: the pixels that differ by over {_OFF_BY:.0%}. Noise floor: the source with another seed."]
+    rows += pipelines.instances_of(outcome)
     rows += [f"Pictures: {Path(results[0]['pictures']['source']).parent}", *pipelines.warnings_of(outcome), ""]
     goal = f"at least {limits.min_psnr:g} dB, and at most {limits.max_off:g}% off"
     failed = [result for result in results if not result["passed"]]

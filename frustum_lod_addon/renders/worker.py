@@ -25,4 +25,4 @@ def _work(request: dict[str, Any], progress: jobs.Progress) -> Any:
         return baking.run(source, Path(request["target"]), frames, request["chunk"], progress)
     if request["task"] == "render":
         return picturing.render(source, request["folder"], request["still"], progress)
-    return picturing.sample(source, request["frame"], request["reseed"], Path(request["folder"]))
+    return picturing.sample(source, request["frame"], not request["baked"], request["reseed"], Path(request["folder"]))

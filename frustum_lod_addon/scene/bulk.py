@@ -40,6 +40,11 @@ def copy_of(evaluated: Any, depsgraph: Any) -> Any:
     return bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=depsgraph)
 
 
+def plain_copy_of(instance: Any) -> Any:
+    """A new mesh of what an instance draws. Unlike `copy_of`, it evaluates nothing again."""
+    return bpy.data.meshes.new_from_object(instance)
+
+
 def materials_of(obj: Any) -> tuple[Any, ...]:
     if not obj.is_evaluated:
         return tuple([slot.material for slot in obj.material_slots])

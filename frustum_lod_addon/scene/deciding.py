@@ -6,10 +6,11 @@ import bpy
 import numpy as np
 
 from ..core import OUTSIDE, CameraContext, levels, sight
-from . import camera, detail, lines, stored, viewports
+from . import camera, compat, detail, lines, stored, viewports
 from .clouds import streaming
 from .inventory import Inventory
 from .report import Report
+from .scatters import tally
 
 
 def view_of(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> tuple[CameraContext, list[str]]:
@@ -53,7 +54,8 @@ def decide(view_layer: Any, inventory: Inventory, context: CameraContext, notes:
         "selected": visibility.selected,
         "in Local View": visibility.isolated,
         "line": found.is_line,
-        "bounds unknown": np.isnan(inventory.boxes.radii) & ~found.is_line,
+        "culled instance by instance": found.culls_itself,
+        "bounds unknown": np.isnan(inventory.boxes.radii) & ~found.is_line & ~found.culls_itself,
     }
     if settings.paused:
         kept["paused"] = np.ones(len(culled), bool)
@@ -63,7 +65,14 @@ def decide(view_layer: Any, inventory: Inventory, context: CameraContext, notes:
     chosen[line_rows] = 0
     chosen[culled & visibility.in_scope] = levels.CULLED
     shown = visibility.shown & visibility.in_scope
-    drawn = inventory.counts.copy()
+    full, drawn, instances = inventory.counts, inventory.counts.copy(), np.zeros(2, np.int64)
+    if len(scatter_rows := np.flatnonzero(found.culls_itself & visibility.shown)):
+        counts = np.array([tally.read(found.objects[row]) or (0,) * 4 for row in scatter_rows])
+        full, instances, chosen[scatter_rows] = full.copy(), counts[:, :2].sum(axis=0), 0
+        drawn[scatter_rows, 0] += counts[:, 2]
+        full[scatter_rows, 0] += counts[:, 3]
+        if not compat.HAS_NODE_MESSAGES:
+            notes = [*notes, "Counting the instances that are dropped needs Blender 4.3"]
     real = found.always_keep | visibility.edited | visibility.selected | visibility.isolated | settings.paused
     fineness = detail.settle(view_layer, inventory, seen, chosen, drawn, real)
     if not fineness.fits:
@@ -78,6 +87,6 @@ def decide(view_layer: Any, inventory: Inventory, context: CameraContext, notes:
         streamed.get(found.meshes[row], len(found.objects[row].data.vertices)) for row in cloud_rows
     ]
     return Report(
-        inventory.names, visibility.in_scope, shown, states, chosen, pixels, inventory.counts, drawn,
+        inventory.names, visibility.in_scope, shown, states, chosen, pixels, full, drawn, instances,
         kept, [*notes, *clouds.problems], clouds, fineness,
     )  # fmt: skip

@@ -7,6 +7,7 @@ import bpy
 
 from . import inventory, lines, live, nodes, rendering, selecting, updating
 from .clouds import streaming
+from .scatters import roles, twins
 
 _after_saving: list[Callable[[], None]] = []
 
@@ -17,6 +18,8 @@ def _on_update(scene: Any, depsgraph: bpy.types.Depsgraph, new_frame: bool = Fal
             lines.follow_edits(depsgraph)
             if depsgraph.id_type_updated("SCENE"):
                 selecting.notice(scene, depsgraph.view_layer)
+        if not new_frame and depsgraph.id_type_updated("OBJECT") and roles.any_in_file():
+            twins.follow({update.id.original for update in depsgraph.updates})
         live.wake()
 
 

@@ -17,6 +17,7 @@ from ..core.boxes import Boxes
 from . import bulk, hiding, measure, survey, visibility
 from .changes import Changes
 from .levels.tracking import Tracker
+from .scatters import tally
 from .standins import looks
 from .survey import Survey
 from .visibility import Visibility
@@ -219,6 +220,9 @@ class Inventory:
         rows = rows[~found.plain[rows] & self.visibility.enabled[rows]]
         unseen = [row for row in rows[found.scatters[rows]] if found.uids[row] not in self._scattered]
         unseen = [row for row in unseen if self.visibility.shown[row]]
+        # The modifier has counted these, and there may be millions of instances.
+        counted = {row for row in rows[found.culls_itself[rows]].tolist() if tally.read(found.objects[row])}
+        unseen = [row for row in unseen if row not in counted]
         asleep = rows[self.visibility.disabled[rows]]
         with self._revealed(view_layer, asleep, [row for row in unseen if self.visibility.hidden[row]]):
             depsgraph = view_layer.depsgraph
@@ -229,7 +233,7 @@ class Inventory:
                 self.matrices[row], self._bounds[row] = obj.matrix_world, measure.own_bounds(obj)
             for row in rows.tolist():
                 data, known = found.objects[row].evaluated_get(depsgraph).data, self._scattered.get(found.uids[row])
-                if not found.scatters[row]:
+                if not found.scatters[row] or row in counted:
                     self.counts[row] = measure.counts_of(data)
                 elif known:
                     self._bounds[row], self.counts[row] = known.bounds, known.counts

@@ -28,6 +28,10 @@ def own_bounds(obj: Any) -> Array:
     return np.array([box[0][:], box[6][:]])
 
 
+def instance_bounds(obj: Any) -> Array:
+    return UNKNOWN if _reaches_beyond(obj) else own_bounds(obj)
+
+
 def counts_of(data: Any) -> tuple[int, int]:
     """Triangles and points. The vertices of a mesh count as points when it has nothing else."""
     if isinstance(data, bpy.types.Mesh):
@@ -37,6 +41,12 @@ def counts_of(data: Any) -> tuple[int, int]:
 
 def instancers(depsgraph: bpy.types.Depsgraph) -> set[Any]:
     return {each.parent.original for each in depsgraph.object_instances if each.is_instance}
+
+
+def count_instances(objects: set[Any], depsgraph: bpy.types.Depsgraph) -> dict[str, int]:
+    instances = (each for each in depsgraph.object_instances if each.is_instance and each.parent.original in objects)
+    triangles = [counts_of(each.object.data)[0] for each in instances]
+    return {"count": len(triangles), "triangles": sum(triangles)}
 
 
 def with_instances(objects: list[Any], depsgraph: bpy.types.Depsgraph) -> dict[int, Measure]:
@@ -58,7 +68,7 @@ def with_instances(objects: list[Any], depsgraph: bpy.types.Depsgraph) -> dict[i
             continue
         key = data.as_pointer()
         if key not in shapes:
-            shapes[key] = (UNKNOWN if _reaches_beyond(source) else own_bounds(source), counts_of(data))
+            shapes[key] = (instance_bounds(source), counts_of(data))
         matrix: Any = instance.matrix_world
         placements[uid][key].extend((*matrix[0], *matrix[1], *matrix[2]))
     return clouds | {

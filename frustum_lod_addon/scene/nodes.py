@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import bpy
@@ -9,6 +10,8 @@ import bpy
 from . import stored
 
 _ROLE = "_frustum_lod_role"
+# By data type.
+SOCKETS = {"INT": "Int", "FLOAT": "Float", "BOOLEAN": "Bool", "FLOAT_VECTOR": "Vector", "FLOAT4X4": "Matrix"}
 
 
 def find(role: str) -> Any:
@@ -93,6 +96,44 @@ class Builder:
     def vector(self, operation: str, *inputs: Any) -> Any:
         return self.out("ShaderNodeVectorMath", *inputs, operation=operation)
 
+    def scale(self, vector: Any, factor: Any) -> Any:
+        return self.vector("SCALE", vector, factor)
+
+    def all(self, *conditions: Any) -> Any:
+        return reduce(lambda a, b: self.out("FunctionNodeBooleanMath", a, b, operation="AND"), conditions)
+
+    def no(self, condition: Any) -> Any:
+        return self.out("FunctionNodeBooleanMath", condition, operation="NOT")
+
+    def call(self, group: Any, *inputs: Any) -> Any:
+        return self.node("GeometryNodeGroup", *inputs, node_tree=group, width=170).outputs
+
+    def sums(self, kind: str, value: Any, group: Any, domain: str) -> dict[str, Any]:
+        """Leading, Trailing and Total."""
+        node = self.node("GeometryNodeAccumulateField", value, group, data_type=kind, domain=domain)
+        return {socket.name: socket for socket in node.outputs if socket.enabled}
+
+    def at(self, kind: str, value: Any, index: Any, domain: str) -> Any:
+        named = {"Value": value, "Index": index}
+        return self.out("GeometryNodeFieldAtIndex", named=named, data_type=kind, domain=domain)
+
+    def sample(self, points: Any, kind: str, value: Any, index: Any) -> Any:
+        return self.out("GeometryNodeSampleIndex", points, value, index, data_type=kind)
+
+    def select(self, geometry: Any, selection: Any, domain: str) -> Any:
+        return self.out("GeometryNodeDeleteGeometry", geometry, self.no(selection), domain=domain)
+
+    def with_id(self, geometry: Any, number: int) -> Any:
+        return self.out("GeometryNodeSetID", geometry, None, self.out("FunctionNodeInputInt", integer=number))
+
+    def capture(self, geometry: Any, domain: str, fields: dict[str, tuple[str, Any]]) -> list[Any]:
+        """The geometry, and then each field as it is here. `fields` has the data type and the value, by name."""
+        node = self.node("GeometryNodeCaptureAttribute", geometry, domain=domain)
+        for name, (kind, value) in fields.items():
+            node.capture_items.new("MATRIX" if kind == "FLOAT4X4" else kind.removeprefix("FLOAT_"), name)
+            self.group.links.new(value, node.inputs[name])
+        return [node.outputs[0], *(node.outputs[name] for name in fields)]
+
     def split(self, vector: Any) -> Any:
         return self.node("ShaderNodeSeparateXYZ", vector).outputs
 
@@ -111,13 +152,17 @@ class Builder:
 
     def join(self, *geometries: Any) -> Any:
         node = self.node("GeometryNodeJoinGeometry")
-        for geometry in geometries:
+        # The last link comes first.
+        for geometry in reversed(geometries):
             self.group.links.new(geometry, node.inputs[0])
         return node.outputs[0]
 
-    def finish(self, geometry: Any) -> Any:
-        self.group.interface.new_socket("Geometry", in_out="OUTPUT", socket_type="NodeSocketGeometry")
-        self.node("NodeGroupOutput", geometry)
+    def finish(self, geometry: Any, others: dict[str, tuple[str, Any]] | None = None) -> Any:
+        """`others` has the socket type and the value of further outputs, by name."""
+        outputs = ({"Geometry": ("Geometry", geometry)} if geometry else {}) | (others or {})
+        for name, (kind, _) in outputs.items():
+            self.group.interface.new_socket(name, in_out="OUTPUT", socket_type=f"NodeSocket{kind}")
+        self.node("NodeGroupOutput", *(value for _, value in outputs.values()))
         self._lay_out()
         return self.group
 

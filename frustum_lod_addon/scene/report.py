@@ -27,6 +27,7 @@ class Report:
     pixels: Array
     counts: Array  # (n, 2): triangles and points
     drawn_counts: Array  # the same, at the chosen detail
+    instances: Array  # of the scatters that have our modifier: drawn, and in all
     kept: dict[str, Array]  # by reason: objects that are never culled
     notes: list[str]
     clouds: Plan
@@ -37,6 +38,7 @@ class Report:
         full_counts, drawn_counts = self.shown @ self.counts, drawn @ self.drawn_counts
         return {
             "object_count": {"full": int(self.shown.sum()), "drawn": int(drawn.sum())},
+            "instances": {"full": int(self.instances[1]), "drawn": int(self.instances[0])},
             "triangles": {"full": int(full_counts[0]), "drawn": int(drawn_counts[0])},
             "points": {"full": int(full_counts[1]), "drawn": int(drawn_counts[1])},
         }
@@ -87,7 +89,7 @@ class Report:
         }
 
     def summary(self) -> list[str]:
-        labels = {"object_count": "Objects", "triangles": "Triangles", "points": "Points"}
+        labels = {"object_count": "Objects", "instances": "Instances", "triangles": "Triangles", "points": "Points"}
         return [
             f"{labels[key]}: {total['drawn']:,} of {total['full']:,}"
             for key, total in self.totals().items()

@@ -10,6 +10,7 @@ import numpy as np
 from ..core.arrays import Array
 from . import bulk, hiding, lines, nodes, stored, tags
 from .clouds import record
+from .scatters import roles
 from .standins import layer
 
 _GEOMETRY = {
@@ -50,6 +51,7 @@ class Survey:
     tags: Array
     can_tag: Array
     disabled_by_us: Array
+    culls_itself: Array  # has our instance modifier
     tidied: bool = False  # whether objects that have left the view layer were given back
     aligned: bool = False  # clear it when instancers have come or gone
     _order: Array | None = None  # where each row is in the view layer, if not in the same place
@@ -97,9 +99,11 @@ def take(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> Survey:
     plain = fixed & bare & ~scatters & ~is_line
     can_disable = plain & local & ~np.isin(uids, _needed_elsewhere(scene))
     can_tag = local & (levels != tags.FOREIGN)
+    culls_itself = np.zeros(len(objects), bool)
+    culls_itself[[rows[obj.session_uid] for obj in roles.objects_in(compress(objects, scatters))]] = True
     return Survey(
         objects, rows, uids, parents, depths, meshes, geometry, scatters, is_line, is_cloud, fixed, plain,
-        can_disable, keep, levels.astype(np.int8), can_tag, ours,
+        can_disable, keep, levels.astype(np.int8), can_tag, ours, culls_itself,
     )  # fmt: skip
 
 

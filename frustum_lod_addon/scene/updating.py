@@ -1,8 +1,8 @@
 """One whole update: read, decide, present. And its reverse."""
 
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from ..core.boxes import Boxes
 from . import camera, deciding, hiding, inventory, lines, presenting, stored, viewports, watching
 from .clouds import display, record, streaming
 from .report import Report
+from .scatters import roles
 from .standins import casting, layer
 
 
@@ -73,6 +74,20 @@ def refresh() -> None:
             apply(scene)
 
 
+@contextmanager
+def aside() -> Iterator[None]:
+    """Within, the scenes are as the user made them."""
+    applied = [scene for scene in bpy.data.scenes if scene.session_uid in outcomes]
+    restore(applied)
+    try:
+        yield
+    finally:
+        inventory.resurvey()
+        for scene in applied:
+            with suppress(InputError):
+                apply(scene)
+
+
 def restore(scenes: Sequence[bpy.types.Scene]) -> None:
     """Works from the records in the file alone."""
     watching.stop()
@@ -101,6 +116,7 @@ def rest_lines(scene: Any) -> None:
 def suspend(blend: str) -> Callable[[], None]:
     """Restore every scene for saving to a file, without evaluating any. Returns the function that undoes that."""
     layer.remove(list(bpy.data.scenes))
+    roles.sweep()
     steps = [
         hiding.restore(list(bpy.data.scenes), notify=False),
         lines.restore(bpy.data.objects),

@@ -18,6 +18,7 @@ from ..core import InputError
 from ..scene import inventory, lines, live, updating, viewports
 from ..scene.clouds import origin, record, streaming
 from ..scene.lines.ribbon import MAX_WIDTH
+from ..scene.scatters import settings as scatter_settings
 
 # Files store the numbers of enum items, so those never change.
 LINE_KINDS = [
@@ -42,7 +43,13 @@ def _line_changed(obj: Any, context: Any) -> None:
     _objects_changed(obj, context)
 
 
+def _shared_changed(settings: Any, context: Any) -> None:
+    scatter_settings.follow(settings.id_data)
+    _changed(settings, context)
+
+
 def _paused_changed(settings: Any, context: Any) -> None:
+    scatter_settings.follow(settings.id_data)
     updating.refresh()
     _changed(settings, context)
 
@@ -119,7 +126,7 @@ class Settings(bpy.types.PropertyGroup):
             ("CAMERA", "Camera", "Keep what the scene's active camera sees", "CAMERA_DATA", 0),
             ("VIEWPORT", "Viewport", "Keep what any 3D viewport shows", "VIEW3D", 1),
         ],
-        update=_changed,
+        update=_shared_changed,
     )
     scope: EnumProperty(
         name="Scope",
@@ -139,7 +146,7 @@ class Settings(bpy.types.PropertyGroup):
         soft_max=1,
         max=100,
         subtype="FACTOR",
-        update=_changed,
+        update=_shared_changed,
     )
     max_distance: FloatProperty(
         name="Max Distance",
@@ -178,7 +185,7 @@ class Settings(bpy.types.PropertyGroup):
         min=0.01,
         soft_max=16,
         subtype="PIXEL",
-        update=_changed,
+        update=_shared_changed,
     )
     render_pixel_error: FloatProperty(
         name="Render Pixel Error",
@@ -187,6 +194,7 @@ class Settings(bpy.types.PropertyGroup):
         min=0.01,
         soft_max=4,
         subtype="PIXEL",
+        update=_shared_changed,
     )
     triangle_budget: IntProperty(
         name="Triangle Budget",
@@ -213,7 +221,7 @@ class Settings(bpy.types.PropertyGroup):
         default=4,
         min=1,
         soft_max=64,
-        update=_changed,
+        update=_shared_changed,
     )
     remove_off_screen: BoolProperty(
         name="Remove Off Screen",

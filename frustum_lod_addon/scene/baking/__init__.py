@@ -9,7 +9,7 @@ from ... import workspace
 from ...core import InputError
 from ...jobs import Progress, part
 from .. import files, stored
-from . import outputs, rewriting, warnings
+from . import outputs, rewriting, scatters, warnings
 from .planning import Plan, Planner
 
 _REMOVAL = "What is off screen was removed: its shadows, reflections and bounced light are gone"
@@ -36,7 +36,8 @@ def run(
     removing, budget = settings.remove_off_screen, settings.render_point_budget
     notes = [*warnings.of(scene), *[_REMOVAL] * removing]
     with workspace.beside(target) as scratch:
-        planner = Planner(scene, chunks, removing, part(progress, 0.02, 0.9))
+        source = scatters.prepared(scene, source, scratch / "source.blend", notes, part(progress, 0.02, 0.1))
+        planner = Planner(scene, chunks, removing, part(progress, 0.1, 0.9))
         notes += [_SCRIPTS] * files.has_blocked_scripts()
         plans, full_detail = planner.plans(scratch / "levels.blend"), planner.full_detail
         queue = target.with_suffix(".json")
@@ -72,6 +73,7 @@ def _describe(plan: Plan, path: Path) -> dict[str, Any]:
         "frames": {"start": plan.frames[0], "end": plan.frames[-1], "step": plan.frames.step},
         "levels": {str(level): count for level, count in sorted(plan.levels.items()) if count},
         "triangles": {key: plan.triangles[key] for key in ("full", "baked")},
+        "instances": {key: plan.instances[key] for key in ("count", "triangles")},
         "points": sum(choice.count for choice in plan.clouds.values()),
     }
 

@@ -1,13 +1,13 @@
 """Which objects a bake must leave as they are, because something depends on them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
 
 import bpy
 
 from .. import lines, nodes, stored
 from ..clouds import record
+from ..relations import Relations
 
 _READS_OBJECTS = {"GeometryNodeObjectInfo", "GeometryNodeCollectionInfo"}
 _LINE_ART = {"LINEART", "GP_LINEART"}
@@ -23,50 +23,6 @@ def may_scatter(obj: Any) -> bool:
     return bool(obj.particle_systems or obj.instance_type != "NONE") or any(
         node.bl_idname in _READS_OBJECTS for group in groups for node in nodes.within(group)
     )
-
-
-def own_scenes(scene: Any) -> set[Any]:
-    return {scene} | own_scenes(scene.background_set) if scene else set()
-
-
-class Relations:
-    """Who uses whom in the file."""
-
-    def __init__(self) -> None:
-        self.users: dict[Any, set[Any]] = bpy.data.user_map()
-        self._uses = defaultdict(list)
-        for block, users in self.users.items():
-            for user in users:
-                self._uses[user].append(block)
-
-    def reached_from(self, roots: Iterable[Any]) -> set[Any]:
-        """The roots and all that they use, short of other scenes."""
-        found = set(roots)
-        pending = list(found)
-        while pending:
-            new = [b for b in self._uses[pending.pop()] if b not in found and not isinstance(b, bpy.types.Scene)]
-            found.update(new)
-            pending += new
-        return found
-
-    def other_scenes(self, scene: Any) -> set[Any]:
-        """Those that this one uses, in its compositor or sequencer for instance. A background set is part of it."""
-        found, own = {scene}, own_scenes(scene)
-        while True:
-            used = (other for block in self.reached_from(found) for other in self._uses[block])
-            if not (new := {other for other in used if isinstance(other, bpy.types.Scene)} - found):
-                return found - own
-            found |= new
-
-    def linked_users(self, block: Any) -> set[Any]:
-        """What has to become local, for a change to this block to be saved."""
-        found: set[Any] = set()
-        pending = [block]
-        while pending:
-            if (each := pending.pop()) not in found and not stored.is_local(each):
-                found.add(each)
-                pending += self.users.get(each, ())
-        return found
 
 
 def find(scene: Any, relations: Relations, needed: set[Any]) -> dict[Any, str]:

@@ -1,7 +1,7 @@
 """From what was watched to the level of each mesh in each chunk. A plan holds names, so it outlives the open file."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,12 @@ import numpy as np
 from ...core import CameraContext, InputError
 from ...core.arrays import Array
 from ...jobs import Progress, part
-from .. import bulk, compat, stored
+from .. import bulk, compat, nodes, stored
 from ..clouds import record, streaming
 from ..levels import chains, fingerprint, generating, shading, suitability
-from ..levels.surface import Surface
+from ..relations import Relations, own_scenes
 from . import holds
 from .shots import Shot, Watcher
-
-# A level of an emitter or a volume has its area to within this share.
-_AREA_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -39,6 +36,7 @@ class Plan:
     clouds: dict[str, streaming.Choice]  # by mesh
     scenes: set[str]  # those to keep
     emptied: list[str]  # objects that nothing needs
+    instances: Counter[str]
     swaps: list[Swap] = field(default_factory=list)
     levels: Counter[int] = field(default_factory=Counter)  # how many objects have each
     triangles: Counter[str] = field(default_factory=Counter)  # "full" and "baked"; a shared mesh counts once
@@ -61,14 +59,14 @@ class Planner:
         self._scene, self._removing = scene, remove_off_screen
         self._settings, self._needs = stored.settings(scene), cache(shading.of)
         self._watcher = watcher = Watcher(scene, chunks)
-        relations = holds.Relations()
+        relations = Relations()
         others = relations.other_scenes(scene)
         watcher.watch(part(progress, 0, 0.2))
         self._clouds = [self._clouds_of(shot) for shot in watcher.shots]
         needed = relations.reached_from([*watcher.needed, scene.world, compat.compositor_of(scene)]) - {None}
         self._held = holds.find(scene, relations, needed)
         kept = needed | relations.reached_from(others)
-        self._scenes = {each.name_full for each in (*others, *holds.own_scenes(scene))}
+        self._scenes = {each.name_full for each in (*others, *own_scenes(scene))}
         meshes = [(row, obj) for row, obj in enumerate(watcher.objects) if obj.type == "MESH"]
         self._unneeded = [obj.name_full for _, obj in meshes if obj not in kept]
         self._removable = np.zeros(len(watcher.objects), bool)
@@ -76,7 +74,7 @@ class Planner:
         self._groups: dict[Any, Group] = {}
         self._loose: list[int] = []  # rows in no group
         for row, obj in meshes:
-            if obj in watcher.needed:
+            if obj in watcher.needed and not nodes.role_of(obj):
                 self._add(row, obj)
         self._find_chains(part(progress, 0.2, 1))
 
@@ -144,9 +142,7 @@ class Planner:
         for group in wanted:
             group.chain = catalogue.get(fingerprint.of(group.mesh))
             if group.chain and group.radiant:
-                full = Surface(group.mesh).area
-                close = [abs(Surface(mesh).area / full - 1) <= _AREA_TOLERANCE for mesh in group.chain.meshes]
-                group.chain = replace(group.chain, errors=group.chain.errors[: [*close, False].index(False)])
+                group.chain = group.chain.keeping_area(group.mesh)
         for group in (group for group in self._groups.values() if group.held):
             for row in group.rows:
                 self.full_detail.setdefault(objects[row].name_full, group.held)
@@ -157,7 +153,7 @@ class Planner:
     def _plan(self, shot: Shot, clouds: dict[str, streaming.Choice], exported: dict[Any, Any]) -> Plan:
         objects, removed = self._watcher.objects, self._removed(shot)
         emptied = [*self._unneeded, *(objects[row].name_full for row in np.flatnonzero(removed))]
-        plan = Plan(shot.frames, shot.contexts, shot.spans, clouds, self._scenes, emptied)
+        plan = Plan(shot.frames, shot.contexts, shot.spans, clouds, self._scenes, emptied, shot.instances)
         plan.levels.update(np.where(removed[self._loose], -1, 0).tolist())
         for group in self._groups.values():
             rows = np.array(group.rows)[~removed[group.rows]]

@@ -9,7 +9,8 @@ import bpy
 from .. import lines, stored
 from ..clouds import display, record, streaming
 from ..levels import chains
-from . import holds, probe
+from ..relations import Relations
+from . import probe
 from .planning import Plan, Swap
 
 
@@ -53,7 +54,7 @@ def _made_local(blocks: list[Any]) -> dict[Any, Any]:
     """Returns the blocks that Blender has replaced with copies."""
     if all(map(stored.is_local, blocks)):
         return {}
-    relations = holds.Relations()
+    relations = Relations()
     wanted = set().union(*map(relations.linked_users, blocks))
     # A block with no linked user left is made local in place, which is much faster.
     ordered = sorted(wanted, key=lambda block: len(relations.linked_users(block)))

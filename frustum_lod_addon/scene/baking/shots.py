@@ -1,5 +1,6 @@
 """Watch the frames of each chunk, and take down how large everything gets."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,7 @@ from ...jobs import Progress
 from .. import bulk, camera, lines, measure, stored
 from ..clouds import streaming
 from ..levels import fingerprint, suitability
+from ..scatters import roles
 from . import holds, probe
 
 
@@ -27,6 +29,7 @@ class Shot:
     contexts: dict[int, CameraContext] = field(default_factory=dict)  # by frame
     clouds: list[streaming.View] = field(default_factory=list)
     spans: dict[str, dict[int, Array]] = field(default_factory=dict)  # of marked lines, by object and frame
+    instances: Counter[str] = field(default_factory=Counter)  # of our modifier, on the first frame: count, triangles
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,8 @@ class Watcher:
     def _note_frame(self, shot: Shot, frame: int, depsgraph: Any) -> None:
         context = shot.contexts[frame] = camera.from_scene(self._scene, depsgraph)
         self._note_sizes(shot, context, depsgraph)
+        if frame == shot.frames[0] and (culled := set(roles.objects_in(self._scene.objects))):
+            shot.instances |= Counter(measure.count_instances(culled, depsgraph))
         shot.clouds.append((context, streaming.placements_in(depsgraph)))
         for obj, spans in lines.spans_in(self._marked, context, depsgraph).items():
             if obj.evaluated_get(depsgraph).is_evaluated:

@@ -1,4 +1,4 @@
-"""Chains on record. One is kept on the mesh that it was made for, or on a scene if that mesh is linked."""
+"""Chains on record: on the mesh that one was made for, on a scene if that is linked, or on a scatter's nodes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,9 +10,11 @@ import numpy as np
 from ...core.arrays import Array
 from .. import bulk, nodes, stored
 from . import fingerprint
+from .surface import Surface
 
 RECORD = "_frustum_lod_levels"
 ROLE = "level"
+_AREA_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,12 @@ class Chain:
     key: str  # the full mesh's fingerprint
     meshes: list[Any]
     errors: list[float]
+
+    def keeping_area(self, full: Any) -> "Chain":
+        """The levels that suit an emitter or a volume, whose area matters at any distance."""
+        area = Surface(full).area
+        count = [*(abs(Surface(mesh).area / area - 1) <= _AREA_TOLERANCE for mesh in self.meshes), False].index(False)
+        return Chain(self.key, self.meshes[:count], self.errors[:count])
 
 
 class Catalogue:
@@ -94,7 +102,7 @@ def sweep() -> None:
 
 
 def _owners() -> list[Any]:
-    return [block for block in (*bpy.data.meshes, *bpy.data.scenes) if block.get(RECORD)]
+    return [block for block in (*bpy.data.meshes, *bpy.data.scenes, *bpy.data.node_groups) if block.get(RECORD)]
 
 
 def _read(owner: Any) -> Iterable[Chain]:

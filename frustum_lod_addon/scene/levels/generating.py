@@ -33,9 +33,12 @@ class Task:
 
 
 def generate(
-    objects: Iterable[Any], depsgraph: Any, skipped: dict[str, str]
+    objects: Iterable[Any], depsgraph: Any, skipped: dict[str, str], keeper: Any = None
 ) -> Generator[tuple[float, str], None, None]:
-    """Yields progress. Closing it keeps the chains that are complete. `skipped` gets a reason by object name."""
+    """Yields progress. Closing it keeps the chains that are complete. `skipped` gets a reason by object name.
+
+    With a `keeper`, the chains are stored on that block, and the meshes are left alone.
+    """
     with closing(Bench()) as copies, closing(Bench()) as bench:
         theirs = _users_levels()
         tasks = _tasks([obj for obj in objects if obj.type == "MESH"], depsgraph, copies, theirs, skipped)
@@ -56,9 +59,10 @@ def generate(
                 done += len(task.mesh.loops)
                 if not chain.meshes:
                     skipped |= dict.fromkeys((obj.name for obj in task.objects), "it cannot be made any simpler")
-                for owner in {chains.owner_of(obj) for obj in task.objects} if chain.meshes else ():
+                for owner in {keeper or chains.owner_of(obj) for obj in task.objects} if chain.meshes else ():
                     chains.store(owner, chain)
-            _discard_stale(tasks)
+            if not keeper:
+                _discard_stale(tasks)
         finally:
             bench.clear(), copies.clear()
             chains.sweep()

@@ -25,12 +25,17 @@ def objection(obj: Any) -> str:
     if obj.data.animation_data:
         return "its mesh is animated"
     for modifier in obj.modifiers:
-        if modifier.type in _DEFORMING or (modifier.type == "NODES" and _changes_with_time(modifier.node_group)):
+        if modifier.type in _DEFORMING or (modifier.type == "NODES" and changes_with_time(modifier.node_group)):
             return f'its modifier "{modifier.name}" deforms it'
     if obj.modifiers and any(curve.data_path.startswith("modifiers[") for curve in compat.curves_of(obj)):
         return "a modifier of it is animated"
     return ""
 
 
-def _changes_with_time(group: Any) -> bool:
-    return any(node.bl_idname in _TIMED_NODES or node.id_data.animation_data for node in nodes.within(group))
+def is_deformed(obj: Any) -> bool:
+    return any(modifier.type in _DEFORMING for modifier in obj.modifiers)
+
+
+def changes_with_time(group: Any) -> bool:
+    theirs = (node for node in nodes.within(group) if not nodes.role_of(node.id_data))
+    return any(node.bl_idname in _TIMED_NODES or node.id_data.animation_data for node in theirs)

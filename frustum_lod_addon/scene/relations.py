@@ -1,0 +1,52 @@
+"""Who uses whom in the file."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import bpy
+
+from . import stored
+
+
+def own_scenes(scene: Any) -> set[Any]:
+    return {scene} | own_scenes(scene.background_set) if scene else set()
+
+
+class Relations:
+    def __init__(self) -> None:
+        self.users: dict[Any, set[Any]] = bpy.data.user_map()
+        self._uses = defaultdict(list)
+        for block, users in self.users.items():
+            for user in users:
+                self._uses[user].append(block)
+
+    def reached_from(self, roots: Iterable[Any], avoiding: Collection[Any] = ()) -> set[Any]:
+        """The roots and all that they use, short of other scenes."""
+        found = set(roots)
+        pending = list(found)
+        while pending:
+            new = [b for b in self._uses[pending.pop()] if b not in found and not isinstance(b, bpy.types.Scene)]
+            new = [block for block in new if block not in avoiding]
+            found.update(new)
+            pending += new
+        return found
+
+    def other_scenes(self, scene: Any) -> set[Any]:
+        """Those that this one uses, in its compositor or sequencer for instance. A background set is part of it."""
+        found, own = {scene}, own_scenes(scene)
+        while True:
+            used = (other for block in self.reached_from(found) for other in self._uses[block])
+            if not (new := {other for other in used if isinstance(other, bpy.types.Scene)} - found):
+                return found - own
+            found |= new
+
+    def linked_users(self, block: Any) -> set[Any]:
+        """What has to become local, for a change to this block to be saved."""
+        found: set[Any] = set()
+        pending = [block]
+        while pending:
+            if (each := pending.pop()) not in found and not stored.is_local(each):
+                found.add(each)
+                pending += self.users.get(each, ())
+        return found
