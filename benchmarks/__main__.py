@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ["evaluate", "live", "window", "points", "render"]
+NAMES = ["evaluate", "live", "window", "points", "render", "scatter"]
 
 # The benchmarks build their scenes with the tests' helpers.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

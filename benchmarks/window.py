@@ -35,7 +35,7 @@ def compare(window, label, make, switch_on):
     window.run("live.stop(); bpy.data.collections['Field'].name = 'Done'", timeout=600)
 
 
-def run():
+def measure(cases):
     if not (blender := os.environ.get("FRUSTUM_LOD_BLENDER")):
         print("Not measured: set FRUSTUM_LOD_BLENDER to a Blender executable")
         return
@@ -44,10 +44,13 @@ def run():
         with closing(Window(blender, folder, install(blender, folder))) as window:
             window.run(_SET_UP)
             figure("a frame of Blender's default scene", window.run("frame()") * 1000, "ms")
-            for subdivisions, triangles in ((5, "5,120"), (6, "20,480")):
-                compare(
-                    window,
-                    f"10,000 objects of {triangles} triangles",
-                    f"field.scene_of(10_000, lambda: build.rock({subdivisions}))",
-                    "api.generate_levels(scene.objects); scene.frustum_lod.source = 'VIEWPORT'; live.start(scene)",
-                )
+            for case in cases:
+                compare(window, *case)
+
+
+def run():
+    switch_on = "api.generate_levels(scene.objects); scene.frustum_lod.source = 'VIEWPORT'; live.start(scene)"
+    measure(
+        (f"10,000 objects of {triangles} triangles", f"field.scene_of(10_000, lambda: build.rock({finer}))", switch_on)
+        for finer, triangles in ((5, "5,120"), (6, "20,480"))
+    )

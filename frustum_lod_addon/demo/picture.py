@@ -10,6 +10,7 @@ from .. import api
 from ..core import CameraContext, palette
 from ..core.boxes import CUBE_EDGES, CUBE_FACES
 from ..scene import bulk, lines
+from ..scene.scatters import roles
 from . import parts, valley
 
 _SIZE = (1280, 800)
@@ -18,6 +19,7 @@ _SIZE = (1280, 800)
 def render(scene: Any, report: api.Report, path: Path) -> None:
     context = api.camera_context(scene)
     _freeze_lines(scene)
+    _freeze_scatters(scene)
     api.restore(scene)
     _paint(scene, report)
     _frustum(context)
@@ -40,6 +42,19 @@ def _freeze_lines(scene: Any) -> None:
         ends = bulk.positions(obj.data)[bulk.read(obj.data.edges, "vertices", np.int32, 2)]
         _segments(obj.name, ends + np.array(obj.location), obj.active_material)
         bpy.data.objects.remove(obj)
+
+
+def _freeze_scatters(scene: Any) -> None:
+    """Likewise: one object for each instance that the viewport draws."""
+    scatterers = roles.objects_in(scene.objects)
+    drawn = [
+        (each.object.data.name, each.matrix_world.copy())
+        for each in bpy.context.evaluated_depsgraph_get().object_instances
+        if each.is_instance and each.parent.original in scatterers
+    ]
+    for name, matrix in drawn:
+        parts.add("Instance", bpy.data.meshes[name]).matrix_world = matrix
+    bpy.data.batch_remove(scatterers)
 
 
 def _segments(name: str, ends: Any, surface: Any) -> None:

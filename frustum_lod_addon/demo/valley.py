@@ -1,4 +1,4 @@
-"""The demo's scene: boulders and trees, a scanned tower, survey rays, and a camera that pans over them."""
+"""The demo's scene: boulders, trees and bushes, a scanned tower, survey rays, and a camera that pans over them."""
 
 import math
 from pathlib import Path
@@ -11,7 +11,7 @@ from mathutils import Matrix, Vector, noise
 
 from .. import api
 from ..core.arrays import Array
-from ..scene import compat, viewports
+from ..scene import compat, nodes, viewports
 from . import parts
 
 RADIUS = 60.0
@@ -27,9 +27,11 @@ def build(folder: Path) -> bpy.types.Scene:
     _camera(scene)
     square = [(x * RADIUS * 1.1, y * RADIUS * 1.1, 0) for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))]
     grass = parts.material("Grass", (0.16, 0.2, 0.09))
-    parts.add("Ground", parts.mesh("Ground", square, faces=[range(4)], surface=grass))
+    ground = parts.add("Ground", parts.mesh("Ground", square, faces=[range(4)], surface=grass))
     _strew("Boulder", _boulder(), 500, (0.05, 1.8), random)
     _strew("Tree", _tree(), 160, (0.5, 1.5), random)
+    api.generate_levels(scene.objects)
+    api.cull_instances([_bushes(ground)])
     np.savetxt(folder / "tower.xyz", _tower_points(random) + _TOWER, "%.3f")
     api.import_points(scene, [folder.absolute() / "tower.xyz"])
     _rays()
@@ -94,6 +96,23 @@ def _tree() -> Any:
         bmesh.ops.create_cone(shape, cap_ends=True, segments=16, radius1=radius, radius2=0.1, depth=1.9, matrix=place)
     bmesh.ops.subdivide_edges(shape, edges=shape.edges[:], cuts=5, use_grid_fill=True)
     return _roughened("Tree", shape, 0.15, (0.05, 0.17, 0.06))
+
+
+def _bushes(ground: Any) -> Any:
+    """One object, which scatters thousands."""
+    shape = bmesh.new()
+    bmesh.ops.create_icosphere(shape, subdivisions=4, radius=1, matrix=Matrix.Translation((0, 0, 0.5)))
+    bush = bpy.data.objects.new("Bush", _roughened("Bush", shape, 0.45, (0.22, 0.3, 0.05)))
+    tree = nodes.Builder("Scatter Bushes", None)
+    points = tree.node(
+        "GeometryNodeDistributePointsOnFaces", tree.input("Geometry", "Geometry"), named={"Density": 0.4}
+    )
+    size = tree.out("FunctionNodeRandomValue", 0.1, 0.45)
+    source = tree.node("GeometryNodeObjectInfo", bush).outputs["Geometry"]
+    obj = parts.add("Bushes", ground.data.copy())
+    instances = tree.out("GeometryNodeInstanceOnPoints", points.outputs[0], None, source, named={"Scale": size})
+    obj.modifiers.new("Scatter", "NODES").node_group = tree.finish(instances)
+    return obj
 
 
 def _tower_points(random: np.random.Generator, count: int = 200_000) -> Array:

@@ -51,11 +51,12 @@ def remove_modifier(obj: Any, modifier: Any) -> None:
 class Builder:
     """Inputs are given as sockets, which get linked, or as plain values."""
 
-    def __init__(self, name: str, role: str) -> None:
+    def __init__(self, name: str, role: str | None) -> None:
         groups: Any = bpy.data.node_groups
         self.group = groups.new(name, "GeometryNodeTree")
         self.group.is_modifier = True
-        give_role(self.group, role)
+        if role:
+            give_role(self.group, role)
         self._inputs = self.group.nodes.new("NodeGroupInput")
         self._frame = None
 

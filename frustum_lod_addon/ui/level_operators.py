@@ -1,18 +1,16 @@
 """Making and removing levels, and selecting through stand-ins."""
 
-import time
 from typing import Any
 
 import bpy
 from bpy.props import BoolProperty
 
 from .. import api
-from ..scene import live, selecting
+from ..scene import selecting
 from ..scene.levels import generating
 from ..scene.standins import picking
 from .operators import Action
-
-_STEP_SECONDS = 0.4
+from .stepping import Stepping, Steps
 
 
 class OnMeshes(Action):
@@ -34,56 +32,23 @@ class OnMeshes(Action):
         return generating.objects_in(context.scene)
 
 
-class GenerateLevels(OnMeshes):
+class GenerateLevels(OnMeshes, Stepping):
     """Make simpler versions of each mesh and measure their error. Live then draws the simplest that looks the same"""
 
     bl_idname = "frustum_lod.generate_levels"
     bl_label = "Generate Levels"
 
-    def act(self, context: Any) -> str:
-        objects = self.objects(context)
-        return _summary(objects, api.generate_levels(objects))
-
-    def invoke(self, context: Any, _event: Any) -> set[Any]:
-        if bpy.app.background:
-            return self.execute(context)
-        api.restore(context.scene)
+    def steps(self, context: Any) -> Steps:
         self._objects, self._skipped = self.objects(context), dict[str, str]()
-        self._steps = generating.generate(self._objects, context.evaluated_depsgraph_get(), self._skipped)
-        self._timer = context.window_manager.event_timer_add(0.01, window=context.window)
-        context.window_manager.modal_handler_add(self)
-        return {"RUNNING_MODAL"}
+        return generating.generate(self._objects, context.evaluated_depsgraph_get(), self._skipped)
 
-    def modal(self, context: Any, event: Any) -> set[Any]:
-        """No event passes, since an edit or an undo would pull the meshes from under the work."""
-        if event.type == "ESC":
-            return self._end(context, "Cancelled. The meshes that were finished keep their levels")
-        deadline = time.monotonic() + _STEP_SECONDS
-        try:
-            for share, doing in self._steps if event.type == "TIMER" else ():
-                context.workspace.status_text_set(f"{doing}: {share:.0%}.  Esc cancels")
-                if time.monotonic() > deadline:
-                    return {"RUNNING_MODAL"}
-        except Exception:
-            self.cancel(context)
-            raise
-        return (
-            self._end(context, _summary(self._objects, self._skipped)) if event.type == "TIMER" else {"RUNNING_MODAL"}
-        )
+    def summary(self) -> str:
+        meshes, skipped = sum(obj.type == "MESH" for obj in self._objects), self._skipped
+        example = next((f' "{name}" has none: {why}' for name, why in skipped.items() if "simple" not in why), "")
+        return f"{meshes - len(skipped):,} of {meshes:,} meshes have levels.{example}"
 
-    def cancel(self, context: Any) -> None:
-        self._steps.close()
-        context.window_manager.event_timer_remove(self._timer)
-        context.workspace.status_text_set(None)
-
-    def _end(self, context: Any, message: str) -> set[Any]:
-        self.cancel(context)
-        self.report({"INFO"}, message)
-        try:
-            live.start(context.scene)
-        except api.InputError as error:
-            self.report({"WARNING"}, f"{message}. Live cannot start: {error}")
-        return {"FINISHED"}
+    def wants_live(self) -> bool:
+        return True
 
 
 class RemoveLevels(OnMeshes):
@@ -113,12 +78,6 @@ class PickOriginal(bpy.types.Operator):
                     selecting.select(view_layer, obj)
                     return {"FINISHED"}
         return {"CANCELLED"}
-
-
-def _summary(objects: list[Any], skipped: dict[str, str]) -> str:
-    meshes = sum(obj.type == "MESH" for obj in objects)
-    example = next((f' "{name}" has none: {why}' for name, why in skipped.items() if "simple" not in why), "")
-    return f"{meshes - len(skipped):,} of {meshes:,} meshes have levels.{example}"
 
 
 CLASSES = (GenerateLevels, RemoveLevels, PickOriginal)

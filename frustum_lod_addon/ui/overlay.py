@@ -78,6 +78,8 @@ def readout(context: Any, outcome: updating.Outcome | None) -> list[str]:
         rows = [title, *outcome.report.summary(), *outcome.report.notes, *rows]
         if held_back := outcome.report.held_back:
             rows.append(f"{held_back:,} originals held back: Pause to box select, snap or export")
+        if (instances := outcome.report.instances)[0] < instances[1]:
+            rows.append("Instances are dropped: Pause to export")
         if outcome.loading:
             rows.append("Loading points")
         if has_left_camera(context):

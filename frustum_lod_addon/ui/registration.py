@@ -6,7 +6,17 @@ import bpy
 
 from .. import cli
 from ..scene import handlers, live
-from . import cloud_operators, cloud_panel, level_operators, operators, overlay, panels, properties, render_operators
+from . import (
+    cloud_operators,
+    cloud_panel,
+    level_operators,
+    operators,
+    overlay,
+    panels,
+    properties,
+    render_operators,
+    scatter_operators,
+)
 
 _CLASSES = (
     *properties.CLASSES,
@@ -15,6 +25,7 @@ _CLASSES = (
     *level_operators.CLASSES,
     *panels.CLASSES,
     *cloud_panel.CLASSES,
+    *scatter_operators.CLASSES,
     *render_operators.CLASSES,
 )
 _command: list[Any] = []

@@ -21,8 +21,7 @@ def scatter(sources, places, way="collection", scales=(1, 1), name="Scatter", ti
         points.attributes.new(label, "FLOAT_VECTOR", "POINT").data.foreach_set("vector", values.ravel())
     points.attributes.new("number", "FLOAT", "POINT").data.foreach_set("value", np.arange(count, dtype=np.float32))
 
-    tree = nodes.Builder("Strew", "")
-    del tree.group["_frustum_lod_role"]
+    tree = nodes.Builder("Strew", None)
     geometry = tree.input("Geometry", "Geometry")
     if "collection" in way:
         group = build.collection("Sources", linked=False)

@@ -83,7 +83,9 @@ class Planner:
         exported: dict[Any, Any] = {}
         plans = [self._plan(*each, exported) for each in zip(self._watcher.shots, self._clouds, strict=True)]
         try:
-            bpy.data.libraries.write(str(library), set(exported.values()))
+            # Blender 4.2 crashes on writing nothing.
+            if exported:
+                bpy.data.libraries.write(str(library), set(exported.values()))
         except RuntimeError as error:
             raise OSError(str(error).strip()) from None
         return plans

@@ -67,7 +67,8 @@ def _made_local(blocks: list[Any]) -> dict[Any, Any]:
 
 def _append(library: Path, swaps: list[Swap]) -> list[Any]:
     """A mesh of its own for each swap."""
-    names = list({swap.level for swap in swaps})
+    if not (names := list({swap.level for swap in swaps})):
+        return []
     before = set(bpy.data.libraries)
     loading: Any = bpy.data.libraries.load(str(library))
     with loading as (_, wanted):

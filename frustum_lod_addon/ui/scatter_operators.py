@@ -1,0 +1,51 @@
+"""The instance modifier, from the panel."""
+
+from typing import Any
+
+from .. import api
+from ..scene.scatters import adding, roles
+from .operators import SelectionAction
+from .panels import SubPanel, hint
+from .stepping import Stepping, Steps
+
+
+class CullInstances(Stepping, SelectionAction):
+    """Cull and simplify the instances of the selected scatters. Use it again when what they scatter has changed"""
+
+    bl_idname = "frustum_lod.cull_instances"
+    bl_label = "Cull Instances"
+
+    def steps(self, context: Any) -> Steps:
+        self._skipped: dict[str, str] = {}
+        return adding.add(list(context.selected_objects), context.view_layer, self._skipped)
+
+    def summary(self) -> str:
+        example = next((f' "{name}" has no levels: {why}' for name, why in self._skipped.items()), "")
+        return f"The instances follow the scene camera.{example}"
+
+
+class UncullInstances(SelectionAction):
+    """Remove the Frustum LOD Instances modifier from the selected objects"""
+
+    bl_idname = "frustum_lod.uncull_instances"
+    bl_label = "Remove"
+
+    def act(self, context: Any) -> None:
+        api.uncull_instances(context.selected_objects)
+
+
+class FRUSTUM_LOD_PT_scatters(SubPanel):
+    bl_label = "Scatters"
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        if not (context.object and roles.groups_of(context.object)):
+            layout.operator("frustum_lod.cull_instances", icon="GEOMETRY_NODES")
+            return
+        row = layout.row(align=True)
+        row.operator("frustum_lod.cull_instances", text="Update")
+        row.operator("frustum_lod.uncull_instances")
+        if not settings.paused:
+            hint(layout, context, "Applying the modifier or exporting takes only what is drawn: Pause first", "ERROR")
+
+
+CLASSES = (CullInstances, UncullInstances, FRUSTUM_LOD_PT_scatters)

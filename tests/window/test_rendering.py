@@ -1,0 +1,57 @@
+"""The buttons that take a while, in the installed extension."""
+
+from support import observe
+
+SHOT = """
+    from frustum_lod_addon.ui import waiting
+    from support import scatters, shots
+    shots.stage(scene, samples=4)
+    shots.strew([build.rock()] * 20, 30, 1, shots.randomly_coloured())
+"""
+
+
+def test_render_image_shows_the_picture_and_leaves_the_scene(window, tmp_path):
+    window.run(SHOT)
+    window.run(f"scene.render.filepath = {str(tmp_path / 'shot')!r}; live.start(scene)")
+    window.settle()
+    before = window.run("observe.blocks()")
+    assert window.run("bpy.ops.frustum_lod.render('INVOKE_DEFAULT')") == ["RUNNING_MODAL"]
+    window.until("'shot0001.png' in bpy.data.images")
+    assert observe.pixels(tmp_path / "shot0001.png")[..., :3].std() > 0.02
+    assert window.run("observe.blocks()") == before
+    assert window.run("[w.screen.areas[0].ui_type for w in bpy.context.window_manager.windows][1:]") == ["IMAGE_EDITOR"]
+    window.run("""
+        def close():
+            with bpy.context.temp_override(window=bpy.context.window_manager.windows[1]):
+                bpy.ops.wm.window_close()
+        bpy.app.timers.register(close)
+    """)
+    window.until("len(bpy.context.window_manager.windows) == 1")
+
+
+def test_esc_cancels_an_animation(window, tmp_path):
+    window.run(SHOT)
+    window.run(f"scene.render.filepath = {str(tmp_path / 'shot')!r}")
+    window.run("bpy.ops.frustum_lod.render('INVOKE_DEFAULT', animation=True); [job] = waiting.running")
+    window.until("job.doing == 'Rendering frame 3'", timeout=120)
+    window.input("key", "Escape")
+    window.until("not waiting.running and job._job.done")
+    assert 2 <= len(list(tmp_path.iterdir())) < 250
+
+
+def test_a_scatter_follows_the_camera_during_playback(window):
+    window.run(SHOT)
+    window.run("""
+        obj = scatters.scatter([scatters.source("Rock", build.rock())], scatters.disc(200, 80))
+        build.animate(scene.camera, "rotation_euler", {1: (1.5, 0, 0), 5: (1.5, 0, 3.14)})
+        obj.select_set(True)
+        bpy.ops.frustum_lod.cull_instances("INVOKE_DEFAULT")
+    """)
+    window.until("len(obj.modifiers) == 2")
+    depths = "[float(each[1][1, 3]) for each in scatters.instances(obj).values()]"
+    assert min(window.run(depths)) > 0
+    window.run("bpy.ops.screen.animation_play()")
+    window.until("scene.frame_current > 5")
+    window.run("bpy.ops.screen.animation_cancel(restore_frame=False)")
+    assert max(window.run(depths)) < 0
+    assert window.run("api.evaluate(scene).to_dict()['instances']") == {"full": 200, "drawn": len(window.run(depths))}
