@@ -13,15 +13,14 @@ from . import field, render, scans, window
 from .timing import figure, median, seconds, target
 
 
-def forest(count, meshes):
+def forest(count):
     """A tenth of it is in view."""
-    scene = field.scene_of(0)
-    sources = [scatters.source(f"Scan {n}", mesh) for n, mesh in enumerate(meshes())]
-    return scene, scatters.scatter(sources, scatters.disc(count, 3 * math.sqrt(count)), scales=(1.5, 3))
+    sources = [scatters.source(f"Scan {n}", mesh) for n, mesh in enumerate(scans.load())]
+    return scatters.scatter(sources, scatters.disc(count, 3 * math.sqrt(count)), scales=(1.5, 3))
 
 
 def viewport():
-    scene, obj = forest(1_000_000, scans.load)
+    scene, obj = field.scene_of(0), forest(1_000_000)
 
     def step():
         field.turn(scene)
@@ -36,7 +35,7 @@ def viewport():
 
 
 def picture(folder):
-    scene, _ = render.staged(list, 0)
+    render.staged(list, 0)
     sources = [scatters.source(f"Scan {n}", mesh, shots.randomly_coloured()) for n, mesh in enumerate(scans.load())]
     places = [*scatters.disc(5000, 150, 6), (3, -4, 3), (7, -5, 4), (10, -4, 4)]
     obj = scatters.scatter(sources, places, scales=(2, 4))
@@ -52,5 +51,5 @@ def run():
     viewport()
     with tempfile.TemporaryDirectory() as name:
         picture(Path(name))
-    make = "__import__('benchmarks.scatter').scatter.forest(10_000, lambda: [build.rock(6, n) for n in range(5)])"
-    window.measure([("a scatter of 10,000", make, "api.cull_instances([bpy.data.objects['Scatter']])")])
+    fill = "from benchmarks import scatter; obj = scatter.forest(10_000)"
+    window.measure([("a scatter of 10,000", "field.scene_of(0)", "api.cull_instances([obj])", fill)])

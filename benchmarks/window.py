@@ -23,9 +23,10 @@ _SET_UP = f"""
 """
 
 
-def compare(window, label, make, switch_on):
+def compare(window, label, make, switch_on, fill="None"):
     window.run(f"bpy.app.timers.register(lambda: {make} and None)")
     window.until("'Field' in bpy.data.collections", timeout=600)
+    window.run(fill, timeout=600)
     window.run("view.view_perspective = 'CAMERA'; view.view_camera_zoom = 29", timeout=600)
     off = window.run("frame()", timeout=1200)
     window.run(switch_on, timeout=600)

@@ -57,9 +57,15 @@ def _before_undo(*_: Any) -> None:
 
 def _after_undo(*_: Any) -> None:
     updating.forget()
-    # The step may date from when the scene was applied.
-    updating.restore([scene for scene in bpy.data.scenes if scene.session_uid not in updating.outcomes])
+    _restore_idle()
     live.wake()
+
+
+@live.guarded
+def _restore_idle() -> None:
+    """An undo step may date from when the scene was applied, and may be taken while the add-on is disabled."""
+    if idle := [scene for scene in bpy.data.scenes if scene.session_uid not in updating.outcomes]:
+        updating.restore(idle)
 
 
 def _for_blender(handler: Callable[..., None]) -> Any:
@@ -93,8 +99,12 @@ _HANDLERS = {
 def register() -> None:
     for event, handler in _HANDLERS.items():
         getattr(bpy.app.handlers, event).append(handler)
+    # An add-on cannot reach the file's data while it is being enabled.
+    bpy.app.timers.register(_restore_idle)
 
 
 def unregister() -> None:
     for event, handler in _HANDLERS.items():
         getattr(bpy.app.handlers, event).remove(handler)
+    if bpy.app.timers.is_registered(_restore_idle):
+        bpy.app.timers.unregister(_restore_idle)

@@ -80,6 +80,7 @@ def notice_view(context: Any) -> None:
     look += [shading.type, shading.use_scene_lights, shading.show_shadows]
     if stored.settings(context.scene).source == "VIEWPORT":
         look += [view.perspective_matrix.copy(), context.region.width, context.region.height]
+        look.append(len(viewports.spaces(context.scene)))
     if state.views.get(view.as_pointer()) != look:
         if state.views.get(view.as_pointer(), look)[:4] != look[:4]:
             inventory.review()

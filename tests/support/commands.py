@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 
 
-def frustum_lod(*arguments):
+def command_line(*arguments):
     import bpy
 
     arguments = [str(argument) for argument in arguments]
@@ -26,7 +26,11 @@ def frustum_lod(*arguments):
             "frustum_lod",
             *arguments,
         ]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    return command
+
+
+def frustum_lod(*arguments, **options):
+    result = subprocess.run(command_line(*arguments), cwd=ROOT, capture_output=True, text=True, check=False, **options)
     # Blender itself says this as it starts in a chroot.
     result.stderr = result.stderr.replace("could not get a list of mounted file-systems\n", "")
     return result

@@ -29,10 +29,10 @@ def poll():
         source = request.read_text()
         request.unlink()
         try:
-            reply = {"value": answer(source)}
+            reply = json.dumps({"value": answer(source)}, default=list)
         except Exception:
-            reply = {"error": traceback.format_exc()}
-        (folder / "writing").write_text(json.dumps(reply, default=list))
+            reply = json.dumps({"error": traceback.format_exc()})
+        (folder / "writing").write_text(reply)
         (folder / "writing").rename(folder / "reply")
     return 0.03
 

@@ -67,7 +67,24 @@ class Window:
         if self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.screen.terminate()
-        self.process.wait(), self.screen.communicate()
+        self.process.wait(), self.screen.wait(), self.screen.stdout.close()
+
+    def renewed(self):
+        """A new scene, seen through its camera."""
+        self.run("bpy.app.timers.register(lambda: build.empty_scene() and None)")
+        self.until("list(scene.objects.keys()) == ['Camera']")
+        self.run("view.view_perspective = 'CAMERA'")
+        self.input("mousemove", 500, 400, "mousemove", 502, 400)
+        return self
+
+    def close_second(self):
+        self.run("""
+            def close():
+                with bpy.context.temp_override(window=bpy.context.window_manager.windows[1]):
+                    bpy.ops.wm.window_close()
+            bpy.app.timers.register(close)
+        """)
+        self.until("len(bpy.context.window_manager.windows) == 1")
 
     def run(self, source, timeout=90):
         """Execute code in Blender, and return the value of its last line."""
@@ -101,3 +118,23 @@ class Window:
         self.run("None"), self.run("None")
         subprocess.run(["import", "-window", "root", f"PNG24:{path}"], env=self.environment, check=True)
         return path
+
+
+RING = """
+    import math
+    angles = [n * math.tau / 24 for n in range(24)]
+    cubes = [build.cube(f"Cube {n}", (10 * math.sin(a), 10 * math.cos(a), 0)) for n, a in enumerate(angles)]
+    cubes[12].modifiers.new("Bevel", "BEVEL")
+    before = observe.user_data()
+    def kept():
+        entries = updating.outcomes[bpy.context.scene.session_uid].report.to_dict()["objects"]
+        return sorted(name for name, entry in entries.items() if entry["level"] >= 0)
+    bpy.ops.frustum_lod.live("INVOKE_DEFAULT")
+"""
+
+
+def start_ring(window):
+    window.run(RING)
+    window.until("not bpy.context.window.modal_operators")
+    window.settle()
+    assert window.run("kept()") == ["Cube 0", "Cube 1", "Cube 23"]

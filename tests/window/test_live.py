@@ -2,35 +2,15 @@
 
 import json
 import subprocess
-import time
-from pathlib import Path
 
 import numpy as np
 
 from support import observe
-
-RING = """
-    import math
-    angles = [n * math.tau / 24 for n in range(24)]
-    cubes = [build.cube(f"Cube {n}", (10 * math.sin(a), 10 * math.cos(a), 0)) for n, a in enumerate(angles)]
-    cubes[12].modifiers.new("Bevel", "BEVEL")
-    before = observe.user_data()
-    def kept():
-        entries = updating.outcomes[bpy.context.scene.session_uid].report.to_dict()["objects"]
-        return sorted(name for name, entry in entries.items() if entry["level"] >= 0)
-    bpy.ops.frustum_lod.live("INVOKE_DEFAULT")
-"""
-
-
-def start(window):
-    window.run(RING)
-    window.until("not bpy.context.window.modal_operators")
-    window.settle()
-    assert window.run("kept()") == ["Cube 0", "Cube 1", "Cube 23"]
+from support.window import start_ring
 
 
 def test_it_follows_an_orbit_while_the_button_is_still_down(window):
-    start(window)
+    start_ring(window)
     window.run("scene.frustum_lod.source = 'VIEWPORT'; view.view_perspective = 'PERSP'; view.view_distance = 2")
     window.run("view.view_location = (0, 0, 0); view.view_rotation = scene.camera.rotation_euler.to_quaternion()")
     window.settle()
@@ -46,7 +26,7 @@ def test_it_follows_an_orbit_while_the_button_is_still_down(window):
 
 
 def test_it_follows_playback(window):
-    start(window)
+    start_ring(window)
     window.run("""
         build.animate(scene.camera, "rotation_euler", {1: (math.pi / 2, 0, 0), 10: (math.pi / 2, 0, math.pi)})
         bpy.ops.screen.animation_play()
@@ -57,7 +37,7 @@ def test_it_follows_playback(window):
 
 
 def test_at_rest_it_does_no_work(window):
-    start(window)
+    start_ring(window)
     updates = window.run("live.state.updates")
     for x in range(300, 600, 60):
         window.input("mousemove", x, 300)
@@ -65,24 +45,8 @@ def test_at_rest_it_does_no_work(window):
     assert window.run("live.state.updates, live.is_busy(), live.state.running") == [updates, False, True]
 
 
-def test_autosave_happens_during_live_and_opens_restored(window, installed):
-    start(window)
-    window.run("""
-        bpy.ops.ed.undo_push(message="Edit")
-        bpy.context.preferences.filepaths.auto_save_time = 1
-    """)
-    deadline = time.monotonic() + 150
-    while not (saves := list(Path(installed["TMPDIR"]).glob("*autosave*.blend"))):
-        assert time.monotonic() < deadline
-        time.sleep(1)
-    assert window.run("live.state.running")
-    window.run(f"bpy.app.timers.register(lambda: bpy.ops.wm.recover_auto_save(filepath={str(saves[0])!r}) and None)")
-    window.until("not live.state.running")
-    assert window.run("observe.user_data() == before")
-
-
 def test_undo_save_and_delete_during_live(window, tmp_path):
-    start(window)
+    start_ring(window)
     window.run("bpy.ops.ed.undo_push(message='Start'); cubes[0].select_set(True)")
     window.input("key", "Delete")
     window.until("'Cube 0' not in kept()")
@@ -98,7 +62,7 @@ def test_undo_save_and_delete_during_live(window, tmp_path):
 
 
 def test_shadows_in_the_viewport_keep_what_is_off_screen(window):
-    start(window)
+    start_ring(window)
     window.run("space.shading.show_shadows = True")
     window.until("len(kept()) == 24")
     window.run("space.shading.show_shadows = False")
@@ -106,7 +70,7 @@ def test_shadows_in_the_viewport_keep_what_is_off_screen(window):
 
 
 def test_it_waits_while_there_is_no_camera(window):
-    start(window)
+    start_ring(window)
     window.run("camera = scene.camera; scene.camera = None")
     window.until("'no camera' in live.state.problem and all(obj.visible_get() for obj in scene.objects)")
     window.run("scene.camera = camera")
@@ -114,7 +78,7 @@ def test_it_waits_while_there_is_no_camera(window):
 
 
 def test_the_overlay_draws_and_says_when_the_camera_is_left(window, tmp_path):
-    start(window)
+    start_ring(window)
     readout = "sys.modules['frustum_lod_addon.ui.overlay'].readout(bpy.context, updating.outcomes[scene.session_uid])"
     assert "Objects: 3 of 24" in window.run(readout)
     assert "not for this view" not in window.run(readout)[-1]
@@ -153,7 +117,7 @@ def test_undo_in_edit_mode_keeps_a_lines_originals(window):
 
 
 def test_disabling_the_extension_during_live(window):
-    start(window)
+    start_ring(window)
     window.run("bpy.ops.preferences.addon_disable(module='bl_ext.user_default.frustum_lod')")
     restored = window.run("observe.user_data() == before")
     window.run("bpy.ops.preferences.addon_enable(module='bl_ext.user_default.frustum_lod')")
@@ -161,7 +125,7 @@ def test_disabling_the_extension_during_live(window):
 
 
 def test_the_command_of_the_installed_extension(window, blender, installed, tmp_path):
-    start(window)
+    start_ring(window)
     window.run(f"bpy.ops.wm.save_as_mainfile(filepath={str(tmp_path / 'a.blend')!r})")
 
     def report(name):

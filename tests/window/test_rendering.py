@@ -6,7 +6,7 @@ SHOT = """
     from frustum_lod_addon.ui import waiting
     from support import scatters, shots
     shots.stage(scene, samples=4)
-    shots.strew([build.rock()] * 20, 30, 1, shots.randomly_coloured())
+    things = shots.strew([build.rock()] * 20, 30, 1, shots.randomly_coloured())
 """
 
 
@@ -20,13 +20,7 @@ def test_render_image_shows_the_picture_and_leaves_the_scene(window, tmp_path):
     assert observe.pixels(tmp_path / "shot0001.png")[..., :3].std() > 0.02
     assert window.run("observe.blocks()") == before
     assert window.run("[w.screen.areas[0].ui_type for w in bpy.context.window_manager.windows][1:]") == ["IMAGE_EDITOR"]
-    window.run("""
-        def close():
-            with bpy.context.temp_override(window=bpy.context.window_manager.windows[1]):
-                bpy.ops.wm.window_close()
-        bpy.app.timers.register(close)
-    """)
-    window.until("len(bpy.context.window_manager.windows) == 1")
+    window.close_second()
 
 
 def test_esc_cancels_an_animation(window, tmp_path):

@@ -66,7 +66,7 @@ class Encoding:
             brightest = _brightest(spill)
             gain = _WORD if brightest <= 1 and batch.dtype["red"].kind == "f" else 257 if brightest <= 255 else 1
             for name in COLOURS if gain != 1 or not header else ():
-                records[name] = np.clip(np.rint(batch[name] * np.float64(gain)), 0, _WORD)
+                records[name] = np.rint(np.clip(batch[name].astype(np.float64), 0, _WORD / gain) * gain)
         return records
 
     def cells(self, records: Array, key: tuple[int, ...], per_side: int) -> list[Array]:

@@ -27,7 +27,8 @@ def _batches(path: Path) -> Iterator[tuple[Array, float]]:
                 raise too_few(count)
             for fields in _scan(lines, count):
                 local = np.stack([fields[axis] for axis in AXES], axis=1)
-                fields |= zip(AXES, transform(pose, local).T, strict=True)
+                with np.errstate(invalid="ignore", over="ignore"):  # such points are left out
+                    fields |= zip(AXES, transform(pose, local).T, strict=True)
                 # A cell with no return is at the scanner itself.
                 returned = local.any(axis=1)
                 yield batch_of({name: values[returned] for name, values in fields.items()}), lines.share

@@ -1,0 +1,81 @@
+"""Kills, full disks and read-only folders leave nothing that passes for a whole file."""
+
+import signal
+import subprocess
+import time
+
+import bpy
+import pytest
+
+from frustum_lod_addon import api
+from support import build, clouds
+from support.commands import ROOT, command_line, frustum_lod
+
+resource = pytest.importorskip("resource", reason="the full disk is simulated by a limit on the size of files")
+
+
+@pytest.fixture(params=["index", "bake"])
+def job(request, scene, tmp_path):
+    """A command's arguments. It writes to the folder `out`."""
+    (tmp_path / "out").mkdir()
+    if request.param == "index":
+        source = clouds.write_las(tmp_path / "hill.las", clouds.hill(1_500_000))
+        return ["index", source, "-o", tmp_path / "out" / "hill.copc.laz"]
+    for seed in range(6):
+        build.add("Rock", build.rock(6, seed), (0, 3 + 10 * seed, 0))
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "source.blend"), compress=False)
+    return ["bake", tmp_path / "source.blend", "--frames", 1, "-o", tmp_path / "out" / "baked.blend"]
+
+
+def shown(folder):
+    return [path.name for path in folder.iterdir() if not path.name.startswith(".")]
+
+
+def test_a_kill_leaves_no_result_and_the_next_run_works(job):
+    target, source = job[-1], job[1].read_bytes()
+    with subprocess.Popen(command_line(*job), cwd=ROOT, start_new_session=True) as process:
+        while not any(target.parent.iterdir()):
+            assert process.poll() is None
+            time.sleep(0.005)
+        time.sleep(0.1)
+        subprocess.run(["kill", "-KILL", "--", f"-{process.pid}"], check=True)
+    assert process.returncode == -signal.SIGKILL
+    assert shown(target.parent) == []
+    assert frustum_lod(*job).returncode == 0
+    assert shown(target.parent) == [target.name]
+    assert job[1].read_bytes() == source
+
+
+def test_a_full_disk_keeps_the_earlier_result(job):
+    target = job[-1]
+    target.write_bytes(b"earlier")
+    result = frustum_lod(*job, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000)))
+    assert result.returncode == 2, result.stderr
+    assert f"{target.name}: cannot be written" in result.stderr
+    assert [path.name for path in target.parent.iterdir()] == [target.name]
+    assert target.read_bytes() == b"earlier"
+
+
+def test_a_read_only_folder_is_refused(job):
+    job[-1].parent.chmod(0o555)
+    result = frustum_lod(*job)
+    assert (result.returncode, list(job[-1].parent.iterdir())) == (2, [])
+    assert "read-only" in result.stderr
+
+
+def test_a_save_to_a_full_disk_leaves_the_scene_applied_and_the_old_file(scene, tmp_path):
+    obj, path = build.cube(location=build.BEHIND), tmp_path / "scene.blend"
+    bpy.ops.wm.save_as_mainfile(filepath=str(path))
+    before, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    api.apply(scene)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2, limits[1]))
+    try:
+        with pytest.raises(RuntimeError):
+            bpy.ops.wm.save_as_mainfile(filepath=str(path), compress=False)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert (obj.hide_viewport, path.read_bytes()) == (True, before)
+    api.restore(scene)
+    assert not obj.hide_viewport

@@ -1,0 +1,39 @@
+"""What earlier releases stored opens whole. The files are never made again: see scripts/make_fixture.py."""
+
+import shutil
+from pathlib import Path
+
+import bpy
+import pytest
+
+from frustum_lod_addon import api
+from frustum_lod_addon.scene import stored
+from support import observe, scatters
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.mark.parametrize("name", ["saved", "autosave"])
+@pytest.mark.parametrize("version", range(1, stored.FORMAT + 1))
+def test_it_opens_whole(scene, tmp_path, version, name):
+    folder = shutil.copytree(FIXTURES / f"format-{version}", tmp_path / "moved")
+    bpy.ops.wm.open_mainfile(filepath=str(folder / f"{name}.blend"))
+    scene, objects = bpy.context.scene, bpy.context.scene.objects
+    settings = scene.frustum_lod
+    assert (settings.margin, settings.pixel_error, settings.point_budget) == (0.125, 2, 5000)
+    assert settings.show_bounds == "LEVEL"
+    assert [float(number) for number in settings.origin.split(",")] == pytest.approx([500_000, 4_000_000, 100], abs=100)
+    shown = {"Camera", "Rock", "Static", "Modified", "Kept", "Ray", "Scatter", "hill"}
+    assert {obj.name: observe.visible(obj) for obj in objects} == dict.fromkeys(shown, True) | {"Hidden": False}
+    assert [objects[each]["lod_level"] for each in ("Rock", "Static")] == [1, -1]
+    assert observe.vertices(objects["Ray"]) == [(0, 5, 0), (1, 5, 0)]
+    assert (objects["Ray"].frustum_lod_line, objects["Ray"].frustum_lod_line_width) == ("RAY", 3)
+    cloud = objects["hill"].data.frustum_lod_cloud
+    assert (cloud.colour_by, cloud.point_size) == ("CLASS", 2)
+    assert [each[0] for each in scatters.instances(objects["Scatter"]).values()] == [320, 80]
+
+    report = api.apply(scene).to_dict()
+    assert (report["points"]["drawn"], report["objects"]["Kept"]["kept"]) == (500, "always keep")
+    assert observe.drawn_at(objects["Rock"]).triangles == 80
+    assert observe.vertices(objects["Ray"])[1][0] == pytest.approx(1.8, abs=0.01)
+    assert api.cull_instances([objects["Scatter"]]) == {}

@@ -1,0 +1,90 @@
+"""Errors, kills and unusual layouts, in the installed extension."""
+
+import subprocess
+import sys
+import time
+import zipfile
+from contextlib import closing
+
+import pytest
+
+from support.window import ROOT, Window, start_ring
+
+# A function that each kind of callback calls.
+CALLBACKS = {"handler": "scene.inventory.note", "timer": "scene.deciding.decide", "draw": "ui.overlay.readout"}
+
+
+@pytest.mark.parametrize("kind", CALLBACKS)
+def test_an_error_stops_live_restores_and_is_told_once(open_window, kind):
+    window = open_window.renewed()
+    start_ring(window)
+    module, _, name = CALLBACKS[kind].rpartition(".")
+    logged = len(window.log.read_text())
+    window.run(f"""
+        module = sys.modules["frustum_lod_addon.{module}"]
+        working, module.{name} = module.{name}, lambda *_: 1 / 0
+    """)
+    try:
+        for _ in range(4):
+            window.run("scene.camera.data.lens += 1; area.tag_redraw()")
+        window.until("not live.state.running and observe.user_data() == before")
+        assert "division by zero" in window.run("live.state.problem")
+        assert window.log.read_text()[logged:].count("Traceback") == 1
+    finally:
+        window.run(f"module.{name} = working; live.stop()")
+
+
+def test_quad_view_and_a_second_window_keep_what_any_of_them_shows(window):
+    start_ring(window)
+    window.run("scene.frustum_lod.source = 'VIEWPORT'")
+    window.settle()
+    alone = window.run("kept()")
+    assert "Cube 12" not in alone
+    window.run("bpy.ops.screen.region_quadview(); space.region_quadviews[0].view_distance = 60")
+    window.until("'Cube 12' in kept()")
+    window.run("bpy.ops.screen.region_quadview()")
+    window.until("'Cube 12' not in kept()")
+    window.run("bpy.ops.wm.window_new()")
+    window.until("len(bpy.context.window_manager.windows) == 2")
+    window.run("""
+        other = bpy.context.window_manager.windows[1].screen.areas[0].spaces.active.region_3d
+        other.view_perspective, other.view_location, other.view_distance = "PERSP", cubes[12].location, 3
+    """)
+    window.until("'Cube 12' in kept() and 'Cube 0' in kept()")
+    window.close_second()
+    window.run("area.tag_redraw()")
+    window.until("'Cube 12' not in kept()")
+
+
+@pytest.mark.parametrize("platform", ["linux-x64", "windows-x64", "macos-arm64"])
+def test_each_zip_validates_and_has_its_wheels(blender, tmp_path, platform):
+    script = ROOT / "scripts" / "build_extension.py"
+    subprocess.run([sys.executable, script, "--output", tmp_path, "--platform", platform], check=True)
+    [archive] = tmp_path.iterdir()
+    subprocess.run([blender, "--command", "extension", "validate", archive], check=True)
+    with zipfile.ZipFile(archive) as opened:
+        wheels = [name.removeprefix("wheels/") for name in opened.namelist() if name.endswith(".whl")]
+    tag = {"linux-x64": "x86_64", "windows-x64": "win_amd64", "macos-arm64": "macosx"}[platform]
+    assert all(tag in wheel or wheel.endswith("none-any.whl") for wheel in wheels)
+    for python in ("cp311", "cp313"):
+        names = {wheel.partition("-")[0] for wheel in wheels if python in wheel or "none-any" in wheel}
+        assert names == {"laspy", "lazrs", "pye57", "pyquaternion", "python_neo_lzf"}
+
+
+def test_after_a_kill_during_live_the_autosave_opens_restored(open_window, blender, installed, tmp_path):
+    open_window.close()
+    with closing(Window(blender, tmp_path, installed | {"TMPDIR": str(tmp_path)})) as window:
+        start_ring(window.renewed())
+        before = window.run("before")
+        window.run("bpy.ops.ed.undo_push(message='Edit'); bpy.context.preferences.filepaths.auto_save_time = 1")
+        deadline = time.monotonic() + 150
+        while not (saves := list(tmp_path.glob("*autosave*.blend"))):
+            assert time.monotonic() < deadline
+            time.sleep(1)
+        assert window.run("live.state.running and not cubes[6].visible_get()")
+    with closing(Window(blender, tmp_path, installed)) as window:
+        window.run(
+            f"bpy.app.timers.register(lambda: bpy.ops.wm.recover_auto_save(filepath={str(saves[0])!r}) and None)"
+        )
+        window.until("'Cube 6' in scene.objects")
+        assert window.run("observe.user_data()") == before
