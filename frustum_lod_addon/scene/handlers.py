@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 
-from . import inventory, lines, live, nodes, rendering, selecting, updating
+from . import inventory, lines, live, nodes, rendering, selecting, undoing, updating
 from .clouds import streaming
 from .scatters import roles, twins
 
@@ -51,23 +51,6 @@ def _restore_all(*_: Any) -> None:
     updating.restore(list(bpy.data.scenes))
 
 
-def _before_undo(*_: Any) -> None:
-    updating.forget()
-
-
-def _after_undo(*_: Any) -> None:
-    updating.forget()
-    _restore_idle()
-    live.wake()
-
-
-@live.guarded
-def _restore_idle() -> None:
-    """An undo step may date from when the scene was applied, and may be taken while the add-on is disabled."""
-    if idle := [scene for scene in bpy.data.scenes if scene.session_uid not in updating.outcomes]:
-        updating.restore(idle)
-
-
 def _for_blender(handler: Callable[..., None]) -> Any:
     guarded = live.guarded(handler)
     # Blender passes as many arguments as a handler names, or one if it cannot tell.
@@ -85,10 +68,10 @@ _HANDLERS = {
         load_pre=_before_load,
         load_post=_restore_all,
         load_post_fail=_restore_all,
-        undo_pre=_before_undo,
-        redo_pre=_before_undo,
-        undo_post=_after_undo,
-        redo_post=_after_undo,
+        undo_pre=lambda *_: undoing.before(),
+        redo_pre=lambda *_: undoing.before(),
+        undo_post=lambda *_: undoing.after(),
+        redo_post=lambda *_: undoing.after(),
         render_pre=lambda *_: rendering.begin_frame(),
         render_complete=lambda *_: rendering.finish(),
         render_cancel=lambda *_: rendering.finish(),
@@ -100,11 +83,11 @@ def register() -> None:
     for event, handler in _HANDLERS.items():
         getattr(bpy.app.handlers, event).append(handler)
     # An add-on cannot reach the file's data while it is being enabled.
-    bpy.app.timers.register(_restore_idle)
+    bpy.app.timers.register(undoing.restore_idle)
 
 
 def unregister() -> None:
     for event, handler in _HANDLERS.items():
         getattr(bpy.app.handlers, event).remove(handler)
-    if bpy.app.timers.is_registered(_restore_idle):
-        bpy.app.timers.unregister(_restore_idle)
+    if bpy.app.timers.is_registered(undoing.restore_idle):
+        bpy.app.timers.unregister(undoing.restore_idle)

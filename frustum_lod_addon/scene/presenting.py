@@ -26,7 +26,8 @@ def present(view_layer: bpy.types.ViewLayer, inventory: Inventory, report: Repor
     found.tags[:] = np.where(found.tags == tags.FOREIGN, tags.FOREIGN, wanted)
 
     away = (report.levels == CULLED) | (report.detail.stand_in_levels >= 0)
-    disable, hide = away & found.can_disable, away & ~found.can_disable
+    disable = away & found.can_disable & ~visibility.selected_elsewhere
+    hide = away & ~disable
     show, enable = objects(visibility.hidden & ~hide), objects(found.disabled_by_us & ~disable)
     if not visibility.tidied:
         visibility.tidied = True

@@ -18,6 +18,7 @@ class Visibility:
     hidden: Array  # by us
     in_scope: Array
     selected: Array
+    selected_elsewhere: Array  # in another view layer, which disabling it would undo
     isolated: Array  # in a viewport's Local View
     edited: Array  # in a mode other than Object Mode, or sharing a mesh that is
     tidied: bool = False  # whether objects that someone else has shown were taken off the record
@@ -68,4 +69,5 @@ def read(view_layer: Any, survey: Survey) -> Visibility:
             if obj.visible_get(view_layer=view_layer, viewport=space)
         ]
     )
-    return Visibility(enabled, shown, disabled, hidden, in_scope, marked(selected), isolated, edited)
+    others = [obj for other in view_layer.id_data.view_layers if other != view_layer for obj in other.objects.selected]
+    return Visibility(enabled, shown, disabled, hidden, in_scope, marked(selected), marked(others), isolated, edited)

@@ -7,7 +7,7 @@ import pytest
 import frustum_lod_addon
 from frustum_lod_addon import api
 from frustum_lod_addon.scene import handlers, live
-from support import build, observe
+from support import build, clouds, observe, scatters
 from support.build import BEHIND
 
 
@@ -179,3 +179,54 @@ def test_a_file_from_a_newer_release_is_refused(scene):
     scene.frustum_lod.format_version = 999
     with pytest.raises(api.InputError, match="newer"):
         api.apply(scene)
+
+
+def test_undo_past_the_start_of_live_frees_no_stand_in_that_is_in_use(scene):
+    api.generate_levels([build.add("Rock", build.rock(3), (0, 80, 0))])
+    for step in range(3):
+        scene.objects["Rock"].location.x = step
+        bpy.context.view_layer.update()
+        bpy.ops.ed.undo_push(message="Move")
+    api.apply(scene)
+    bpy.ops.ed.undo()
+    assert observe.drawn_at(bpy.data.objects["Rock"]).triangles == 80
+    assert bpy.data.objects["Rock"].location.x == 1
+
+
+@pytest.mark.parametrize("kind", ["line", "cloud", "scatter"])
+def test_undo_of_a_new_material_leaves_no_pointer_to_it(scene, tmp_path, kind):
+    if kind == "line":
+        api.mark_lines([obj := build.add("Ray", build.mesh([(0, 5, 0), (1, 5, 0)], [(0, 1)]))], width=3)
+    elif kind == "cloud":
+        [obj] = api.import_points(scene, clouds.write_las(tmp_path / "hill.las", clouds.hill(500)))
+    else:
+        obj = scatters.source("Bush", build.rock(3))
+        api.cull_instances([scatters.scatter([obj], [(0, 90, 0)])])
+    obj.data.materials.clear()
+    obj.data.materials.append(old := build.material())
+    old.name, obj.material_slots[0].link = "Old", "OBJECT" if kind == "scatter" else "DATA"
+    obj.material_slots[0].material = old
+    for _ in range(3):
+        api.apply(scene)
+        bpy.ops.ed.undo_push(message="Before")
+    if kind == "scatter":
+        obj.material_slots[0].material = build.material()
+    else:
+        obj.data.materials[0] = build.material()
+    bpy.ops.ed.undo_push(message="New material")
+    api.apply(scene)
+    bpy.ops.ed.undo()
+    drawn = bpy.context.evaluated_depsgraph_get().object_instances
+    names = {slot.name for each in drawn for slot in each.object.material_slots if slot.material}
+    assert names == {"Old"}
+
+
+def test_the_selection_of_another_view_layer_survives(scene):
+    obj, other = build.cube(location=BEHIND), scene.view_layers.new("Other")
+    bpy.context.view_layer.update(), other.update()
+    obj.select_set(True, view_layer=other)
+    api.apply(scene)
+    assert not observe.visible(obj)
+    other.update()
+    api.restore(scene)
+    assert obj.select_get(view_layer=other)

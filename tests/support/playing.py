@@ -12,6 +12,7 @@ OURS = ["apply", "live", "restore", "pause", "disable"]
 THEIRS = [
     *("look", "move", "hide", "switch_off", "rename", "duplicate", "delete", "unlink", "edit", "select", "exclude"),
     *("frame", "scene", "copy_scene", "view_layer", "undo", "redo", "save", "reload", "crash", "append"),
+    "paint",
 ]
 
 
@@ -29,7 +30,7 @@ def make_start(scene):
     build.cube("Disabled").hide_viewport = True
     build.cube("Hidden").hide_set(True)
     api.generate_levels(scene.objects)
-    api.mark_lines([build.add("Ray", build.mesh([(0, 5, 0), (0.1, 6, 0)], [(0, 1)]))])
+    api.mark_lines([build.add("Ray", build.mesh([(0, 5, 0), (0.1, 6, 0)], [(0, 1)]))], width=3)
     scene.view_layers.new("Second")
 
 
@@ -47,7 +48,7 @@ class Player:
             if self.with_add_on or name in THEIRS:
                 getattr(self, name)(number)
             self.window.view_layer.update()
-            if name not in ("undo", "redo"):
+            if name not in ("undo", "redo", "live", "save", "disable"):
                 bpy.ops.ed.undo_push(message=name)
                 self.done, self.undone = self.done + 1, 0
             if live.state.running:
@@ -130,6 +131,12 @@ class Player:
         for obj in self._pick(number):
             if obj.type == "MESH" and obj.data.polygons:
                 obj.data.vertices[0].co.y += 7
+
+    def paint(self, number):
+        for obj in self._pick(number):
+            if obj.type == "MESH":
+                obj.data.materials.clear()
+                obj.data.materials.append(build.material())
 
     def select(self, number):
         """Only what every view shows: Blender itself deselects what is hidden."""

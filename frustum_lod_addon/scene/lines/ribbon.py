@@ -12,16 +12,16 @@ from ...core import CameraContext, perspective
 from .. import compat, nodes
 
 MAX_WIDTH = 1000
-_ROLE = "line width"
+ROLE = "line width"
 _THICKNESS = "_frustum_lod_thickness"
 _FLAT = {"bevel_mode": "ROUND", "bevel_depth": 0.0, "extrude": 0.0}
 
 
 def set_width(obj: Any, width: float) -> None:
-    modifier = nodes.modifier_of(obj, _ROLE)
+    modifier = nodes.modifier_of(obj, ROLE)
     if width and not modifier:
         modifier = obj.modifiers.new("Frustum LOD Line Width", "NODES")
-        modifier.node_group = nodes.find(_ROLE) or _build()
+        modifier.node_group = nodes.find(ROLE) or _build()
         modifier.show_in_editmode = False
         _flatten(obj.data)
     if width:
@@ -33,14 +33,18 @@ def set_width(obj: Any, width: float) -> None:
 
 
 def groups_of(objects: list[Any]) -> set[Any]:
-    return {modifier.node_group for obj in objects if (modifier := nodes.modifier_of(obj, _ROLE))}
+    return {modifier.node_group for obj in objects if (modifier := nodes.modifier_of(obj, ROLE))}
+
+
+def follow_material(obj: Any) -> None:
+    if modifier := nodes.modifier_of(obj, ROLE):
+        compat.set_input(modifier, "Material", obj.active_material)
 
 
 def face(objects: list[Any], context: CameraContext) -> list[Any]:
     """Turn the ribbons of these objects to a view. Returns the sockets that hold it."""
     for obj in objects:
-        if modifier := nodes.modifier_of(obj, _ROLE):
-            compat.set_input(modifier, "Material", obj.active_material)
+        follow_material(obj)
     sockets = []
     for group in groups_of(objects):
         for name, matrix in _matrices(context).items():
@@ -72,7 +76,7 @@ def _flatten(data: Any) -> None:
 
 
 def _build() -> Any:
-    tree = nodes.Builder("Frustum LOD Line Width", _ROLE)
+    tree = nodes.Builder("Frustum LOD Line Width", ROLE)
     geometry = tree.input("Geometry", "Geometry")
     width = tree.input("Width", "Float", description="In pixels. Set it in the Frustum LOD panel")
     material = tree.input("Material", "Material")

@@ -40,7 +40,7 @@ def add(objects: list[Any], view_layer: Any, skipped: dict[str, str]) -> Generat
                     yield (number + share) / len(objects), doing
                 # Cycles finds an instance again through the shutter by its object, which another level would change.
                 fragile = any(leaf.source for each in fit for leaf in each.leaves) and any(map(_moves, {obj, *used}))
-                _install(obj, group.build(keys, library.build(fit, leveller.chains), fragile))
+                _install(obj, group.build(keys, library.build(prototypes, leveller.chains), fragile))
                 settings.follow(scene, [obj])
     finally:
         settings.follow(scene, objects)

@@ -31,14 +31,24 @@ def make(level: Any, materials: tuple[Any, ...], source: Any) -> Any:
     return twin
 
 
-def follow(changed: set[Any]) -> None:
-    """Keep the twins of these objects like them."""
-    groups: Any = bpy.data.node_groups
-    for group in groups:
-        for node in group.nodes if nodes.role_of(group) == roles.PART and stored.is_local(group) else ():
-            twin = node.inputs[0].default_value if node.type == "OBJECT_INFO" else None
-            if twin and twin.get(_SOURCE) in changed:
-                _dress(twin, twin[_SOURCE])
+def follow(changed: set[Any] | None) -> None:
+    """Keep the twins of these objects, or of all, like them."""
+    for twin in _all():
+        if changed is None or twin[_SOURCE] in changed:
+            _dress(twin, twin[_SOURCE])
+
+
+def drop_materials() -> None:
+    """Those that `follow` brings back."""
+    for slot in (slot for twin in _all() for slot in twin.material_slots if slot.link == "OBJECT"):
+        slot.material = None
+
+
+def _all() -> list[Any]:
+    """Through the nodes, since a scene may have very many objects."""
+    groups: list[Any] = [each for each in bpy.data.node_groups if nodes.role_of(each) == roles.PART]
+    shown = (node.inputs[0].default_value for group in groups for node in group.nodes if node.type == "OBJECT_INFO")
+    return [obj for obj in shown if obj and obj.get(_SOURCE) and stored.is_local(obj)]
 
 
 def _dress(twin: Any, source: Any) -> None:
