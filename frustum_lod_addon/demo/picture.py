@@ -32,7 +32,7 @@ def render(scene: Any, report: api.Report, path: Path) -> None:
     scene.render.resolution_x, scene.render.resolution_y = _SIZE
     scene.render.filepath = str(path.absolute())
     scene.view_settings.view_transform = "Standard"
-    scene.cycles.samples, scene.cycles.max_bounces, scene.cycles.use_denoising = 16, 0, False
+    scene.cycles.samples, scene.cycles.max_bounces = 16, 0
     bpy.ops.render.render(write_still=True)
 
 

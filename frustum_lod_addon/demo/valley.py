@@ -54,7 +54,7 @@ def _camera(scene: Any) -> None:
     camera = scene.camera = parts.add("Camera", bpy.data.cameras.new("Camera"))
     camera.data.lens, camera.data.clip_end = 38, 85
     scene.render.resolution_x, scene.render.resolution_y = 1280, 560
-    scene.render.engine = "CYCLES"
+    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 32, False
     scene.frame_end = 100
     for frame, location, target in ((1, (-12, -42, 5), (-35, 10, 3)), (100, (12, -34, 4), (45, 5, 3))):
         camera.location = location

@@ -69,12 +69,12 @@ class Builder:
     def section(self, label: str) -> None:
         """The nodes that follow go in a frame with this label."""
         self._frame = self.group.nodes.new("NodeFrame")
-        self._frame.label = label
+        self._frame.label, self._frame.select = label, False
 
     def node(self, kind: str, *inputs: Any, named: dict[str, Any] | None = None, **options: Any) -> Any:
         """Positional inputs fill the sockets that the options leave available; None skips one."""
         node = self.group.nodes.new(kind)
-        node.parent = self._frame
+        node.parent, node.select = self._frame, False
         for option, value in options.items():
             setattr(node, option, value)
         sockets = [socket for socket in node.inputs if socket.enabled]
@@ -163,6 +163,7 @@ class Builder:
         outputs = ({"Geometry": ("Geometry", geometry)} if geometry else {}) | (others or {})
         for name, (kind, _) in outputs.items():
             self.group.interface.new_socket(name, in_out="OUTPUT", socket_type=f"NodeSocket{kind}")
+        self._frame = None
         self.node("NodeGroupOutput", *(value for _, value in outputs.values()))
         self._lay_out()
         return self.group

@@ -45,7 +45,7 @@ def run(
             # The list is written last, so a list means that all its files are there.
             queue.unlink(missing_ok=True)
         for index, (plan, path) in enumerate(zip(plans, paths, strict=True)):
-            progress(0.9 + 0.1 * index / len(plans), f"Writing {path.name}")
+            progress(0.9 + 0.1 * index / len(plans), f"Baking frames {plan.frames[0]}-{plan.frames[-1]}")
             scene = source.open()
             rewriting.carry_out(scene, plan, scratch / "levels.blend")
             _write(scene, source, path)
