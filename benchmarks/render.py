@@ -4,17 +4,20 @@ import tempfile
 import time
 from pathlib import Path
 
+import bpy
+
 import frustum_lod_addon
 from frustum_lod_addon import api
 from frustum_lod_addon.jobs import Series
 from frustum_lod_addon.renders import verifying
-from frustum_lod_addon.scene import compat, files
+from frustum_lod_addon.scene import files
 from support import build, shots
 
 from . import scans
 from .timing import figure, target
 
 SAMPLES = 256
+EEVEE = "BLENDER_EEVEE" if bpy.app.version >= (5, 0) else "BLENDER_EEVEE_NEXT"
 
 
 def staged(make_meshes, radius):
@@ -88,7 +91,7 @@ def shot(folder):
     source, light = saved(folder / "source.blend"), baked(scene, folder / "baked.blend", None)
     for frame in (1, 3, 5):
         judge(f"a shot with a cut, frame {frame}", picture(source, frame), picture(light, frame, baked=True))
-    scene.render.engine, scene.eevee.taa_render_samples = compat.EEVEE, 32
+    scene.render.engine, scene.eevee.taa_render_samples = EEVEE, 32
     source, light = saved(folder / "source.blend"), baked(scene, folder / "baked.blend", None)
     judge("the same in EEVEE, frame 3", picture(source, 3), picture(light, 3, baked=True))
 

@@ -154,7 +154,7 @@ def serve(work: Callable[[Any, Progress], Any], abrupt: bool = False) -> None:
             os.write(1, f"\n{_MARK}{json.dumps(message)}\n".encode())
 
     def watch() -> None:
-        while os.read(0, 1):
+        while os.read(parent, 1):
             pass
         if abrupt:
             os._exit(1)
@@ -162,6 +162,9 @@ def serve(work: Callable[[Any, Progress], Any], abrupt: bool = False) -> None:
             _thread.interrupt_main()
 
     request, finished = json.loads(sys.stdin.readline()), threading.Event()
+    # On Windows, loading a library can hang while a thread waits on the standard input itself.
+    parent = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=watch, daemon=True).start()
     try:
         outcome = {"result": work(request, lambda share, doing: tell(progress=(share, doing)))}

@@ -16,6 +16,8 @@ from .source import AXES, COLOURS, known_columns
 from .source import NORMALS as NORMAL_NAMES
 
 PREVIEW_POINTS = 20_000
+# In LAS, such a point counts as deleted.
+_WITHHELD = 0b100
 _READ_POINTS = 500_000
 
 _cache: OrderedDict[tuple["Stream", int], Patch] = OrderedDict()
@@ -89,6 +91,8 @@ class Stream:
         return np.stack([records[axis] for axis in AXES], axis=1) * header.scales + header.offsets
 
     def _patch(self, row: int, records: Array) -> Patch:
+        if (withheld := records["classification_flags"] & _WITHHELD).any():
+            records = records[withheld == 0]
         points = {
             "position": (self._places(records) - self.anchor).astype(np.float32),
             "intensity": records["intensity"],

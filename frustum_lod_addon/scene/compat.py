@@ -6,7 +6,6 @@ import bpy
 
 HAS_INSTANCE_REFERENCES = hasattr(bpy.types, "GeometryNodeInputInstanceReference")
 HAS_NODE_MESSAGES = bpy.app.version >= (4, 3)
-EEVEE = "BLENDER_EEVEE" if bpy.app.version >= (5, 0) else "BLENDER_EEVEE_NEXT"
 # The property of a File Output node that holds its folder.
 OUTPUT_FOLDER = "directory" if bpy.app.version >= (5, 0) else "base_path"
 

@@ -3,6 +3,7 @@ import struct
 
 import numpy as np
 import pytest
+from pye57 import libe57
 
 from frustum_lod_addon.core import InputError
 from frustum_lod_addon.points import indexing, readers, stream
@@ -66,6 +67,8 @@ BAD = {
     "words.xyz": (b"no numbers here\n", "no row of three or more numbers"),
     "short row.xyz": (b"1 2 3\n4 5 6\n7 8\n", "line 3 has 2 columns"),
     "word.csv": (b"x,y,z\n1,2,3\n4,five,6\n", "line 3 has 'five'"),
+    "error.csv": (b"x,y,z\n#N/A,2,3\n4,5,6\n", "line 2 has '#N/A'"),
+    "later error.csv": (b"x,y,z\n1,2,3\n#DIV/0!,5,6\n", "line 3 has '#DIV/0!'"),
     "no z.csv": (b"x,y,time\n1,2,3\n", "has no z"),
     "wide.txt": ("1 2 3\n".encode("utf-16"), "UTF-16"),
     "claims.pts": (b"5\n1 2 3\n4 5 6\n", "claims 5 points"),
@@ -106,3 +109,31 @@ def test_other_writers_copc_streams_every_point(data, tmp_path, name):
     (tmp_path / name).write_bytes(path.read_bytes()[:-100])
     with pytest.raises(InputError, match="cut short"):
         stream.of(tmp_path / name)
+
+
+def test_e57_colours_are_scaled_by_their_stated_limits(tmp_path):
+    file = libe57.ImageFile(str(tmp_path / "a.e57"), "w")
+    scans, scan = libe57.VectorNode(file, True), libe57.StructureNode(file)
+    record, limits = libe57.StructureNode(file), libe57.StructureNode(file)
+    columns = {f"cartesian{axis}": np.ones(2) for axis in "XYZ"}
+    for name in ("colorRed", "colorGreen", "colorBlue"):
+        columns[name] = np.array([1023.0, 341.0])
+        limits.set(f"{name}Maximum", libe57.IntegerNode(file, 1023))
+    buffers = libe57.VectorSourceDestBuffer()
+    for name, values in columns.items():
+        record.set(name, libe57.FloatNode(file))
+        buffers.append(libe57.SourceDestBuffer(file, name, values, 2, True, True))
+    points = libe57.CompressedVectorNode(file, record, libe57.VectorNode(file, True))
+    scan.set("colorLimits", limits), scan.set("points", points), scans.append(scan), file.root().set("data3D", scans)
+    writer = points.writer(buffers)
+    writer.write(2), writer.close(), file.close()
+    assert read(tmp_path / "a.e57")["green"] == pytest.approx([255, 85])
+
+
+@pytest.mark.parametrize("withheld", [[0, 1, 0], [1, 1, 1]])
+def test_withheld_points_are_indexed_but_not_drawn(tmp_path, withheld):
+    source = clouds.write_las(tmp_path / "a.las", [(x, 0, 0) for x in range(3)], withheld=withheld)
+    indexing.write([source], tmp_path / "a.copc.laz")
+    opened = stream.of(tmp_path / "a.copc.laz")
+    drawn = opened.points(opened.load(opened.top), 10)["position"][:, 0] + opened.anchor[0]
+    assert (opened.count, drawn.tolist()) == (3, [x for x in range(3) if not withheld[x]])

@@ -57,6 +57,9 @@ class Player:
         frustum_lod_addon.unregister()
         for layer in (layer for scene in bpy.data.scenes for layer in scene.view_layers):
             layer.update()
+        # An object in two scenes has the animated values of whichever was evaluated last.
+        for scene in bpy.data.scenes:
+            scene.frame_set(scene.frame_current)
         return observe.user_data()
 
     @property

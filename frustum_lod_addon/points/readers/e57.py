@@ -71,10 +71,18 @@ def _posed(scan: Any, values: dict[str, Array]) -> Array:
     if set(_NORMALS) <= set(values):
         fields |= zip(NORMALS, rotation @ np.array([values[name] for name in _NORMALS]), strict=True)
     if set(_COLOURS) <= set(values):
-        fields |= {ours: values[theirs].astype(np.float32) for ours, theirs in zip(COLOURS, _COLOURS, strict=True)}
+        fields |= {ours: _colour(scan.node, values, theirs) for ours, theirs in zip(COLOURS, _COLOURS, strict=True)}
     if "intensity" in values:
         fields["intensity"] = values["intensity"].astype(np.float32)
     return batch_of(fields)
+
+
+def _colour(scan: Any, values: dict[str, Array], name: str) -> Array:
+    """Writers often state the wrong one of the usual ranges, so those are told by the values, later."""
+    colour, path = values[name].astype(np.float32), f"colorLimits/{name}Maximum"
+    limit = scan["colorLimits"][f"{name}Maximum"] if scan.isDefined("colorLimits") and scan.isDefined(path) else None
+    top = getattr(limit, "scaledValue", limit.value)() if limit is not None else 0
+    return colour * np.float32(255 / top) if 1 < top < 65535 else colour
 
 
 def _pose(scan: Any) -> tuple[Array, Array]:

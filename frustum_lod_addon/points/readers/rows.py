@@ -18,7 +18,8 @@ from ..source import AXES, too_few
 
 MAX_LINE = 100_000
 _BLOCK_LINES = 50_000
-_FILLER = re.compile(r"""[\s,;|"\x1a]*(#|//|%|$)""")
+# A spreadsheet's error, such as #N/A or #DIV/0!, is no comment.
+_FILLER = re.compile(r"""[\s,;|"\x1a]*(#(?!N/A|[A-Z/0]+[!?])|//|%|$)""")
 
 
 def is_filler(line: str) -> bool:

@@ -14,6 +14,7 @@ from .rows import Layout, is_filler, split
 # A comma comes late, because with any other separator it may be a decimal mark.
 _SEPARATORS = (";", "\t", "|", ",", None)
 _NUMBER = re.compile(r"[-+]?(\d[\d,.']*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_ROW = re.compile(r"\W*\d+\W+\w|#(N/A|[A-Z/0]+[!?])")
 
 
 def sniff(lines: list[str]) -> tuple[Layout, int, list[str]]:
@@ -34,7 +35,7 @@ def sniff(lines: list[str]) -> tuple[Layout, int, list[str]]:
         names = _names(lines[index], separator)
         if set(AXES) <= set(columns := known_columns(names)):
             # A row of units, or the number of points, may follow the header.
-            after = (n for n in range(index + 1, len(lines)) if n in shapes or re.match(r"\W*\d+\W+\w", lines[n]))
+            after = (n for n in range(index + 1, len(lines)) if n in shapes or _ROW.match(lines[n]))
             return replace(layout, columns=columns, width=len(names)), next(after), names
     first = min(index for index, shape in shapes.items() if set(numeric[:3]) <= set(shape[1]))
     above = [split(line, separator) for line in lines[:first] if not is_filler(line)]
