@@ -7,6 +7,7 @@ when its standard input closes: on cancel, and when Blender is killed.
 import _thread
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -165,6 +166,8 @@ def serve(work: Callable[[Any, Progress], Any], abrupt: bool = False) -> None:
     # On Windows, loading a library can hang while a thread waits on the standard input itself.
     parent = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    # A process that a script started in the background ignores interrupts, and so would we.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=watch, daemon=True).start()
     try:
         outcome = {"result": work(request, lambda share, doing: tell(progress=(share, doing)))}

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import time
 
@@ -139,7 +140,10 @@ def test_a_read_only_folder_or_a_taken_name_sends_the_index_to_the_cache(tmp_pat
 
 def test_a_job_shows_progress_and_leaves_nothing_when_cancelled(tmp_path):
     source = clouds.write_las(tmp_path / "a.las", clouds.hill(4_000_000))
+    # As when a shell script starts Blender in the background.
+    usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
     job = indexing.start([source], tmp_path / "a.copc.laz")
+    signal.signal(signal.SIGINT, usual or signal.SIG_DFL)
     while job.share < 0.35:
         assert not job.done
         time.sleep(0.005)
