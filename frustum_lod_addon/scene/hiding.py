@@ -21,7 +21,7 @@ _HIDDEN = "_frustum_lod_hidden"
 _BULK_FROM = 200
 
 
-# Session uids of the objects whose flag we wrote in a way that Blender announces.
+# Session uids of the objects whose flag we wrote in a way that Blender announces, as it does where it has a window.
 announced: set[int] = set()
 
 
@@ -50,7 +50,8 @@ def set_disabled(disable: Sequence[Any], enable: Sequence[Any], notify: bool = T
     if notify:
         last = (disable or enable)[-1]
         last.hide_viewport = last.hide_viewport
-        announced.add(last.session_uid)
+        if not bpy.app.background:
+            announced.add(last.session_uid)
 
 
 def strays(view_layer: Any) -> list[Any]:

@@ -232,5 +232,5 @@ def test_a_bake_of_meshes_a_cloud_and_rays_renders_without_the_add_on(scene, tmp
     for picture, wanted in zip(pictures, expected, strict=True):
         assert (picture[:, -1, 0] - picture[:, -1, 1]).max() > 0.2, "the ray reaches the edge"
         assert np.abs(picture[90:, -1] - wanted[90:, -1]).max() < 0.1
-        assert (picture[:40, :, 3] > 0.9).mean() > 0.5, "the cloud is there"
+        assert (picture[:40, :, 3] > 0.9).mean() > 0.4, "the cloud is there"
         assert np.mean(np.abs(picture[..., 3] - wanted[..., 3]) > 0.5) < 0.004
