@@ -135,7 +135,9 @@ def test_linked_assets_get_local_levels(scene, tmp_path, how):
     elif how == "object":
         scene.collection.objects.link(group.objects[0])
     else:
+        scene.collection.children.link(group)  # from 5.3, only what is in use can be overridden
         group.override_hierarchy_create(scene, bpy.context.view_layer)
+        scene.collection.children.unlink(group)
 
     bake_and_open(scene, tmp_path)
     [drawn] = observe.drawn()

@@ -152,8 +152,9 @@ def test_linked_assets_get_local_levels(scene, tmp_path, how):
     if how == "mesh":
         obj = build.add("Local", obj.data, obj.location)
     else:
-        obj = obj.override_create() if how == "override" else obj
         scene.collection.objects.link(obj)
+    if how == "override":
+        obj = obj.override_create(remap_local_usages=True)
     assert api.generate_levels([obj]) == {}
     assert triangles(scene, [obj]) == [80]
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))

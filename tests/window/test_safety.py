@@ -1,5 +1,6 @@
 """Errors, kills and unusual layouts, in the installed extension."""
 
+import os
 import subprocess
 import sys
 import time
@@ -61,7 +62,8 @@ def test_each_zip_validates_and_has_its_wheels(blender, tmp_path, platform):
     script = ROOT / "scripts" / "build_extension.py"
     subprocess.run([sys.executable, script, "--output", tmp_path, "--platform", platform], check=True)
     [archive] = tmp_path.iterdir()
-    subprocess.run([blender, "--command", "extension", "validate", archive], check=True)
+    # Unlike the process's own environment, this has nothing that the bpy wheel set for its version.
+    subprocess.run([blender, "--command", "extension", "validate", archive], env=os.environ, check=True)
     with zipfile.ZipFile(archive) as opened:
         wheels = [name.removeprefix("wheels/") for name in opened.namelist() if name.endswith(".whl")]
     tag = {"linux-x64": "x86_64", "windows-x64": "win_amd64", "macos-arm64": "macosx"}[platform]
