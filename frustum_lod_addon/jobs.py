@@ -97,6 +97,10 @@ class Job:
                     self.share, self.doing = self._outcome.get("progress", (self.share, self.doing))
                 elif line.strip():
                     self._log.append(line.strip())
+                if self._outcome.keys() & {"result", "error"}:
+                    # The work is done even if the process never ends, as any add-on can cause in the bpy 4.5 wheel.
+                    self.cancel()
+                    return
 
 
 # Yields each job with its share of the whole, and is sent its result.
@@ -157,10 +161,11 @@ def serve(work: Callable[[Any, Progress], Any], abrupt: bool = False) -> None:
     def watch() -> None:
         while os.read(parent, 1):
             pass
+        if finished.is_set():
+            return
         if abrupt:
             os._exit(1)
-        if not finished.is_set():
-            _thread.interrupt_main()
+        _thread.interrupt_main()
 
     request, finished = json.loads(sys.stdin.readline()), threading.Event()
     # On Windows, loading a library can hang while a thread waits on the standard input itself.

@@ -26,7 +26,7 @@ def render(source: files.Source, folder: str | None, still: bool, progress: Prog
     if still and settings.is_movie_format:
         compat.use_png(settings)
 
-    def tell(statistics: str = "") -> None:
+    def tell(statistics: Any = "", _: Any = None) -> None:
         counts = [int(count) for count in match.groups() if count] if (match := _SAMPLES.search(statistics)) else [0, 1]
         done = sum(frame < frame_now[0] for frame in frames) + counts[0] / max(counts[1], 1)
         progress(done / len(frames), f"Rendering frame {frame_now[0]}")
@@ -37,8 +37,13 @@ def render(source: files.Source, folder: str | None, still: bool, progress: Prog
 
     frame_now = [frames[0]]
     bpy.app.handlers.render_pre.append(begin)
-    bpy.app.handlers.render_stats.append(lambda statistics, _=None: tell(statistics))  # type: ignore[misc]
-    _render(scene, animation=True)
+    bpy.app.handlers.render_stats.append(tell)
+    try:
+        _render(scene, animation=True)
+    finally:
+        # A handler that stays would hang the bpy 4.5 wheel at its exit.
+        bpy.app.handlers.render_pre.remove(begin)
+        bpy.app.handlers.render_stats.remove(tell)
     views = [view.name for view in settings.views if view.use] if settings.use_multiview else []
     paths = (Path(settings.frame_path(frame=frame, view=view)) for frame in frames for view in ("", *views))
     return [str(path.resolve()) for path in dict.fromkeys(paths) if path.is_file()]
