@@ -1,9 +1,9 @@
 import gc
 import os
-from pathlib import Path
+import re
+import sys
 
 import bpy
-import pytest
 
 from frustum_lod_addon import api
 from frustum_lod_addon.scene import live
@@ -11,15 +11,14 @@ from support import build, clouds, observe, playing, scatters
 
 # An hour at 24 updates a second is 86,400.
 UPDATES = int(os.environ.get("FRUSTUM_LOD_LIVE_UPDATES", "1200"))
-STATUS = Path("/proc/self/status")
 
 
-def megabytes():
+def memory(scene):
+    """Blender's MiB and Python's allocations, as each counts them. The process's size swings by 10 MB on its own."""
     gc.collect()
-    return int(STATUS.read_text().partition("VmRSS:")[2].split()[0]) / 1024
+    return float(re.search(r"([\d.]+) MiB", scene.statistics(bpy.context.view_layer))[1]), sys.getallocatedblocks()
 
 
-@pytest.mark.skipif(not STATUS.exists(), reason="it reads memory as Linux gives it")
 def test_live_does_not_grow(scene, tmp_path):
     playing.make_start(scene)
     api.import_points(scene, clouds.write_las(tmp_path / "hill.las", clouds.hill(20_000)))
@@ -36,11 +35,13 @@ def test_live_does_not_grow(scene, tmp_path):
                 bpy.data.objects.remove(scene.objects["Child"])
                 build.cube("Child", data=scene.objects["Static"].data)
             live._tick()  # no timer runs without a window
-        return observe.blocks(), megabytes()
+        return observe.blocks(), *memory(scene)
 
-    blocks, memory = play(360)
-    later_blocks, later_memory = play(UPDATES)
-    print(f"{UPDATES} updates: {memory:.1f} MB, then {later_memory:.1f} MB")
+    blocks, megabytes, allocations = play(600)
+    later_blocks, later_megabytes, later_allocations = play(UPDATES)
+    print(f"{UPDATES} updates: {later_megabytes - megabytes:+.1f} MiB, {later_allocations - allocations:+} allocations")
     assert live.state.running
     assert later_blocks == blocks
-    assert later_memory < memory + 5
+    # Blender frees a finished timer in its window's loop, so here they add up to 0.7 MiB in the hour.
+    assert later_megabytes < megabytes + 1
+    assert later_allocations < allocations + 1000

@@ -1,5 +1,6 @@
 """Kills, full disks and read-only folders leave nothing that passes for a whole file."""
 
+import os
 import signal
 import subprocess
 import time
@@ -38,7 +39,7 @@ def test_a_kill_leaves_no_result_and_the_next_run_works(job):
             assert process.poll() is None
             time.sleep(0.005)
         time.sleep(0.1)
-        subprocess.run(["kill", "-KILL", "--", f"-{process.pid}"], check=True)
+        os.killpg(process.pid, signal.SIGKILL)
     assert process.returncode == -signal.SIGKILL
     assert shown(target.parent) == []
     assert frustum_lod(*job).returncode == 0
@@ -46,10 +47,15 @@ def test_a_kill_leaves_no_result_and_the_next_run_works(job):
     assert job[1].read_bytes() == source
 
 
+def fill_the_disk():
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
+
+
 def test_a_full_disk_keeps_the_earlier_result(job):
     target = job[-1]
     target.write_bytes(b"earlier")
-    result = frustum_lod(*job, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000)))
+    result = frustum_lod(*job, preexec_fn=fill_the_disk)
     assert result.returncode == 2, result.stderr
     assert f"{target.name}: cannot be written" in result.stderr
     assert [path.name for path in target.parent.iterdir()] == [target.name]
