@@ -37,6 +37,11 @@ def picture(path, frame=1, **options):
     return Series(verifying.picture(path, frame, 1, "", **options)).result()
 
 
+def typical(path, **options):
+    """The median of five by memory, whose peak differs by about 1% between renders of one file."""
+    return sorted((picture(path, **options) for _ in range(5)), key=lambda each: each[1]["megabytes"])[2]
+
+
 def saved(path):
     files.save_copy(path)
     return path
@@ -99,8 +104,8 @@ def shot(folder):
 def duplicates(folder):
     scene, _ = staged(lambda: scans.load() * 2000, 300)
     scene.cycles.samples = 16
-    source = picture(saved(folder / "source.blend"))
-    light = picture(baked(scene, folder / "baked.blend", range(1, 2)), baked=True)
+    source = typical(saved(folder / "source.blend"))
+    light = typical(baked(scene, folder / "baked.blend", range(1, 2)), baked=True)
     show("10,000 linked duplicates: the source", source, source)
     show("10,000 linked duplicates: the bake", source, light)
     target("10,000 linked duplicates: memory, bake / source", light[1]["megabytes"] / source[1]["megabytes"], at_most=1)
