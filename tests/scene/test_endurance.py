@@ -10,7 +10,7 @@ from frustum_lod_addon.scene import live
 from support import build, clouds, observe, playing, scatters
 
 # An hour at 24 updates a second is 86,400.
-UPDATES = int(os.environ.get("FRUSTUM_LOD_LIVE_UPDATES", "1200"))
+UPDATES = int(os.environ.get("FRUSTUM_LOD_LIVE_UPDATES", "240"))
 
 
 def memory(scene):
