@@ -37,3 +37,18 @@ def turn(scene):
 def in_view_the_usual_way(scene, obj):
     corners = [world_to_camera_view(scene, scene.camera, obj.matrix_world @ Vector(c)) for c in obj.bound_box]
     return any(0 <= x <= 1 and 0 <= y <= 1 and z > 0 for x, y, z in corners)
+
+
+def in_view_with_numpy(scene):
+    """What a competent scripter writes: every box's corners in clip space, against the six planes."""
+    objects, camera, render = scene.objects, scene.camera, scene.render
+    matrices, corners = np.empty((len(objects), 4, 4), np.float32), np.empty((len(objects), 8, 3), np.float32)
+    objects.foreach_get("matrix_world", matrices.ravel())
+    objects.foreach_get("bound_box", corners.ravel())
+    lens = camera.calc_matrix_camera(
+        bpy.context.evaluated_depsgraph_get(), x=render.resolution_x, y=render.resolution_y
+    )
+    to_clip = matrices @ np.array(lens @ camera.matrix_world.inverted(), np.float32).T
+    clip = corners @ to_clip[:, :3] + to_clip[:, 3:]
+    xyz, w = clip[..., :3], clip[..., 3:]
+    return ~((xyz < -w).all(axis=1) | (xyz > w).all(axis=1)).any(axis=1)

@@ -7,7 +7,8 @@ from pathlib import Path
 import bpy
 
 from frustum_lod_addon import api
-from frustum_lod_addon.scene import live, updating
+from frustum_lod_addon.events import live
+from frustum_lod_addon.viewport import updates
 from support import build
 
 from . import field
@@ -37,7 +38,13 @@ def the_usual_way(scene):
 
 def update(scene):
     field.turn(scene)
-    updating.apply(scene, hurry=True, rationed=True)
+    updates.apply(scene, defer_measuring=True, limit_loading=True)
+
+
+def update_after_adding(scene):
+    """With Blender's own update for the new object."""
+    build.add("Added", scene.objects["Object 000000"].data, (0, 20, 0))
+    return seconds(lambda: updates.apply(scene, defer_measuring=True, limit_loading=True))
 
 
 def open_start_update_stop(path):
@@ -45,15 +52,17 @@ def open_start_update_stop(path):
     scene = bpy.context.scene
     starting = seconds(lambda: live.start(scene))
     took = median(lambda: update(scene), 51)
-    return opening, starting, took, seconds(lambda: live.stop() or bpy.context.view_layer.update())
+    adding = statistics.median(update_after_adding(scene) for _ in range(5))
+    return opening, starting, took, adding, seconds(lambda: live.stop() or bpy.context.view_layer.update())
 
 
 def measure(count, path):
     api.generate_levels(field.scene_of(count, build.rock).objects[1:2])
     bpy.ops.wm.save_as_mainfile(filepath=path)
     runs = [open_start_update_stop(path) for _ in range(3)]
-    opening, starting, took, stopping = map(statistics.median, zip(*runs, strict=True))
+    opening, starting, took, adding, stopping = map(statistics.median, zip(*runs, strict=True))
     figure(f"{count:,} objects: one update", took * 1000, "ms")
+    figure("  the update after adding an object", adding * 1000, "ms")
     figure("  opening the file", opening, f"s; starting {starting:.2f} s; stopping {stopping:.2f} s")
     target("  starting over opening", starting / opening, at_most=2)
     target("  stopping over opening", stopping / opening, at_most=2)

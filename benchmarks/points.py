@@ -7,11 +7,12 @@ import tempfile
 from pathlib import Path
 
 import bpy
+import laspy
 import numpy as np
 
 import frustum_lod_addon
 from frustum_lod_addon import api
-from frustum_lod_addon.scene import updating
+from frustum_lod_addon.viewport import updates
 from support import build, observe
 
 from . import surveys
@@ -34,9 +35,9 @@ def run():
         target("index: 100M points over 10M", costs[LARGE][0] / costs[SMALL][0], at_most=12)
         target("index: MB for 100M points", costs[LARGE][1], at_most=1500)
         flights = {count: alone(flight, indexes[count], surveys.side_of(count)) for count in indexes}
-    for count, (first, whole, updates, _) in flights.items():
+    for count, (first, whole, times, _) in flights.items():
         figure(f"first picture of {count:,} points", first * 1000, f"ms; at the full budget, {whole * 1000:,.0f} ms")
-        figure("  an update in flight: median", np.median(updates) * 1000, f"ms; longest {max(updates) * 1000:,.0f} ms")
+        figure("  an update in flight: median", np.median(times) * 1000, f"ms; longest {max(times) * 1000:,.0f} ms")
     target("first picture: 100M points over 10M", flights[LARGE][0] / flights[SMALL][0], at_most=2)
     target("fly-through: MB added with 100M points", flights[LARGE][3], at_most=1000)
     coverage()
@@ -58,13 +59,22 @@ def flight(index, side):
     camera = scene.camera
     camera.data.clip_end, camera.rotation_euler.x, camera.location = 10_000, 1.0, (0, -side, side * 0.7)
     before = peak_megabytes()
-    first = seconds(lambda: api.import_points(scene, [index]) and updating.apply(scene, rationed=True))
+    first = seconds(lambda: api.import_points(scene, [index]) and updates.apply(scene, limit_loading=True))
     whole = first + seconds(lambda: api.apply(scene))
-    updates = []
+    times = []
     for step in np.linspace(-0.5, 0.5, 150):
         camera.location, camera.rotation_euler.z = (side * 0.3 * np.sin(6 * step), side * step, 30), 2 * step
-        updates.append(seconds(lambda: updating.apply(scene, hurry=True, rationed=True)))
-    return first, whole, updates, peak_megabytes() - before
+        times.append(seconds(lambda: updates.apply(scene, defer_measuring=True, limit_loading=True)))
+    return first, whole, times, peak_megabytes() - before
+
+
+def pixels_with_points(scene, points):
+    """The pixels that any of these points falls in, by Blender's own camera matrices."""
+    camera, size = scene.camera, (scene.render.resolution_x, scene.render.resolution_y)
+    lens = camera.calc_matrix_camera(bpy.context.evaluated_depsgraph_get(), x=size[0], y=size[1])
+    clip = np.c_[points, np.ones(len(points))] @ np.array(lens @ camera.matrix_world.inverted()).T
+    x, y = (clip[clip[:, 3] > 0, :2] / clip[clip[:, 3] > 0, 3:]).T
+    return np.histogram2d(y, x, size[::-1], [(-1, 1), (-1, 1)])[0] > 0
 
 
 def coverage():
@@ -73,17 +83,19 @@ def coverage():
         return
     frustum_lod_addon.register()
     scene = build.empty_scene()
-    api.import_points(scene, [Path(os.environ["FRUSTUM_LOD_DATA"], "pointclouds/brighton_beach.laz")])
+    scan = Path(os.environ["FRUSTUM_LOD_DATA"], "pointclouds/brighton_beach.laz")
+    api.import_points(scene, [scan])
+    points = laspy.read(scan).xyz - np.array(scene.frustum_lod.origin.split(","), float)
     scene.render.resolution_x, scene.render.resolution_y = 640, 360
     scene.camera.data.clip_end, scene.camera.rotation_euler.x = 10_000, 0.9
     shares = []
     for distance in (20, 80, 250, 800):
         scene.camera.location = (0, -distance * 0.78, distance * 0.62)
         bpy.context.view_layer.update()
-        masks = []
-        for error in (0.01, 0.25, 1):
+        wanted, masks = pixels_with_points(scene, points), []
+        for error in (0.25, 1):
             scene.frustum_lod.render_pixel_error = error
             masks.append(observe.render(scene, samples=16)[..., 3] > 0.5)
-        shares.append([100 * mask[masks[0]].mean() for mask in masks[1:]])
+        shares.append([100 * mask[wanted].mean() for mask in masks])
     for label, worst in zip(("render", "viewport"), np.min(shares, axis=0), strict=True):
         target(f"coverage: % at the {label}'s threshold, worst of 4 distances", worst, at_least=99)

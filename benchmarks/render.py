@@ -8,13 +8,13 @@ import bpy
 
 import frustum_lod_addon
 from frustum_lod_addon import api
-from frustum_lod_addon.jobs import Series
-from frustum_lod_addon.renders import verifying
-from frustum_lod_addon.scene import files
+from frustum_lod_addon.blender import files
+from frustum_lod_addon.jobs.processes import Series
+from frustum_lod_addon.render import pipelines, verify
 from support import build, shots
 
 from . import scans
-from .timing import figure, target
+from .timing import children, figure, peak_megabytes, target
 
 SAMPLES = 256
 EEVEE = "BLENDER_EEVEE" if bpy.app.version >= (5, 0) else "BLENDER_EEVEE_NEXT"
@@ -34,7 +34,7 @@ def staged(make_meshes, radius):
 
 
 def picture(path, frame=1, **options):
-    return Series(verifying.picture(path, frame, 1, "", **options)).result()
+    return Series(verify.picture(path, frame, 1, "", **options)).result()
 
 
 def typical(path, **options):
@@ -49,20 +49,22 @@ def saved(path):
 
 def baked(scene, path, frames):
     started = time.perf_counter()
-    [entry] = api.bake(scene, path, frames)["files"]
-    triangles = entry["triangles"]
-    figure("the bake", time.perf_counter() - started, f"s; {triangles['baked']:,} of {triangles['full']:,} triangles")
+    peaks = []
+    bake = Series(pipelines.bake(scene, path, frames, None))
+    [entry] = bake.result(lambda *_: peaks.extend(map(peak_megabytes, children())))["files"]
+    kept = f"{entry['triangles']['baked']:,} of {entry['triangles']['full']:,} triangles"
+    figure("the bake", time.perf_counter() - started, f"s, {max(peaks):,.0f} MB at its peak; {kept}")
     return path
 
 
 def show(label, source, other):
-    difference, cost = verifying.compare(source[0], other[0]), other[1]
+    difference, cost = verify.compare(source[0], other[0]), other[1]
     rest = f"{cost['seconds']:.0f} s, {difference['psnr']:.1f} dB, {difference['off_percent']:.3f}% off"
     figure(label, cost["megabytes"], f"MB ({cost['file_megabytes']:,.0f} the file), {rest}")
 
 
 def judge(label, source, light):
-    difference = verifying.compare(source[0], light[0])
+    difference = verify.compare(source[0], light[0])
     target(f"{label}: PSNR, dB", difference["psnr"], at_least=40)
     target(f"{label}: per cent of the pixels off by over 10%", difference["off_percent"], at_most=0.1)
 

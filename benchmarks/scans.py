@@ -6,7 +6,7 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from frustum_lod_addon.scene import bulk
+from frustum_lod_addon.blender import bulk
 from support import build
 
 TRIANGLES = 20_000

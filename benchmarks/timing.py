@@ -20,8 +20,16 @@ def median(work, repeats):
 
 def peak_megabytes(process="self"):
     """Linux only. Unlike `getrusage`, this does not inherit the parent's peak."""
-    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    try:
+        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    except OSError:  # it has just ended
+        return 0
     return int(found[1]) / 1024 if found else 0
+
+
+def children():
+    """The ids of the processes that this thread has started."""
+    return Path("/proc/thread-self/children").read_text().split()
 
 
 def command(*words):

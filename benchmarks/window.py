@@ -16,14 +16,14 @@ _SET_UP = f"""
         def draw():
             field.turn(bpy.context.scene)
             if live.state.running:
-                updating.apply(bpy.context.scene, hurry=True)
+                updates.apply(bpy.context.scene, defer_measuring=True)
             bpy.ops.wm.redraw_timer(type="DRAW_WIN_SWAP", iterations=1)
         draw()
         return timing.median(draw, 5)
 """
 
 
-def compare(window, label, make, switch_on, fill="None"):
+def compare(window, empty, label, make, switch_on, fill="None"):
     window.run(f"bpy.app.timers.register(lambda: {make} and None)")
     window.until("'Field' in bpy.data.collections", timeout=600)
     window.run(fill, timeout=600)
@@ -33,6 +33,7 @@ def compare(window, label, make, switch_on, fill="None"):
     on = window.run("frame()", timeout=600)
     figure(f"{label}: a frame without", off * 1000, f"ms; with, {on * 1000:,.0f} ms")
     target(f"{label}: times as fast", off / on, at_least=10)
+    figure(f"{label}: the same, less an empty view", (off - empty) / (on - empty))
     window.run("live.stop(); bpy.data.collections['Field'].name = 'Done'", timeout=600)
 
 
@@ -44,9 +45,11 @@ def measure(cases):
         folder = Path(name)
         with closing(Window(blender, folder, install(blender, folder))) as window:
             window.run(_SET_UP)
-            figure("a frame of Blender's default scene", window.run("frame()") * 1000, "ms")
+            window.renewed().run("view.view_camera_zoom = 29")
+            empty = window.run("frame()")
+            figure("a frame of an empty camera view", empty * 1000, "ms")
             for case in cases:
-                compare(window, *case)
+                compare(window, empty, *case)
 
 
 def run():

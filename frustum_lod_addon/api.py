@@ -10,14 +10,21 @@ from typing import Any
 
 import bpy
 
+from . import lines
+from .blender import lock_interface, marks, tags, viewports
+from .blender.settings import settings_of
+from .clouds import importing
 from .core import CameraContext, InputError
-from .jobs import Series
-from .renders import pipelines
-from .scene import deciding, inventory, lines, live, render_lock, stored, tags, updating, viewports
-from .scene.clouds import importing, record
-from .scene.levels import chains, generating
-from .scene.report import Report
-from .scene.scatters import adding
+from .events import live
+from .jobs.processes import Series
+from .jobs.progress import run_to_end
+from .levels import chains, generator
+from .levels.reasons import Reason, in_words
+from .render import pipelines
+from .scatters import modifiers
+from .viewport import decision, updates
+from .viewport.report import Report
+from .viewport.state import state
 
 __all__ = [
     "InputError",
@@ -43,23 +50,23 @@ def camera_context(scene: bpy.types.Scene) -> CameraContext:
     """The view that the scene's `source` setting names, without the margin."""
     view_layer = viewports.view_layer_of(scene)
     view_layer.update()
-    return deciding.view_of(scene, view_layer.depsgraph)[0]
+    return decision.view_of(scene, view_layer.depsgraph)[0]
 
 
 def evaluate(scene: bpy.types.Scene) -> Report:
     """Report what `apply` would do, and change nothing."""
-    return updating.evaluate(scene)
+    return updates.evaluate(scene)
 
 
 def apply(scene: bpy.types.Scene) -> Report:
     """Run one whole update: tag the objects, hide the culled ones in the viewport, clip the lines, fill the clouds."""
-    return updating.apply(scene).report
+    return updates.apply(scene).report
 
 
 def restore(scene: bpy.types.Scene) -> None:
     """Stop Live, bring back every object, and give the lines their originals. Tags stay."""
     live.halt()
-    updating.restore([scene])
+    updates.restore([scene])
     viewports.view_layer_of(scene).update()
 
 
@@ -80,10 +87,10 @@ def mark_lines(objects: Iterable[bpy.types.Object], kind: str = "RAY", *, width:
 def unmark_lines(objects: Iterable[bpy.types.Object]) -> None:
     """Make these ordinary objects again, with their original ends."""
     lines.unmark(objects)
-    inventory.resurvey()
+    state.objects_changed()
     for scene in bpy.data.scenes:
-        if not (lines.marked_objects(scene) or any(map(record.is_cloud, scene.objects))):
-            render_lock.release(scene)
+        if not (lines.marked_objects(scene) or any(map(marks.is_cloud, scene.objects))):
+            lock_interface.release(scene)
 
 
 def import_points(
@@ -94,7 +101,7 @@ def import_points(
     `unit` is AUTO, as the files say, or METRES, FEET or US_FEET. The cloud holds a preview until `apply` or a render.
     """
     importing.check_unit(unit)
-    stored.settings(scene)
+    settings_of(scene)
     index = importing.Indexing([paths] if isinstance(paths, str | os.PathLike) else list(paths))
     return [importing.add(scene, index, unit)]
 
@@ -112,17 +119,16 @@ def generate_levels(objects: Iterable[bpy.types.Object]) -> dict[str, str]:
 
     Returns, by object name, why a mesh got none.
     """
-    skipped: dict[str, str] = {}
-    for _ in generating.generate(list(objects), bpy.context.evaluated_depsgraph_get(), skipped):
-        pass
-    updating.refresh()
-    return skipped
+    skipped: dict[str, Reason] = {}
+    run_to_end(generator.generate(list(objects), bpy.context.evaluated_depsgraph_get(), skipped))
+    updates.refresh()
+    return in_words(skipped)
 
 
 def remove_levels(objects: Iterable[bpy.types.Object]) -> None:
     """Undo `generate_levels`, for these objects and for those that share their meshes."""
-    generating.remove(list(objects))
-    updating.refresh()
+    generator.remove(list(objects))
+    updates.refresh()
     chains.sweep()
 
 
@@ -131,17 +137,16 @@ def cull_instances(objects: Iterable[bpy.types.Object]) -> dict[str, str]:
 
     Returns, by the name of an instanced object, why it is culled but has no levels.
     """
-    skipped: dict[str, str] = {}
-    with updating.aside():
-        for _ in adding.add(list(objects), bpy.context.view_layer, skipped):
-            pass
-    return skipped
+    skipped: dict[str, Reason] = {}
+    with updates.restored():
+        run_to_end(modifiers.add(list(objects), bpy.context.view_layer, skipped))
+    return in_words(skipped)
 
 
 def uncull_instances(objects: Iterable[bpy.types.Object]) -> None:
     """Remove the modifier, and all that was made for it."""
-    with updating.aside():
-        adding.remove(objects)
+    with updates.restored():
+        modifiers.remove(objects)
 
 
 def bake(
@@ -151,5 +156,5 @@ def bake(
 
     With `chunk`, there is a file for each so many frames, and a JSON list of them. Returns a summary.
     """
-    stored.settings(scene)
+    settings_of(scene)
     return Series(pipelines.bake(scene, Path(bpy.path.abspath(os.fspath(path))), frames, chunk)).result()

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from . import register
 from .core import InputError
-from .jobs import Series
+from .jobs.processes import Series
 
 Result = tuple[str, int]  # what to print, and the exit status
 
@@ -74,11 +74,11 @@ def _parser(program: str) -> argparse.ArgumentParser:
     bake.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.blend")
     render = for_shots("render", "bake, and render the bake", _render)
     render.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
-    verify = for_shots("verify", "compare renders of a file and of its bake", _verify)
-    verify.add_argument("-o", "--output", type=Path, default=Path("verify"), metavar="DIR", help="default: verify")
-    verify.add_argument("--min-psnr", type=float, default=40, metavar="DB", help="default: 40")
-    verify.add_argument("--max-off", type=float, default=0.1, metavar="PERCENT", help="of the pixels; default: 0.1")
-    verify.add_argument("--json", action="store_true", help="print the figures as JSON")
+    check = for_shots("verify", "compare renders of a file and of its bake", _verify)
+    check.add_argument("-o", "--output", type=Path, default=Path("verify"), metavar="DIR", help="default: verify")
+    check.add_argument("--min-psnr", type=float, default=40, metavar="DB", help="default: 40")
+    check.add_argument("--max-off", type=float, default=0.1, metavar="PERCENT", help="of the pixels; default: 0.1")
+    check.add_argument("--json", action="store_true", help="print the figures as JSON")
     return parser
 
 
@@ -92,7 +92,7 @@ def _demo(options: argparse.Namespace) -> Result:
 def _report(options: argparse.Namespace) -> Result:
     _start_blender()
     from . import api
-    from .scene import files
+    from .blender import files
 
     scene = files.open_scene(options.scene)
     if options.frame is not None:
@@ -119,7 +119,7 @@ def _index(options: argparse.Namespace) -> Result:
 
 def _bake(options: argparse.Namespace) -> Result:
     _start_blender()
-    from .renders import pipelines
+    from .render import pipelines
 
     steps = pipelines.bake(options.scene, options.output, _frames(options.frames), options.chunk)
     return pipelines.describe(Series(steps).result(_show_progress)), 0
@@ -127,7 +127,7 @@ def _bake(options: argparse.Namespace) -> Result:
 
 def _render(options: argparse.Namespace) -> Result:
     _start_blender()
-    from .renders import pipelines
+    from .render import pipelines
 
     steps = pipelines.render(options.scene, options.output, _frames(options.frames), options.chunk)
     summary = Series(steps).result(_show_progress)
@@ -136,12 +136,12 @@ def _render(options: argparse.Namespace) -> Result:
 
 def _verify(options: argparse.Namespace) -> Result:
     _start_blender()
-    from .renders import verifying
+    from .render import verify
 
-    limits = verifying.Limits(options.min_psnr, options.max_off)
-    steps = verifying.verify(options.scene, options.output, _frames(options.frames), options.chunk, limits)
+    limits = verify.Limits(options.min_psnr, options.max_off)
+    steps = verify.verify(options.scene, options.output, _frames(options.frames), options.chunk, limits)
     outcome = Series(steps).result(_show_progress)
-    return json.dumps(outcome, indent=1) if options.json else verifying.describe(outcome), int(not outcome["passed"])
+    return json.dumps(outcome, indent=1) if options.json else verify.describe(outcome), int(not outcome["passed"])
 
 
 def _frames(text: str | None) -> range | None:

@@ -13,7 +13,8 @@ import numpy as np
 
 import frustum_lod_addon
 from frustum_lod_addon import api
-from frustum_lod_addon.scene import handlers, stored
+from frustum_lod_addon.blender import stored
+from frustum_lod_addon.events import handlers
 from support import build, clouds, scatters
 
 # The files remember where they were saved.

@@ -40,7 +40,7 @@ def pdal():
 def scene():
     """An empty scene, with a camera at the origin that looks along +Y."""
     import frustum_lod_addon
-    from frustum_lod_addon.scene import live
+    from frustum_lod_addon.events import live
     from support import build
 
     frustum_lod_addon.register()

@@ -23,9 +23,20 @@ def by_size(pixels: Array, thresholds: Iterable[float], previous: Array) -> Arra
     return _settle(previous, with_slack, allowed)
 
 
-def by_error(errors: Array, limit: float, previous: Array) -> Array:
+def in_pixels(errors: Array, scales: Array) -> Array:
+    """Turn (n, levels) errors in a mesh's own units into pixels, by each mesh's pixels per unit."""
+    with np.errstate(invalid="ignore"):
+        return errors * scales[:, None]
+
+
+def coarsest_within(errors: Array, limit: float) -> Array:
     """The coarsest level within the limit. `errors` is in pixels, with a column for each level from 1."""
-    return _settle(previous, (errors <= limit * SLACK).sum(axis=1), (errors <= limit).sum(axis=1))
+    return (errors <= limit).sum(axis=1)
+
+
+def by_error(errors: Array, limit: float, previous: Array) -> Array:
+    """As `coarsest_within`, but an object keeps its previous level while it is near the limit."""
+    return _settle(previous, coarsest_within(errors, limit * SLACK), coarsest_within(errors, limit))
 
 
 def error_to_fit(errors: Array, triangles: Array, least: float, budget: int) -> tuple[float, bool]:

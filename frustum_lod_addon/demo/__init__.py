@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from .. import api
-from ..scene import files
+from ..blender import files
 from . import picture, valley
 
 

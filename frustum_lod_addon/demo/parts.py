@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import bpy
+from bpy.types import Object
 from mathutils import Vector
 
-from ..scene import compat
+from ..blender import versions
 
 
 def add(name: str, data: Any, location: Any = (0, 0, 0), collection: Any = None) -> Any:
@@ -27,7 +28,7 @@ def mesh(name: str, vertices: Any, edges: Any = (), faces: Any = (), surface: An
 def material(name: str, colour: Sequence[float], glow: bool = False, alpha: float = 1.0) -> Any:
     surface = bpy.data.materials.new(name)
     surface.diffuse_color = (*colour, alpha)
-    inputs = compat.node_tree(surface).nodes["Principled BSDF"].inputs
+    inputs = versions.node_tree(surface).nodes["Principled BSDF"].inputs
     inputs["Base Color"].default_value = (0, 0, 0, 1) if glow else (*colour, 1)
     inputs["Emission Color"].default_value = (*colour, 1)
     inputs["Emission Strength"].default_value = float(glow)
@@ -36,5 +37,5 @@ def material(name: str, colour: Sequence[float], glow: bool = False, alpha: floa
     return surface
 
 
-def aim(obj: Any, target: Sequence[float]) -> None:
+def aim(obj: Object, target: Sequence[float]) -> None:
     obj.rotation_euler = (Vector(target) - obj.location).to_track_quat("-Z", "Y").to_euler()

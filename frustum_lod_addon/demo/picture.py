@@ -1,22 +1,23 @@
 """A picture from above the scene, with each object in the colour of its level. It spoils the open scene."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import bpy
 import numpy as np
+from bpy.types import Scene
 
-from .. import api
+from .. import api, lines
+from ..blender import bulk, instances
 from ..core import CameraContext, palette
 from ..core.boxes import CUBE_EDGES, CUBE_FACES
-from ..scene import bulk, lines
-from ..scene.scatters import roles
+from ..scatters import ownership
 from . import parts, valley
 
 _SIZE = (1280, 800)
 
 
-def render(scene: Any, report: api.Report, path: Path) -> None:
+def render(scene: Scene, report: api.Report, path: Path) -> None:
     context = api.camera_context(scene)
     _freeze_lines(scene)
     _freeze_scatters(scene)
@@ -31,12 +32,12 @@ def render(scene: Any, report: api.Report, path: Path) -> None:
 
     scene.render.resolution_x, scene.render.resolution_y = _SIZE
     scene.render.filepath = str(path.absolute())
-    scene.view_settings.view_transform = "Standard"
+    scene.view_settings.view_transform = cast(Any, "Standard")
     scene.cycles.samples, scene.cycles.max_bounces = 16, 0
     bpy.ops.render.render(write_still=True)
 
 
-def _freeze_lines(scene: Any) -> None:
+def _freeze_lines(scene: Scene) -> None:
     """Show the rays as they are clipped for the scene's camera, not for the overview."""
     for obj in lines.marked_objects(scene):
         ends = bulk.positions(obj.data)[bulk.read(obj.data.edges, "vertices", np.int32, 2)]
@@ -44,13 +45,12 @@ def _freeze_lines(scene: Any) -> None:
         bpy.data.objects.remove(obj)
 
 
-def _freeze_scatters(scene: Any) -> None:
-    """Likewise: one object for each instance that the viewport draws."""
-    scatterers = roles.objects_in(scene.objects)
+def _freeze_scatters(scene: Scene) -> None:
+    """Make an object of each instance that the scene's camera keeps, so that the overview shows those."""
+    scatterers = ownership.objects_in(scene.objects)
     drawn = [
         (each.object.data.name, each.matrix_world.copy())
-        for each in bpy.context.evaluated_depsgraph_get().object_instances
-        if each.is_instance and each.parent.original in scatterers
+        for _, each in instances.generated_by(set(scatterers), bpy.context.evaluated_depsgraph_get())
     ]
     for name, matrix in drawn:
         parts.add("Instance", bpy.data.meshes[name]).matrix_world = matrix
@@ -69,10 +69,10 @@ def _colour(level: int) -> list[float]:
     return palette.to_linear(palette.of_levels(np.array([level])))[0].tolist()
 
 
-def _paint(scene: Any, report: api.Report) -> None:
+def _paint(scene: Scene, report: api.Report) -> None:
     surfaces = {level: parts.material(f"Level {level}", _colour(level)) for level in set(report.levels.tolist())}
     for name, entry in report.to_dict()["objects"].items():
-        obj = scene.objects.get(name)
+        obj: Any = scene.objects.get(name)
         if obj is None or name == "Ground":
             continue
         obj.material_slots[0].link = "OBJECT"

@@ -2,23 +2,24 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import bpy
 import bmesh
 import numpy as np
+from bpy.types import Mesh, Scene
 from mathutils import Matrix, Vector, noise
 
 from .. import api
+from ..blender import nodes, versions, viewports
 from ..core.arrays import Array
-from ..scene import compat, nodes, viewports
 from . import parts
 
 RADIUS = 60.0
 _TOWER = (-4.0, 8.0, 0.0)
 
 
-def build(folder: Path) -> bpy.types.Scene:
+def build(folder: Path) -> Scene:
     """The tower's scan, and its index, go in the folder."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     scene = bpy.context.scene
@@ -42,19 +43,20 @@ def build(folder: Path) -> bpy.types.Scene:
     return scene
 
 
-def _light(scene: Any) -> None:
+def _light(scene: Scene) -> None:
     sun = parts.add("Sun", bpy.data.lights.new("Sun", "SUN"), (30, -20, 40))
     sun.data.energy = 2.5
     parts.aim(sun, (0, 0, 0))
     scene.world = bpy.data.worlds.new("Sky")
-    compat.node_tree(scene.world).nodes["Background"].inputs["Color"].default_value = (0.45, 0.52, 0.62, 1)
+    versions.node_tree(scene.world).nodes["Background"].inputs["Color"].default_value = (0.45, 0.52, 0.62, 1)
 
 
-def _camera(scene: Any) -> None:
+def _camera(scene: Scene) -> None:
     camera = scene.camera = parts.add("Camera", bpy.data.cameras.new("Camera"))
     camera.data.lens, camera.data.clip_end = 38, 85
     scene.render.resolution_x, scene.render.resolution_y = 1280, 560
-    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 32, False
+    scene.render.engine = cast(Any, "CYCLES")
+    scene.cycles.samples, scene.cycles.use_denoising = 32, False
     scene.frame_end = 100
     for frame, location, target in ((1, (-12, -42, 5), (-35, 10, 3)), (100, (12, -34, 4), (45, 5, 3))):
         camera.location = location
@@ -63,7 +65,7 @@ def _camera(scene: Any) -> None:
         camera.keyframe_insert("rotation_euler", frame=frame)
 
 
-def _strew(name: str, mesh: Any, count: int, sizes: tuple[float, float], random: np.random.Generator) -> None:
+def _strew(name: str, mesh: Mesh, count: int, sizes: tuple[float, float], random: np.random.Generator) -> None:
     collection = bpy.data.collections.new(f"{name}s")
     bpy.context.scene.collection.children.link(collection)
     for index in range(count):

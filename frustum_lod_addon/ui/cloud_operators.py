@@ -6,20 +6,23 @@ from typing import Any
 import bpy
 import numpy as np
 from bpy.props import CollectionProperty, EnumProperty, FloatProperty, StringProperty
+from bpy.types import Object
 from mathutils import Matrix
 
+from ..blender import bulk, camera, marks, viewports
+from ..blender.settings import settings_of
+from ..clouds import importing, record
 from ..core.arrays import transform
-from ..jobs import Job
+from ..events import live
+from ..jobs.processes import Job
 from ..points.readers import READERS
-from ..scene import camera, live, stored, viewports
-from ..scene.clouds import importing, record
+from .job_operator import JobOperator
 from .operators import Action, SelectionAction
-from .waiting import Waiting
 
 _PATTERNS = ";".join(f"*{suffix}" for suffix in READERS)
 
 
-class PointFiles(Waiting):
+class PointFiles(JobOperator):
     filepath: StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE", "HIDDEN"})
     directory: StringProperty(subtype="DIR_PATH", options={"SKIP_SAVE", "HIDDEN"})
     files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"SKIP_SAVE", "HIDDEN"})
@@ -72,7 +75,7 @@ class LocateCloud(PointFiles):
 
     @classmethod
     def poll(cls, context: Any) -> bool:
-        return bool(context.object) and record.is_cloud(context.object)
+        return bool(context.object) and marks.is_cloud(context.object)
 
     def begin(self, context: Any) -> Job | None:
         self._mesh = context.object.data.session_uid
@@ -83,7 +86,7 @@ class LocateCloud(PointFiles):
             importing.locate(mesh, self._index)
 
 
-class StreamPoints(Waiting, SelectionAction):
+class StreamPoints(JobOperator, SelectionAction):
     """Make streamed clouds of the selected point clouds and vertex-only meshes. The originals stay, disabled"""
 
     bl_idname = "frustum_lod.stream_points"
@@ -163,12 +166,12 @@ def _extend(owner: Any, distance: float) -> None:
     owner.clip_start = max(owner.clip_start, owner.clip_end / 1e6)
 
 
-def _usual_bounds(cloud: Any) -> Any:
-    return transform(record.to_object(cloud.data), record.stream_of(cloud.data).usual_bounds)
+def _usual_bounds(cloud: Object) -> Any:
+    return transform(record.to_object(bulk.mesh_of(cloud)), record.stream_of(bulk.mesh_of(cloud)).usual_bounds)
 
 
-def _present(context: Any, obj: Any) -> None:
-    """Framed, in colour, and streaming."""
+def _present(context: Any, obj: Object) -> None:
+    """Frame a new cloud in the viewports, show its colours, and start Live."""
     for other in context.selected_objects:
         other.select_set(False)
     context.view_layer.objects.active = obj
@@ -182,7 +185,7 @@ def _present(context: Any, obj: Any) -> None:
         # Solid shading does not show the colours of points.
         if space.shading.type in ("WIREFRAME", "SOLID"):
             space.shading.type = "MATERIAL"
-    stored.settings(context.scene).source = "VIEWPORT"
+    settings_of(context.scene).source = "VIEWPORT"
     live.start(context.scene)
 
 

@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+from bpy.types import Object
 
+from ..blender import bulk, marks, origin
+from ..clouds import record
 from ..core import InputError
 from ..core.boxes import Boxes
 from ..points.styling import CLASSES as CLASS_NAMES
-from ..scene import updating
-from ..scene.clouds import origin, record
+from ..viewport.state import state
 from .cloud_operators import clip_owner
 from .panels import SubPanel, hint, lock_hint
 
@@ -30,20 +32,22 @@ class FRUSTUM_LOD_PT_clouds(SubPanel):
         column.prop(settings, "origin", text="", placeholder="Set by the first import")
         if settings.origin_problem:
             hint(layout, context, settings.origin_problem, "ERROR")
-        if context.object and record.is_cloud(context.object):
+        if context.object and marks.is_cloud(context.object):
             _cloud(layout, context, context.object)
 
 
-def _cloud(layout: Any, context: Any, obj: Any) -> None:
+def _cloud(layout: Any, context: Any, obj: Object) -> None:
     layout.separator()
-    layout.label(text=f"{obj.name}: {record.count(obj.data):,} points", icon="POINTCLOUD_DATA", translate=False)
+    layout.label(
+        text=f"{obj.name}: {record.count(bulk.mesh_of(obj)):,} points", icon="POINTCLOUD_DATA", translate=False
+    )
     try:
-        record.stream_of(obj.data)
+        record.stream_of(bulk.mesh_of(obj))
     except InputError as error:
         box = hint(layout, context, f"This is a preview, and will not render. {error}", "ERROR")
         box.operator("frustum_lod.locate_cloud", icon="FILEBROWSER")
         return
-    if context.scene.session_uid not in updating.outcomes:
+    if context.scene.session_uid not in state.outcomes:
         hint(layout, context, "This is a preview. Live streams the whole cloud")
     if context.space_data.shading.type == "SOLID":
         hint(layout, context, "Colours show in Material Preview")
@@ -64,9 +68,9 @@ def _cloud(layout: Any, context: Any, obj: Any) -> None:
         column.prop(item, "show", text=f"{item.number} {CLASS_NAMES.get(item.number, ('',))[0]}")
 
 
-def _reach(context: Any, obj: Any) -> float:
+def _reach(context: Any, obj: Object) -> float:
     """The depth of the cloud's farthest corner."""
-    box = Boxes.placed(record.bounds(obj.data)[None], np.array(obj.matrix_world)[None])
+    box = Boxes.placed(record.bounds(bulk.mesh_of(obj))[None], np.array(obj.matrix_world)[None])
     axis = np.array(context.space_data.region_3d.view_matrix)[2]
     return float(-(box.corners()[0] @ axis[:3] + axis[3]).min())
 

@@ -1,16 +1,18 @@
-"""Making and removing levels, and selecting through stand-ins."""
+"""Making and removing levels."""
 
 from typing import Any
 
-import bpy
 from bpy.props import BoolProperty
 
 from .. import api
-from ..scene import selecting
-from ..scene.levels import generating
-from ..scene.standins import picking
+from ..jobs.progress import Progress, Steps
+from ..levels import generator
+from ..levels.reasons import Reason
 from .operators import Action
-from .stepping import Stepping, Steps
+from .stepped_operator import SteppedOperator
+
+# These meshes lose nothing by having no levels.
+_NEEDLESS = (Reason.SIMPLE_ALREADY, Reason.NO_SIMPLER)
 
 
 class OnMeshes(Action):
@@ -26,25 +28,27 @@ class OnMeshes(Action):
         return context.mode == "OBJECT"
 
     def objects(self, context: Any) -> list[Any]:
-        """With nothing selected, the whole scene is meant."""
+        """The selected objects, or the whole scene if none is selected."""
         if context.selected_objects and not self.whole_scene:
             return list(context.selected_objects)
-        return generating.objects_in(context.scene)
+        return generator.objects_in(context.scene)
 
 
-class GenerateLevels(OnMeshes, Stepping):
+class GenerateLevels(OnMeshes, SteppedOperator):
     """Make simpler versions of each mesh and measure their error. Live then draws the simplest that looks the same"""
 
     bl_idname = "frustum_lod.generate_levels"
     bl_label = "Generate Levels"
 
-    def steps(self, context: Any) -> Steps:
-        self._objects, self._skipped = self.objects(context), dict[str, str]()
-        return generating.generate(self._objects, context.evaluated_depsgraph_get(), self._skipped)
+    def steps(self, context: Any, progress: Progress) -> Steps:
+        self._objects, self._skipped = self.objects(context), dict[str, Reason]()
+        return generator.generate(self._objects, context.evaluated_depsgraph_get(), self._skipped, progress)
 
     def summary(self) -> str:
         meshes, skipped = sum(obj.type == "MESH" for obj in self._objects), self._skipped
-        example = next((f' "{name}" has none: {why}' for name, why in skipped.items() if "simple" not in why), "")
+        example = next(
+            (f' "{name}" has none: {why.value}' for name, why in skipped.items() if why not in _NEEDLESS), ""
+        )
         return f"{meshes - len(skipped):,} of {meshes:,} meshes have levels.{example}"
 
     def wants_live(self) -> bool:
@@ -61,23 +65,4 @@ class RemoveLevels(OnMeshes):
         api.remove_levels(self.objects(context))
 
 
-class PickOriginal(bpy.types.Operator):
-    """Select the object whose stand-in is under the pointer"""
-
-    bl_idname = "frustum_lod.pick_original"
-    bl_label = "Select"
-    bl_options = {"INTERNAL", "UNDO"}
-
-    def invoke(self, context: Any, event: Any) -> set[Any]:
-        view_layer = context.view_layer
-        for region in (region for area in context.screen.areas if area.type == "VIEW_3D" for region in area.regions):
-            x, y = event.mouse_x - region.x, event.mouse_y - region.y
-            if region.type == "WINDOW" and 0 <= x < region.width and 0 <= y < region.height:
-                obj = picking.original_at(view_layer, region, x, y)
-                if obj and not obj.hide_select:
-                    selecting.select(view_layer, obj)
-                    return {"FINISHED"}
-        return {"CANCELLED"}
-
-
-CLASSES = (GenerateLevels, RemoveLevels, PickOriginal)
+CLASSES = (GenerateLevels, RemoveLevels)

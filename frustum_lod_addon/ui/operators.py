@@ -7,12 +7,17 @@ import bpy
 from bpy.props import EnumProperty, FloatProperty, IntProperty
 
 from .. import api
-from ..scene import inventory, live, stored, viewports
-from ..scene.lines.ribbon import MAX_WIDTH
-from .properties import LINE_KINDS
+from ..blender import viewports
+from ..blender.settings import LINE_KINDS, MAX_LINE_WIDTH, settings_of
+from ..events import live
+from ..viewport.state import state
 
 # No autosave happens while a modal operator runs.
 _MODAL_SECONDS = 3.0
+
+
+def show_progress(workspace: bpy.types.WorkSpace, share: float, doing: str) -> None:
+    workspace.status_text_set(f"{doing}: {share:.0%}.  Esc cancels")
 
 
 class Action(bpy.types.Operator):
@@ -122,7 +127,7 @@ class MarkLines(SelectionAction):
         name="Width",
         description="A constant width on screen. 0 leaves the thickness to the object",
         min=0,
-        max=MAX_WIDTH,
+        max=MAX_LINE_WIDTH,
         subtype="PIXEL",
     )
 
@@ -149,7 +154,7 @@ class AddScope(Action):
     bl_options = {"INTERNAL", "UNDO"}
 
     def act(self, context: Any) -> None:
-        item = stored.settings(context.scene).collections.add()
+        item = settings_of(context.scene).collections.add()
         if context.collection != context.scene.collection:
             item.collection = context.collection
 
@@ -164,8 +169,8 @@ class RemoveScope(Action):
     index: IntProperty()
 
     def act(self, context: Any) -> None:
-        stored.settings(context.scene).collections.remove(self.index)
-        inventory.resurvey()
+        settings_of(context.scene).collections.remove(self.index)
+        state.objects_changed()
         live.wake()
 
 

@@ -12,10 +12,13 @@ import gpu
 import numpy as np
 from gpu_extras.batch import batch_for_shader
 
+from ..blender.settings import settings_of
 from ..core import CameraContext, palette
 from ..core.arrays import Array
 from ..core.boxes import CUBE_EDGES, CUBE_FACES, Boxes
-from ..scene import live, stored, updating
+from ..events import live
+from ..viewport.report import Kept
+from ..viewport.state import Outcome, state
 from .panels import has_left_camera
 
 # More boxes than this would cost more to draw than culling saves. The largest on screen are drawn.
@@ -34,22 +37,22 @@ def draw_frustum(context: CameraContext, size: tuple[int, int]) -> None:
         _draw_edges(_edge_batch(eye.corners[None], np.array([_FRUSTUM_COLOUR])), size, 2.0)
 
 
-def draw_bounds(outcome: updating.Outcome, colour_by: str, size: tuple[int, int]) -> None:
+def draw_bounds(outcome: Outcome, colour_by: str, size: tuple[int, int]) -> None:
     if batch := _bounds_batch(outcome, colour_by):
         _draw_edges(batch, size, 1.0)
 
 
 @lru_cache(maxsize=1)
-def _bounds_batch(outcome: updating.Outcome, colour_by: str) -> Any:
+def _bounds_batch(outcome: Outcome, colour_by: str) -> Any:
     report = outcome.report
-    rows = np.flatnonzero(report.shown & np.isfinite(outcome.boxes.radii) & ~report.kept["line"])
+    rows = np.flatnonzero(report.shown & np.isfinite(outcome.boxes.radii) & ~report.kept[Kept.LINE])
     rows = rows[np.argsort(-report.pixels[rows])[:MAX_BOXES]]
     colours = palette.STATES[report.states[rows]] if colour_by == "STATE" else palette.of_levels(report.levels[rows])
     return _edge_batch(outcome.boxes[rows].corners(), colours) if len(rows) else None
 
 
 @lru_cache(maxsize=1)
-def _nodes_batch(outcome: updating.Outcome) -> Any:
+def _nodes_batch(outcome: Outcome) -> Any:
     choices = outcome.report.clouds.choices
     corners = [Boxes.placed(each.stream.tree.bounds[each.rows], each.matrix[None]).corners() for each in choices]
     depths = np.concatenate([each.stream.file.keys[each.rows, 0] for each in choices])
@@ -70,15 +73,15 @@ def _draw_edges(batch: Any, size: tuple[int, int], width: float) -> None:
     batch.draw(shader)
 
 
-def readout(context: Any, outcome: updating.Outcome | None) -> list[str]:
+def readout(context: Any, outcome: Outcome | None) -> list[str]:
     rows = [live.state.problem] if live.state.problem else []
     if outcome:
-        doing = "paused" if stored.settings(context.scene).paused else "Live" if live.state.running else "applied"
+        doing = "paused" if settings_of(context.scene).paused else "Live" if live.state.running else "applied"
         title = f"Frustum LOD {doing}: {outcome.seconds * 1000:.1f} ms"
         rows = [title, *outcome.report.summary(), *outcome.report.notes, *rows]
         if held_back := outcome.report.held_back:
             rows.append(f"{held_back:,} originals held back: Pause to box select, snap or export")
-        if (instances := outcome.report.instances)[0] < instances[1]:
+        if outcome.report.instances_drawn < outcome.report.instances_full:
             rows.append("Instances are dropped: Pause to export")
         if outcome.loading:
             rows.append("Loading points")
@@ -91,8 +94,8 @@ def readout(context: Any, outcome: updating.Outcome | None) -> list[str]:
 def _draw_scene() -> None:
     context: Any = bpy.context
     live.notice_view(context)
-    settings = stored.settings(context.scene)
-    outcome = updating.outcomes.get(context.scene.session_uid)
+    settings = settings_of(context.scene)
+    outcome = state.outcomes.get(context.scene.session_uid)
     if outcome is None or not context.space_data.overlay.show_overlays:
         return
     size = (context.region.width, context.region.height)
@@ -114,7 +117,7 @@ def _draw_scene() -> None:
 @live.guarded
 def _draw_readout() -> None:
     context: Any = bpy.context
-    if not (stored.settings(context.scene).show_readout and context.space_data.overlay.show_overlays):
+    if not (settings_of(context.scene).show_readout and context.space_data.overlay.show_overlays):
         return
     scale = context.preferences.system.ui_scale
     toolbar = next(region.width for region in context.area.regions if region.type == "TOOLS")
@@ -122,7 +125,7 @@ def _draw_readout() -> None:
     blf.color(0, 1, 1, 1, 1)
     blf.enable(0, blf.SHADOW)
     blf.shadow(0, 6, 0, 0, 0, 0.9)
-    rows = readout(context, updating.outcomes.get(context.scene.session_uid))
+    rows = readout(context, state.outcomes.get(context.scene.session_uid))
     for index, row in enumerate(reversed(rows)):
         blf.position(0, toolbar + 12 * scale, (44 + 17 * index) * scale, 0)
         blf.draw(0, row)

@@ -5,15 +5,18 @@ from typing import Any
 
 import bpy
 
-from ..scene import camera, lines, live, stored, tags, updating
-from . import waiting
+from ..blender import camera, marks, tags
+from ..blender.settings import settings_of
+from ..events import live
+from ..viewport.state import state
+from . import job_operator
 
 
 def has_left_camera(context: Any) -> bool:
     """Whether this viewport looks at a scene that is culled for another view."""
     return (
-        stored.settings(context.scene).source == "CAMERA"
-        and context.scene.session_uid in updating.outcomes
+        settings_of(context.scene).source == "CAMERA"
+        and context.scene.session_uid in state.outcomes
         and context.space_data.region_3d.view_perspective != "CAMERA"
     )
 
@@ -42,7 +45,7 @@ class Sidebar(bpy.types.Panel):
     def draw(self, context: Any) -> None:
         self.layout.use_property_split = True
         self.layout.use_property_decorate = False
-        self.fill(self.layout, context, stored.settings(context.scene))
+        self.fill(self.layout, context, settings_of(context.scene))
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         raise NotImplementedError
@@ -69,7 +72,7 @@ class FRUSTUM_LOD_PT_main(Sidebar):
         layout.operator("frustum_lod.generate_levels", icon="MOD_DECIM").whole_scene = True
         layout.prop(settings, "source")
 
-        for job in waiting.running:
+        for job in job_operator.running:
             layout.progress(factor=job.share, text=f"{job.doing} (Esc cancels)", translate=False)
 
         advice = None
@@ -82,7 +85,7 @@ class FRUSTUM_LOD_PT_main(Sidebar):
         if advice:
             follow = advice.operator("wm.context_set_enum", text="Follow Viewport", icon="VIEW3D")
             follow.data_path, follow.value = "scene.frustum_lod.source", "VIEWPORT"
-        if outcome := updating.outcomes.get(context.scene.session_uid):
+        if outcome := state.outcomes.get(context.scene.session_uid):
             for note in outcome.report.notes:
                 hint(layout, context, note)
 
@@ -133,10 +136,10 @@ class FRUSTUM_LOD_PT_object(SubPanel):
         layout.label(text=obj.name + tag, icon="OBJECT_DATA", translate=False)
         layout.prop(obj, "frustum_lod_keep")
         layout.operator("frustum_lod.generate_levels", text="Generate Levels for Selected")
-        report = getattr(updating.outcomes.get(context.scene.session_uid), "report", None)
+        report = getattr(state.outcomes.get(context.scene.session_uid), "report", None)
         for row, why in report.full_detail().items() if report else ():
             if report.names[row] == obj.name:
-                hint(layout, context, f"At full detail: {why}")
+                hint(layout, context, f"At full detail: {why.value}")
 
 
 class FRUSTUM_LOD_PT_lines(SubPanel):
@@ -146,7 +149,7 @@ class FRUSTUM_LOD_PT_lines(SubPanel):
         row = layout.row(align=True)
         row.operator_menu_enum("frustum_lod.mark_lines", "kind", text="Mark As")
         row.operator("frustum_lod.unmark_lines")
-        if context.object and lines.is_marked(context.object):
+        if context.object and marks.is_line(context.object):
             layout.prop(context.object, "frustum_lod_line")
             layout.prop(context.object, "frustum_lod_line_width")
             lock_hint(layout, context)

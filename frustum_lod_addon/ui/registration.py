@@ -3,9 +3,11 @@
 from typing import Any
 
 import bpy
+from bpy.types import Scene
 
 from .. import cli
-from ..scene import handlers, live
+from ..blender import settings
+from ..events import handlers, live
 from . import (
     cloud_operators,
     cloud_panel,
@@ -13,16 +15,17 @@ from . import (
     operators,
     overlay,
     panels,
-    properties,
+    picking,
     render_operators,
     scatter_operators,
 )
 
 _CLASSES = (
-    *properties.CLASSES,
+    *settings.CLASSES,
     *operators.CLASSES,
     *cloud_operators.CLASSES,
     *level_operators.CLASSES,
+    *picking.CLASSES,
     *panels.CLASSES,
     *cloud_panel.CLASSES,
     *scatter_operators.CLASSES,
@@ -32,12 +35,13 @@ _command: list[Any] = []
 
 
 def register() -> None:
-    if hasattr(bpy.types.Scene, "frustum_lod"):
+    if hasattr(Scene, "frustum_lod"):
         return
     for cls in _CLASSES:
         bpy.utils.register_class(cls)
-    properties.attach()
+    settings.attach()
     handlers.register()
+    picking.register()
     overlay.register()
     bpy.types.TOPBAR_MT_file_import.append(cloud_operators.import_menu)
     _command.append(bpy.utils.register_cli_command("frustum_lod", cli.run_in_blender))
@@ -50,7 +54,8 @@ def unregister() -> None:
     bpy.utils.unregister_cli_command(_command.pop())
     bpy.types.TOPBAR_MT_file_import.remove(cloud_operators.import_menu)
     overlay.unregister()
+    picking.unregister()
     handlers.unregister()
-    properties.detach()
+    settings.detach()
     for cls in reversed(_CLASSES):
         bpy.utils.unregister_class(cls)

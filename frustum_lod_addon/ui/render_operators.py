@@ -6,13 +6,13 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, IntProperty, StringProperty
 
-from ..jobs import Series
-from ..renders import pipelines
+from ..jobs.processes import Series
+from ..render import pipelines
+from .job_operator import JobOperator
 from .panels import SubPanel, hint
-from .waiting import Waiting
 
 
-class Baking(Waiting):
+class Baking(JobOperator):
     bl_options: set[Any] = set()
 
     chunk: IntProperty(
@@ -81,12 +81,12 @@ class Render(Baking):
 
 
 def _warned(summary: dict[str, Any]) -> str:
-    """The status bar shows only the last report."""
+    """The first warning, to add to the last report: the status bar shows no other."""
     return "".join(f". {warning}" for warning in pipelines.warnings_of(summary)[:1])
 
 
 def _show(context: Any, path: str) -> None:
-    """In an image editor that is open, or else in a new window, as F12 does."""
+    """Show a picture in an image editor that is open, or else in a new window, as F12 does."""
     image = bpy.data.images.load(path, check_existing=True)
     image.reload()
     windows = context.window_manager.windows

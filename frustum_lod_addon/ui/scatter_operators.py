@@ -3,24 +3,26 @@
 from typing import Any
 
 from .. import api
-from ..scene.scatters import adding, roles
+from ..jobs.progress import Progress, Steps
+from ..levels.reasons import Reason
+from ..scatters import modifiers, ownership
 from .operators import SelectionAction
 from .panels import SubPanel, hint
-from .stepping import Stepping, Steps
+from .stepped_operator import SteppedOperator
 
 
-class CullInstances(Stepping, SelectionAction):
+class CullInstances(SteppedOperator, SelectionAction):
     """Cull and simplify the instances of the selected scatters. Use it again when what they scatter has changed"""
 
     bl_idname = "frustum_lod.cull_instances"
     bl_label = "Cull Instances"
 
-    def steps(self, context: Any) -> Steps:
-        self._skipped: dict[str, str] = {}
-        return adding.add(list(context.selected_objects), context.view_layer, self._skipped)
+    def steps(self, context: Any, progress: Progress) -> Steps:
+        self._skipped: dict[str, Reason] = {}
+        return modifiers.add(list(context.selected_objects), context.view_layer, self._skipped, progress)
 
     def summary(self) -> str:
-        example = next((f' "{name}" has no levels: {why}' for name, why in self._skipped.items()), "")
+        example = next((f' "{name}" has no levels: {why.value}' for name, why in self._skipped.items()), "")
         return f"The instances follow the scene camera.{example}"
 
 
@@ -38,7 +40,7 @@ class FRUSTUM_LOD_PT_scatters(SubPanel):
     bl_label = "Scatters"
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
-        if not (context.object and roles.groups_of(context.object)):
+        if not (context.object and ownership.groups_of(context.object)):
             layout.operator("frustum_lod.cull_instances", icon="GEOMETRY_NODES")
             return
         row = layout.row(align=True)

@@ -1,13 +1,13 @@
 import sys
 import time
 
-from frustum_lod_addon import jobs
+from frustum_lod_addon.jobs import processes
 
 
 def test_a_worker_that_hangs_at_its_exit_still_gives_its_result(monkeypatch):
-    monkeypatch.setattr(jobs, "_GRACE_SECONDS", 0.1)
-    code = "from frustum_lod_addon import jobs; import time; jobs.serve(lambda n, _: n + 1); time.sleep(600)"
-    job = jobs.Job([sys.executable, "-c", code], 1)
+    monkeypatch.setattr(processes, "_GRACE_SECONDS", 0.1)
+    code = "import time, frustum_lod_addon.jobs.processes as jobs; jobs.serve(lambda n, _: n + 1); time.sleep(600)"
+    job = processes.Job([sys.executable, "-c", code], 1)
     deadline = time.monotonic() + 60
     while not job.done:
         assert time.monotonic() < deadline

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from frustum_lod_addon import api
-from frustum_lod_addon.scene import bulk, compat
+from frustum_lod_addon.blender import bulk, versions
 from support import build, clouds, observe, shots
 
 FAR = (0, 150, 0)
@@ -166,7 +166,7 @@ def test_paths_resolve_and_what_a_farm_would_miss_is_listed(scene, tmp_path):
     surface = build.material()
     for name in ("there", "gone"):
         bpy.data.images.new("New", 2, 2).save(filepath=str(tmp_path / f"{name}.png"))
-        node = compat.node_tree(surface).nodes.new("ShaderNodeTexImage")
+        node = versions.node_tree(surface).nodes.new("ShaderNodeTexImage")
         node.image = bpy.data.images.load(str(tmp_path / f"{name}.png"))
         node.image.filepath = f"//{name}.png"
     (tmp_path / "gone.png").unlink()

@@ -6,9 +6,11 @@ import pytest
 
 import frustum_lod_addon
 from frustum_lod_addon import api
+from frustum_lod_addon.blender import bulk
+from frustum_lod_addon.clouds import streaming
+from frustum_lod_addon.events import handlers
 from frustum_lod_addon.points import stream
-from frustum_lod_addon.scene import bulk, handlers, updating
-from frustum_lod_addon.scene.clouds import streaming
+from frustum_lod_addon.viewport import updates
 from support import build, clouds, observe
 from support.commands import frustum_lod
 
@@ -119,11 +121,11 @@ def test_detail_follows_the_view_the_transform_and_the_budget(scene, hill):
     assert sum(map(len, stream._cache.values())) < 100_000
 
 
-def test_a_rationed_update_loads_a_little_at_a_time(scene, hill, monkeypatch):
-    monkeypatch.setattr(streaming, "RATION", 50_000)
+def test_limited_loading_loads_a_little_at_a_time(scene, hill, monkeypatch):
+    monkeypatch.setattr(streaming, "LOAD_LIMIT", 50_000)
     scene.frustum_lod.pixel_error, sizes = 0.01, []
     look_down(scene, 100)
-    while updating.apply(scene, rationed=True).loading:
+    while updates.apply(scene, limit_loading=True).loading:
         sizes.append(len(hill.data.vertices))
     assert len(sizes) > 4 and sizes == sorted(sizes) and sizes[0] < 100_000
     assert len(hill.data.vertices) == 400_000

@@ -5,7 +5,8 @@ import bpy
 import pytest
 
 from frustum_lod_addon import api
-from frustum_lod_addon.scene import nodes, updating
+from frustum_lod_addon.blender import nodes
+from frustum_lod_addon.viewport import updates
 from support import build, observe
 from support.build import AHEAD, BEHIND
 
@@ -237,12 +238,12 @@ def test_a_culled_object_comes_back(scene, way):
     assert found == pytest.approx(api.evaluate(scene).to_dict()["objects"][obj.name])
 
 
-def test_a_hurried_update_leaves_the_rest_pending(scene):
+def test_deferred_measuring_leaves_the_rest_pending(scene):
     obj = build.cube(location=BEHIND)
     api.apply(scene)
     _together_with_the_camera(scene, obj)
-    assert updating.apply(scene, hurry=True).pending
-    assert not updating.apply(scene).pending
+    assert updates.apply(scene, defer_measuring=True).pending
+    assert not updates.apply(scene).pending
     assert observe.visible(obj)
 
 

@@ -6,7 +6,7 @@ import sys
 import bpy
 
 from frustum_lod_addon import api
-from frustum_lod_addon.scene import live
+from frustum_lod_addon.events import live
 from support import build, clouds, observe, playing, scatters
 
 # An hour at 24 updates a second is 86,400.

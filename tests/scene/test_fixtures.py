@@ -7,7 +7,7 @@ import bpy
 import pytest
 
 from frustum_lod_addon import api
-from frustum_lod_addon.scene import stored
+from frustum_lod_addon.blender import stored
 from support import observe, scatters
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

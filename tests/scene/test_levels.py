@@ -8,8 +8,8 @@ from mathutils import Vector
 from mathutils.bvhtree import BVHTree
 
 from frustum_lod_addon import api
-from frustum_lod_addon.scene import bulk
-from frustum_lod_addon.scene.levels import chains, generating
+from frustum_lod_addon.blender import bulk
+from frustum_lod_addon.levels import chains, generator
 from support import build, observe
 
 
@@ -171,8 +171,12 @@ def test_an_edited_mesh_loses_its_levels(scene, applied):
 def test_removing_and_cancelling_leave_no_trace(scene):
     objects = [build.add("Rock", build.rock(seed=n), (n, 90, 0)) for n in range(2)]
     before = observe.blocks(), observe.user_data()
-    steps = generating.generate(objects, bpy.context.evaluated_depsgraph_get(), {})
-    shares = [next(steps)[0] for _ in range(3)]
+    shares = []
+    steps = generator.generate(
+        objects, bpy.context.evaluated_depsgraph_get(), {}, lambda share, _: shares.append(share)
+    )
+    for _ in range(3):
+        next(steps)
     steps.close()
     assert shares == sorted(set(shares))
     assert (observe.blocks(), observe.user_data()) == before

@@ -6,7 +6,7 @@ import pytest
 
 import frustum_lod_addon
 from frustum_lod_addon import api
-from frustum_lod_addon.scene import handlers, live
+from frustum_lod_addon.events import handlers, live
 from support import build, clouds, observe, scatters
 from support.build import BEHIND
 

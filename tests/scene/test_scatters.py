@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from frustum_lod_addon import api
+from frustum_lod_addon.blender import bulk, versions
 from frustum_lod_addon.core import OUTSIDE, sight
 from frustum_lod_addon.core.arrays import extent, stretches
 from frustum_lod_addon.core.boxes import Boxes
-from frustum_lod_addon.scene import bulk, compat
-from frustum_lod_addon.scene.levels import chains, fingerprint
+from frustum_lod_addon.levels import chains, fingerprint
 from support import build, observe, scatters, shots
 
 NAME = "Frustum LOD Instances"
@@ -92,11 +92,11 @@ def test_what_has_changed_is_culled_by_its_new_bounds_until_it_gets_levels(scene
     assert {path: each[0] < 1280 for path, each in scatters.instances(obj).items()} == {(0,): True}
     source.data.vertices[0].co.z = 40
     assert {path: each[0] for path, each in scatters.instances(obj).items()} == {(0,): 1280, (1,): 1280}
-    compat.set_input(obj.modifiers[NAME], "Drop Beyond", 30.0)
+    versions.set_input(obj.modifiers[NAME], "Drop Beyond", 30.0)
     api.cull_instances([obj])
     assert len(obj.modifiers) == 2
     assert obj.modifiers[NAME].node_group.name == NAME
-    assert compat.get_input(obj.modifiers[NAME], "Drop Beyond") == 30
+    assert versions.get_input(obj.modifiers[NAME], "Drop Beyond") == 30
     assert {path: each[0] < 1280 for path, each in scatters.instances(obj).items()} == {(0,): True, (1,): True}
 
 
@@ -132,7 +132,7 @@ def test_the_report_counts_instances_and_pause_switches_off(scene):
         scene.camera.rotation_euler.z = turn
         report, drawn = api.apply(scene).to_dict(), scatters.instances(obj)
         assert report["triangles"]["drawn"] == sum(each[0] for each in drawn.values())
-        if compat.HAS_NODE_MESSAGES:
+        if versions.HAS_NODE_MESSAGES:
             assert report["instances"] == {"full": 300, "drawn": len(drawn)}
             assert report["triangles"]["full"] == 300 * 1280
     scene.frustum_lod.paused = True
@@ -237,5 +237,5 @@ def test_a_render_without_the_add_on_keeps_shadows_blur_and_colours(scene, tmp_p
     pictures = shots.render_plainly(tmp_path / "baked.blend", tmp_path / "frames")
     for picture, wanted in zip(pictures, expected, strict=True):
         assert observe.psnr(picture, wanted) >= 40
-    compat.set_input(obj.modifiers[NAME], "Drop Beyond", 0.01)
+    versions.set_input(obj.modifiers[NAME], "Drop Beyond", 0.01)
     assert observe.psnr(observe.render(scene, samples=32, transparent=False), expected[0]) < 38

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from frustum_lod_addon import api
-from frustum_lod_addon.scene import detail
+from frustum_lod_addon.viewport import detail
 from support import build, observe
 
 FULL = 1280

@@ -7,7 +7,7 @@ import bmesh
 import numpy as np
 from mathutils import Euler, Matrix, Vector, noise
 
-from frustum_lod_addon.scene import compat
+from frustum_lod_addon.blender import versions
 
 AHEAD, BEHIND = (0, 10, 0), (0, -10, 0)
 
@@ -72,7 +72,7 @@ def animate(obj, path, values):
 
 def material(colour=(1, 1, 1), glow=True):
     surface = bpy.data.materials.new("Surface")
-    inputs = compat.node_tree(surface).nodes["Principled BSDF"].inputs
+    inputs = versions.node_tree(surface).nodes["Principled BSDF"].inputs
     inputs["Emission Color" if glow else "Base Color"].default_value = (*colour, 1)
     inputs["Emission Strength"].default_value = float(glow)
     return surface

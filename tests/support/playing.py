@@ -4,7 +4,8 @@ import bpy
 
 import frustum_lod_addon
 from frustum_lod_addon import api
-from frustum_lod_addon.scene import handlers, hiding, live, nodes
+from frustum_lod_addon.blender import hiding, marks
+from frustum_lod_addon.events import handlers, live
 
 from . import build, observe
 
@@ -71,7 +72,7 @@ class Player:
         self.done = self.undone = 0
 
     def _pick(self, number):
-        objects = [obj for obj in self.window.view_layer.objects if obj.type != "CAMERA" and not nodes.role_of(obj)]
+        objects = [obj for obj in self.window.view_layer.objects if obj.type != "CAMERA" and not marks.role_of(obj)]
         return sorted(objects, key=lambda obj: obj.name)[number % len(objects) :][:1] if objects else []
 
     def apply(self, _):

@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 
-from frustum_lod_addon.scene import nodes
+from frustum_lod_addon.blender import nodes
 
 from . import build
 

@@ -7,7 +7,7 @@ import sys
 import bpy
 import numpy as np
 
-from frustum_lod_addon.scene import compat
+from frustum_lod_addon.blender import versions
 
 from . import build, observe
 
@@ -40,7 +40,7 @@ def stage(scene, samples):
     ground.data.materials.append(build.material((0.4, 0.4, 0.4), glow=False))
     build.sun((1.15, 0, 0.5))
     scene.world = bpy.data.worlds.new("Sky")
-    compat.node_tree(scene.world).nodes["Background"].inputs["Color"].default_value = (0.2, 0.25, 0.3, 1)
+    versions.node_tree(scene.world).nodes["Background"].inputs["Color"].default_value = (0.2, 0.25, 0.3, 1)
     ball = build.add("Mirror", build.primitive("icosphere", subdivisions=4, radius=1), (1.5, 10, 1))
     ball.data.shade_smooth()
     ball.data.materials.append(build.material((0.9, 0.9, 0.9), glow=False))

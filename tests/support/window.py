@@ -18,7 +18,9 @@ for name in [name for name in sys.modules if name.startswith("{PACKAGE}")]:
     sys.modules[name.replace("{PACKAGE}", "frustum_lod_addon")] = sys.modules[name]
 sys.path.append({str(ROOT / "tests")!r})
 from {PACKAGE} import api
-from {PACKAGE}.scene import live, updating
+from {PACKAGE}.events import live
+from {PACKAGE}.viewport import updates
+from {PACKAGE}.viewport.state import state
 from support import build, observe
 """
 
@@ -127,7 +129,7 @@ RING = """
     cubes[12].modifiers.new("Bevel", "BEVEL")
     before = observe.user_data()
     def kept():
-        entries = updating.outcomes[bpy.context.scene.session_uid].report.to_dict()["objects"]
+        entries = state.outcomes[bpy.context.scene.session_uid].report.to_dict()["objects"]
         return sorted(name for name, entry in entries.items() if entry["level"] >= 0)
     bpy.ops.frustum_lod.live("INVOKE_DEFAULT")
 """

@@ -79,7 +79,7 @@ def test_it_waits_while_there_is_no_camera(window):
 
 def test_the_overlay_draws_and_says_when_the_camera_is_left(window, tmp_path):
     start_ring(window)
-    readout = "sys.modules['frustum_lod_addon.ui.overlay'].readout(bpy.context, updating.outcomes[scene.session_uid])"
+    readout = "sys.modules['frustum_lod_addon.ui.overlay'].readout(bpy.context, state.outcomes[scene.session_uid])"
     assert "Objects: 3 of 24" in window.run(readout)
     assert "not for this view" not in window.run(readout)[-1]
     window.run("view.view_perspective = 'PERSP'; view.view_distance = 40; scene.camera.data.clip_end = 15")

@@ -3,7 +3,7 @@
 from support import observe
 
 SHOT = """
-    from frustum_lod_addon.ui import waiting
+    from frustum_lod_addon.ui import job_operator
     from support import scatters, shots
     shots.stage(scene, samples=4)
     things = shots.strew([build.rock()] * 20, 30, 1, shots.randomly_coloured())
@@ -26,10 +26,10 @@ def test_render_image_shows_the_picture_and_leaves_the_scene(window, tmp_path):
 def test_esc_cancels_an_animation(window, tmp_path):
     window.run(SHOT)
     window.run(f"scene.render.filepath = {str(tmp_path / 'shot')!r}")
-    window.run("bpy.ops.frustum_lod.render('INVOKE_DEFAULT', animation=True); [job] = waiting.running")
+    window.run("bpy.ops.frustum_lod.render('INVOKE_DEFAULT', animation=True); [job] = job_operator.running")
     window.until("job.doing == 'Rendering frame 3'", timeout=120)
     window.input("key", "Escape")
-    window.until("not waiting.running and job._job.done")
+    window.until("not job_operator.running and job._job.done")
     assert 2 <= len(list(tmp_path.iterdir())) < 250
 
 

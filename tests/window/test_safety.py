@@ -12,7 +12,11 @@ import pytest
 from support.window import ROOT, Window, start_ring
 
 # A function that each kind of callback calls.
-CALLBACKS = {"handler": "scene.inventory.note", "timer": "scene.deciding.decide", "draw": "ui.overlay.readout"}
+CALLBACKS = {
+    "handler": "viewport.inventory.reader.key_of",
+    "timer": "viewport.decision.decide",
+    "draw": "ui.overlay.readout",
+}
 
 
 @pytest.mark.parametrize("kind", CALLBACKS)

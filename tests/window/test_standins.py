@@ -76,7 +76,7 @@ def test_the_viewport_looks_the_same(rocks, tmp_path, shading):
 def test_local_view_keeps_its_objects(rocks):
     rocks.run("""
         scene.frustum_lod.source = "VIEWPORT"
-        sys.modules["frustum_lod_addon.scene.selecting"].select(bpy.context.view_layer, rocks[1])
+        sys.modules["frustum_lod_addon.events.selection"].select(bpy.context.view_layer, rocks[1])
         bpy.ops.view3d.localview(frame_selected=False)
         rocks[1].select_set(False)
     """)

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ... import jobs, workspace
 from ...core import InputError
+from ...jobs import workspace
+from ...jobs.processes import Job
+from ...jobs.progress import Progress, part, silent
 from .. import copc, readers
 
 _SUFFIX = ".copc.laz"
@@ -44,7 +46,7 @@ def is_current(index: Path, sources: Sequence[Path]) -> bool:
     return _made_from(index) == _fingerprint(sources)
 
 
-def write(sources: Sequence[Path], target: Path, progress: jobs.Progress = jobs.silent, metric: bool = False) -> None:
+def write(sources: Sequence[Path], target: Path, progress: Progress = silent, metric: bool = False) -> None:
     """With `metric`, a source in degrees is refused before any work is done."""
     from . import building, encoding, spilling, writing
 
@@ -52,19 +54,19 @@ def write(sources: Sequence[Path], target: Path, progress: jobs.Progress = jobs.
         raise InputError(f"{target}: is one of the sources, which are never modified")
     fingerprint = _fingerprint(sources)
     with workspace.beside(target) as folder:
-        spills = spilling.spill(sources, folder, jobs.part(progress, 0, 0.3), metric)
+        spills = spilling.spill(sources, folder, part(progress, 0, 0.3), metric)
         plan = encoding.Encoding(spills)
         with (folder / "index").open("w+b") as file:
             writer = writing.Writer(file, plan, fingerprint)
-            building.build(plan, spills, folder, writer, jobs.part(progress, 0.3, 1))
+            building.build(plan, spills, folder, writer, part(progress, 0.3, 1))
             writer.finish()
         (folder / "index").replace(target)
 
 
-def start(sources: Sequence[Path], target: Path) -> jobs.Job:
+def start(sources: Sequence[Path], target: Path) -> Job:
     """Index for a scene, in another process."""
     command = [sys.executable, "-P", "-m", "frustum_lod_addon.points.indexing"]
-    return jobs.Job(command, {"sources": [str(path) for path in sources], "target": str(target)})
+    return Job(command, {"sources": [str(path) for path in sources], "target": str(target)})
 
 
 def _fingerprint(sources: Sequence[Path]) -> dict[str, object]:

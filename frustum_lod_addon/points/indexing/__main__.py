@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from ... import jobs
+from ...jobs import processes
 from . import write
 
-jobs.serve(lambda job, progress: write(list(map(Path, job["sources"])), Path(job["target"]), progress, metric=True))
+processes.serve(
+    lambda job, progress: write(list(map(Path, job["sources"])), Path(job["target"]), progress, metric=True)
+)

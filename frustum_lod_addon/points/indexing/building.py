@@ -13,9 +13,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from ... import jobs
 from ...core import InputError, morton
 from ...core.arrays import Array
+from ...jobs.progress import Progress
 from .encoding import Encoding
 from .spilling import Spill
 from .writing import Key, Node, Writer
@@ -36,7 +36,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def build(plan: Encoding, spills: Sequence[Spill], folder: Path, writer: Writer, progress: jobs.Progress) -> None:
+def build(plan: Encoding, spills: Sequence[Spill], folder: Path, writer: Writer, progress: Progress) -> None:
     def encoded(item: tuple[Spill, Path, np.dtype[np.void]]) -> Array:
         spill, file, kind = item
         batch = np.fromfile(file, kind)
@@ -77,7 +77,7 @@ class _Builder:
     """Each method that builds a subtree returns the points of its top node, which its parent still draws from."""
 
     def __init__(
-        self, plan: Encoding, folder: Path, writer: Writer, pool: ThreadPoolExecutor, progress: jobs.Progress
+        self, plan: Encoding, folder: Path, writer: Writer, pool: ThreadPoolExecutor, progress: Progress
     ) -> None:
         self.plan, self.folder, self.writer, self.pool, self.progress = plan, folder, writer, pool, progress
         self.grid = _grid_for(plan)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ... import jobs
 from ...core import InputError
 from ...core.arrays import Array
+from ...jobs.progress import Progress
 from .. import readers
 from ..source import AXES, COLOURS, Source
 
@@ -41,7 +41,7 @@ class Spill:
         self.samples.append(np.stack([some[axis] for axis in AXES], axis=1) * self.source.scales + self.source.offsets)
 
 
-def spill(paths: Sequence[Path], folder: Path, progress: jobs.Progress, metric: bool) -> list[Spill]:
+def spill(paths: Sequence[Path], folder: Path, progress: Progress, metric: bool) -> list[Spill]:
     """Every header is checked before any points are read, so that a bad tile is told quickly."""
     spills = []
     for path in paths:

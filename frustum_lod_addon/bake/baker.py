@@ -1,0 +1,94 @@
+"""Write the baked copies of a file. It replaces the open file, so it runs in a process of its own."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from bpy.types import Scene
+
+from ..blender import files, stored
+from ..blender.settings import stamp_format
+from ..core import InputError
+from ..jobs import workspace
+from ..jobs.progress import Progress, part
+from ..levels.reasons import in_words
+from . import outputs, scatters, warnings
+from .open_copy import OpenCopy
+from .passes import PASSES, Pass, Summary
+from .study import Study
+
+_SCRIPTS = "Scripts and Python drivers do not run in the bake: turn what they animate into keyframes"
+
+
+def run(
+    source: files.Source, target: Path, frames: range | None, chunk: int | None, progress: Progress
+) -> dict[str, Any]:
+    """Returns the summary that `api.bake` describes."""
+    progress(0, f"Opening {source.name}")
+    scene = source.open()
+    stamp_format(scene)
+    frames = frames or files.frames_of(scene)
+    size = chunk or len(frames)
+    chunks = [frames[start : start + size] for start in range(0, len(frames), size)]
+    paths = [
+        target.with_name(f"{target.stem}_{each[0]:04}-{each[-1]:04}.blend") if chunk else target for each in chunks
+    ]
+    for path in paths:
+        files.check_not_in_use(path, source)
+    summary = Summary([{"path": str(path)} for path in paths], warnings=warnings.of(scene))
+    chunk_list = target.with_suffix(".json") if chunk else None
+    with workspace.beside(target) as scratch:
+        source = scatters.prepared(scene, source, scratch / "source.blend", summary.warnings, part(progress, 0.02, 0.1))
+        passes = _plan(Study(scene, chunks, scratch, part(progress, 0.1, 0.25)), summary, part(progress, 0.25, 0.9))
+        if chunk_list:
+            # The list is written last, so a list means that all its files are there.
+            chunk_list.unlink(missing_ok=True)
+        for number, path in enumerate(paths):
+            progress(0.9 + 0.1 * number / len(paths), f"Baking frames {chunks[number][0]}-{chunks[number][-1]}")
+            copy = OpenCopy(source.open())
+            for each in passes:
+                each.apply(copy, number)
+            _write(copy.scene, source, path)
+        if chunk_list:
+            listed = [{"file": path.name, **entry["frames"]} for entry, path in zip(summary.chunks, paths, strict=True)]
+            (scratch / "list").write_text(json.dumps({"format": stored.FORMAT, "chunks": listed}, indent=1), "utf-8")
+            (scratch / "list").replace(chunk_list)
+    return {
+        "files": summary.chunks,
+        "list": chunk_list and str(chunk_list),
+        "full_detail": in_words(summary.full_detail),
+        "warnings": summary.warnings,
+    }
+
+
+def _plan(study: Study, summary: Summary, progress: Progress) -> list[Pass]:
+    if files.has_blocked_scripts():
+        summary.warnings.append(_SCRIPTS)
+    for shot, entry in zip(study.shots, summary.chunks, strict=True):
+        entry["instances"] = {key: shot.instances[key] for key in ("count", "triangles")}
+    passes = [kind() for kind in PASSES]
+    for each in passes:
+        each.plan(study, summary, progress)
+    return passes
+
+
+def _write(scene: Scene, source: files.Source, path: Path) -> None:
+    if source.home:
+        outputs.rebase(scene, source.home.parent, path.parent)
+        # Blender finds disk caches by the file's name.
+        if (caches := source.home.with_name(f"blendcache_{source.home.stem}")).is_dir():
+            shutil.copytree(caches, path.with_name(f"blendcache_{path.stem}"), dirs_exist_ok=True)
+    files.save_copy(path)
+
+
+def check(target: Path, frames: range | None, chunk: int | None) -> None:
+    """Refuse a request that is wrong in itself, before any work is done."""
+    if target.suffix.lower() != ".blend":
+        raise InputError(f"{target}: the name of a bake must end in .blend")
+    if frames is not None and not (isinstance(frames, range) and frames and frames.step > 0):
+        raise InputError(f"The frames must be a rising range that is not empty, not {frames!r}")
+    if frames and not 0 <= frames[0] <= frames[-1] <= files.MAX_FRAME:
+        raise InputError(f"Blender renders frames from 0 to {files.MAX_FRAME}, not {frames[0]} to {frames[-1]}")
+    if chunk is not None and chunk < 1:
+        raise InputError(f"A chunk must have at least one frame, not {chunk}")

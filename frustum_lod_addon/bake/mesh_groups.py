@@ -1,0 +1,90 @@
+"""The objects of a bake, grouped by the mesh that they show, with the chain that each group may use."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Mesh, Object
+
+from ..blender import bulk, marks
+from ..core.arrays import Array
+from ..jobs.progress import Progress, run_to_end
+from ..levels import chains, eligibility, fingerprint, generator
+from ..levels.reasons import Reason
+from ..levels.shading import Shading
+from .shots import Shot, is_modified
+from .study import Study
+
+
+@dataclass
+class Group:
+    """Objects that show the same mesh, and so take the same level."""
+
+    mesh: Mesh
+    materials: tuple[Any, ...] | None  # None if they are the mesh's own
+    rows: list[int] = field(default_factory=list)
+    keeps_full: bool = False
+    radiant: bool = False
+    chain: chains.Chain | None = None
+
+
+class MeshGroups:
+    def __init__(self, study: Study, progress: Progress) -> None:
+        self._study, self._shading = study, Shading()
+        self._groups: dict[Any, Group] = {}
+        self._removable = np.zeros(len(study.reader.objects), bool)
+        self.ungrouped: list[int] = []  # the rows of objects that keep their modifiers
+        self.full_detail: dict[str, Reason] = {}  # by object name
+        for row, obj in enumerate(study.reader.objects):
+            if obj.type == "MESH" and obj in study.reader.needed and not marks.role_of(obj):
+                self._add(row, obj)
+        self.groups = list(self._groups.values())
+        for row in (row for group in self.groups if group.keeps_full for row in group.rows):
+            self.full_detail.setdefault(study.reader.objects[row].name_full, Reason.SHARES_A_FULL_MESH)
+        self._find_chains(progress)
+
+    def removed_from(self, shot: Shot) -> Array:
+        """Which rows Remove Off Screen empties in a chunk."""
+        return self._removable & (shot.in_view < 0) & self._study.settings.remove_off_screen
+
+    def _add(self, row: int, obj: Object) -> None:
+        reader = self._study.reader
+        result = reader.results.get(obj)
+        materials = result.materials if result else bulk.materials_of(obj)
+        needs = self._shading.needs(materials)
+        scatters = obj in reader.scatterers or obj.instance_type != "NONE"
+        affects_others = needs.radiant or needs.holdout or obj.is_holdout or obj.is_shadow_catcher
+        untouchable = eligibility.for_changing_in_bake(obj, self._study.dependencies)
+        self._removable[row] = not (untouchable or scatters or affects_others or eligibility.of_materials(needs))
+        reason = untouchable or eligibility.of_object(obj) or eligibility.of_materials(needs)
+        if is_modified(obj) and not reason:
+            reason = eligibility.for_applying_modifiers(
+                obj, needs, may_scatter=scatters, changes=obj in reader.changing
+            )
+        if reason:
+            self.full_detail[obj.name_full] = reason
+        if reason and is_modified(obj):
+            self.ungrouped.append(row)
+            return
+        mesh, own = (result.mesh, materials) if result else (bulk.mesh_of(obj), None)
+        group = self._groups.setdefault((mesh, own), Group(mesh, own))
+        group.rows.append(row)
+        group.radiant |= needs.radiant
+        group.keeps_full |= bool(reason)
+
+    def _find_chains(self, progress: Progress) -> None:
+        ever_drawn = ~np.all([self.removed_from(shot) for shot in self._study.shots], axis=0)
+        wanted = [group for group in self.groups if not group.keeps_full and ever_drawn[group.rows].any()]
+        firsts = [self._study.reader.objects[group.rows[0]] for group in wanted]
+        # The viewport's modifiers must play no part.
+        holders = [
+            bpy.data.objects.new(obj.name, group.mesh) if obj.modifiers else obj
+            for obj, group in zip(firsts, wanted, strict=True)
+        ]
+        run_to_end(generator.generate(holders, bpy.context.evaluated_depsgraph_get(), {}, progress))
+        catalogue = chains.Catalogue()
+        for group in wanted:
+            group.chain = catalogue.get(fingerprint.of(group.mesh))
+            if group.chain and group.radiant:
+                group.chain = group.chain.keeping_area(group.mesh)

@@ -1,0 +1,38 @@
+"""The source file, opened afresh to become the bake of one chunk."""
+
+from typing import Any
+
+import bpy
+from bpy.types import ID, Scene
+
+from ..blender import stored
+from ..blender.relations import Relations
+
+
+class OpenCopy:
+    """Finds data-blocks by the full names that they had in the source, even after they were made local."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self.objects, self.meshes = _by_name(bpy.data.objects), _by_name(bpy.data.meshes)
+        self.materials = _by_name(bpy.data.materials)
+        self.final_names: dict[ID, str] = {}  # given once unused data is gone, and the names are free
+
+    def make_local(self, blocks: list[Any]) -> None:
+        """Make these data-blocks local, with all the linked ones that use them, so that changes are saved."""
+        if all(map(stored.is_local, blocks)):
+            return
+        relations = Relations()
+        wanted = set().union(*map(relations.linked_users, blocks))
+        # A block with no linked user left is made local in place, which is much faster.
+        ordered = sorted(wanted, key=lambda block: len(relations.linked_users(block)))
+        copies = {block: block.make_local(clear_liboverride=True) for block in ordered}
+        for block, copy in copies.items():
+            if copy != block:
+                block.user_remap(copy)
+        for found in (self.objects, self.meshes):
+            found.update({name: copies.get(block, block) for name, block in found.items()})
+
+
+def _by_name(blocks: Any) -> dict[str, Any]:
+    return {block.name_full: block for block in blocks}

@@ -1,0 +1,12 @@
+"""The passes of a bake, in the order in which they run."""
+
+from .base import Pass, Summary
+from .cloud_points import CloudPoints
+from .frame_range import FrameRange
+from .line_keys import LineKeys
+from .meshes import Meshes
+from .unused_data import UnusedData
+
+PASSES: tuple[type[Pass], ...] = (CloudPoints, Meshes, LineKeys, UnusedData, FrameRange)
+
+__all__ = ["PASSES", "Pass", "Summary"]

@@ -1,0 +1,42 @@
+"""Turn streamed clouds into plain points: those that the chunk's frames need."""
+
+from dataclasses import replace
+
+import bpy
+import numpy as np
+
+from ...blender import marks
+from ...clouds import display, record, streaming
+from ...core import InputError
+from ...jobs.progress import Progress
+from ..open_copy import OpenCopy
+from ..study import Study
+from .base import Pass, Summary
+
+_BUDGET = "The render point budget is spent, so clouds are coarser than asked: raise it, or bake in chunks"
+
+
+class CloudPoints(Pass):
+    def plan(self, study: Study, summary: Summary, progress: Progress) -> None:
+        off_screen = np.inf if study.settings.remove_off_screen else None
+        names = {mesh.session_uid: mesh.name_full for mesh in record.meshes()}
+        self._choices: list[dict[str, streaming.Choice]] = []  # for each chunk, by mesh
+        for shot, entry in zip(study.shots, summary.chunks, strict=True):
+            plan = streaming.for_render(study.scene, shot.clouds, off_screen)
+            if plan.problems:
+                raise InputError(plan.problems[0])
+            self._choices.append({names[choice.mesh]: choice for choice in plan.choices})
+            entry["points"] = sum(choice.count for choice in plan.choices)
+        if any(entry["points"] > 0.95 * study.settings.render_point_budget for entry in summary.chunks):
+            summary.warnings.append(_BUDGET)
+
+    def apply(self, copy: OpenCopy, chunk: int) -> None:
+        copy.make_local([copy.meshes[name] for name in self._choices[chunk]])
+        choices = {copy.meshes[name]: choice for name, choice in self._choices[chunk].items()}
+        filled = [replace(choice, mesh=mesh.session_uid) for mesh, choice in choices.items()]
+        streaming.show(streaming.Plan(filled, [], 0), {}, renders=True)
+        for obj in bpy.data.objects:
+            if obj.data in choices:
+                display.follow_material(obj)
+        for mesh in choices:
+            del mesh[marks.CLOUD]

@@ -1,0 +1,27 @@
+"""Delete the scenes that the render does not use, our records of levels, and all that nothing holds."""
+
+from typing import Any
+
+import bpy
+
+from ...jobs.progress import Progress
+from ...levels import chains
+from ..open_copy import OpenCopy
+from ..study import Study
+from .base import Pass, Summary
+
+
+class UnusedData(Pass):
+    def plan(self, study: Study, summary: Summary, progress: Progress) -> None:
+        self._scenes = {scene.name_full for scene in study.scenes}
+
+    def apply(self, copy: OpenCopy, chunk: int) -> None:
+        bpy.data.batch_remove([scene for scene in bpy.data.scenes if scene.name_full not in self._scenes])
+        blocks: list[Any] = [*bpy.data.meshes, *bpy.data.scenes]
+        for block in blocks:
+            block.pop(chains.RECORD, None)
+        for block in (*bpy.data.meshes, *bpy.data.objects):
+            block.use_fake_user = False
+        bpy.data.orphans_purge(do_recursive=True)  # type: ignore[call-arg]
+        for block, name in copy.final_names.items():
+            block.name = name

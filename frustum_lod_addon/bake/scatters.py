@@ -1,0 +1,37 @@
+"""Bring the instance modifiers up to date before a bake."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from bpy.types import Scene
+
+from ..blender import files, nodes, stored, versions, viewports
+from ..blender.relations import Relations
+from ..blender.settings import settings_of
+from ..core import InputError
+from ..jobs.progress import Progress, run_to_end
+from ..levels.reasons import Reason, in_words
+from ..scatters import modifiers, ownership
+
+_ALL_OFF_SCREEN = 1e-6
+
+
+def prepared(scene: Scene, source: files.Source, path: Path, notes: list[str], progress: Progress) -> files.Source:
+    """Renew the modifiers, and return the file to bake from: a copy at `path` if the scene has any."""
+    objects = list(filter(stored.is_local, ownership.objects_in(scene.objects)))
+    if not objects:
+        return source
+    relations, skipped = Relations(), dict[str, Reason]()
+    # These would take their levels from a place where they are not drawn.
+    misplaced = [obj for obj in objects if modifiers.is_shown_elsewhere(obj, relations)]
+    modifiers.remove(misplaced)
+    for obj in (obj for obj in objects if obj not in misplaced):
+        try:
+            run_to_end(modifiers.add([obj], viewports.view_layer_of(scene), skipped, progress))
+        except InputError as error:
+            notes.append(f"The levels of a scatter were not renewed: {error}")
+        if settings_of(scene).remove_off_screen and (modifier := nodes.modifier_of(obj, ownership.GROUP)):
+            versions.set_input(modifier, "Drop Beyond", _ALL_OFF_SCREEN)
+    notes += [f'Instances of "{name}" have no levels: {why}' for name, why in in_words(skipped).items()]
+    files.save_copy(path)
+    return replace(source, path=path)

@@ -1,0 +1,29 @@
+"""What a bake finds out about its source, before any pass plans its changes."""
+
+from pathlib import Path
+
+from bpy.types import Scene
+
+from ..blender import versions
+from ..blender.dependencies import Dependencies
+from ..blender.relations import Relations, own_scenes
+from ..blender.settings import settings_of
+from ..jobs.progress import Progress
+from .shots import ShotReader
+
+
+class Study:
+    """It points into the open source file, so a pass may use it only while planning."""
+
+    def __init__(self, scene: Scene, chunks: list[range], folder: Path, progress: Progress) -> None:
+        self.scene, self.settings = scene, settings_of(scene)
+        self.folder = folder  # for the passes' temporary files
+        self.reader = ShotReader(scene, chunks)
+        self.shots = self.reader.shots
+        relations = Relations()
+        others = relations.other_scenes(scene)
+        self.scenes = {*others, *own_scenes(scene)}  # those that the render uses
+        self.reader.read(progress)
+        needed = relations.reached_from([*self.reader.needed, scene.world, versions.compositor_of(scene)]) - {None}
+        self.dependencies = Dependencies(scene, relations, needed)
+        self.used = needed | relations.reached_from(others)  # every data-block that any of those scenes needs

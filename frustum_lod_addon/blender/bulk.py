@@ -1,0 +1,63 @@
+"""Whole arrays out of Blender, one call each."""
+
+import math
+from typing import Any, cast
+
+import bpy
+import numpy as np
+from bpy.types import Depsgraph, Mesh, Object
+from numpy.typing import DTypeLike
+
+from ..core.arrays import Array
+
+
+def read(collection: Any, name: str, dtype: DTypeLike, *shape: int) -> Array:
+    """One property of every item. `dtype` must be the property's own, or Blender falls back to a slow path."""
+    values = np.empty((len(collection), *shape), dtype)
+    collection.foreach_get(name, values.ravel())
+    return values
+
+
+def differing_rows(first: Array, second: Array) -> Array:
+    """The rows in which two arrays differ, some of them repeated. This is faster than `any` along an axis."""
+    return np.flatnonzero(first != second) // math.prod(first.shape[1:])
+
+
+def mesh_of(obj: Object) -> Mesh:
+    """The data of an object that is known to be a mesh."""
+    return cast(Mesh, obj.data)
+
+
+def uids(collection: Any) -> Array:
+    return read(collection, "session_uid", np.int32)
+
+
+def positions(data: Any) -> Array:
+    """The points of a mesh or point cloud."""
+    attribute = data.attributes.get("position")
+    return read(attribute.data, "vector", np.float32, 3) if attribute else np.empty((0, 3), np.float32)
+
+
+def corner_vertices(mesh: Mesh) -> Array:
+    attribute: Any = mesh.attributes.get(".corner_vert")
+    return read(attribute.data, "value", np.int32) if attribute else read(mesh.loops, "vertex_index", np.int32)
+
+
+def triangle_count(mesh: Mesh) -> int:
+    return len(mesh.loops) - 2 * len(mesh.polygons)
+
+
+def copy_of(evaluated: Object, depsgraph: Depsgraph) -> Any:
+    """A new mesh of what an evaluated object draws."""
+    return bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=depsgraph)
+
+
+def plain_copy_of(instance: Any) -> Any:
+    """A new mesh of what an instance draws. Unlike `copy_of`, it evaluates nothing again."""
+    return bpy.data.meshes.new_from_object(instance)
+
+
+def materials_of(obj: Object) -> tuple[Any, ...]:
+    if not obj.is_evaluated:
+        return tuple([slot.material for slot in obj.material_slots])
+    return tuple(slot.material and slot.material.original for slot in obj.material_slots)

@@ -1,0 +1,78 @@
+"""What else in a render depends on an object's geometry or on its name."""
+
+from collections import Counter
+from typing import Any
+
+import bpy
+from bpy.types import ID, Object, Scene
+
+from .relations import Relations
+from .settings import settings_of
+
+_LINE_ART = {"LINEART", "GP_LINEART"}
+
+
+class Dependencies:
+    def __init__(self, scene: Scene, relations: Relations, needed: set[ID]) -> None:
+        """`needed` is every data-block that the render uses."""
+        self._relations = relations
+        objects = [obj for obj in bpy.data.objects if obj in needed]
+        self.draws_edges = scene.render.use_freestyle or any(map(_draws_line_art, objects))
+        self.read_by_others = relations.reached_from(
+            block
+            for block in needed
+            if isinstance(block, Object | bpy.types.Collection)
+            and (_is_template(block) or any(_reads(user, block) for user in relations.users.get(block, set()) & needed))
+        )
+        self.in_other_scenes = relations.reached_from(relations.other_scenes(scene))
+        settings = settings_of(scene)
+        listed = relations.reached_from(item.collection for item in settings.collections if item.collection)
+        self._scope = listed if settings.scope == "COLLECTIONS" else None
+        names = Counter(obj.name for obj in bpy.data.objects if obj.library is None or obj in needed)
+        self._name_clashes = {obj for obj in objects if obj.library and names[obj.name] > 1}
+        world = scene.rigidbody_world
+        self._simulates_bodies = bool(world and world.enabled and not world.point_cache.is_baked)
+
+    def is_in_scope(self, obj: Object) -> bool:
+        return self._scope is None or obj in self._scope
+
+    def is_simulated(self, obj: Object) -> bool:
+        collides = any(modifier.type == "COLLISION" for modifier in obj.modifiers)
+        return collides or (self._simulates_bodies and bool(obj.rigid_body)) or is_force(obj)
+
+    def would_be_renamed(self, obj: Object) -> bool:
+        """Whether making the object local would give it, or an object that uses it, a name that is taken."""
+        return bool(self._name_clashes and self._name_clashes & self._relations.linked_users(obj))
+
+
+def is_force(obj: Object) -> bool:
+    return bool(obj.field) and obj.field.type != "NONE"
+
+
+def _draws_line_art(obj: Object) -> bool:
+    return any(m.type in _LINE_ART for m in (*obj.modifiers, *getattr(obj, "grease_pencil_modifiers", ())))
+
+
+def _is_template(block: ID) -> bool:
+    parent = getattr(block, "parent", None)
+    return bool(parent) and (parent.instance_type in ("VERTS", "FACES") or _is_template(parent))
+
+
+def _reads(user: Any, block: ID) -> bool:
+    """Whether the user may depend on the block's geometry, and not only on its place."""
+    if not isinstance(user, Object):
+        return not isinstance(user, bpy.types.Collection | Scene | bpy.types.Camera)
+    constraints: Any = user.constraints
+    on_surface = (each for each in constraints if each.type == "SHRINKWRAP" or getattr(each, "subtarget", ""))
+    return (
+        user.type == "ARMATURE"
+        or (user.parent == block and user.parent_type != "OBJECT")
+        or any(_points_to(each, block) for each in (*user.modifiers, *on_surface))
+    )
+
+
+def _points_to(owner: Any, block: ID) -> bool:
+    """Whether a modifier or constraint points to the block. Those that keep their pointers deeper always count."""
+    pointers = (each.identifier for each in owner.bl_rna.properties if each.type == "POINTER")
+    deeper = owner.type in ("NODES", "PARTICLE_SYSTEM", "FLUID", "DYNAMIC_PAINT")
+    return deeper or any(getattr(owner, name) == block for name in pointers)

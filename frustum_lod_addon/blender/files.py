@@ -1,0 +1,69 @@
+"""Open and save .blend files for the commands."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Scene
+
+from ..core import InputError
+
+MAX_FRAME = 1_048_574
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    scene: str | None = None  # None for the one that the file shows
+    home: Path | None = None  # the user's own file, of which `path` may be a snapshot
+
+    @property
+    def name(self) -> str:
+        return (self.home or self.path).name
+
+    def open(self) -> Any:
+        scene = open_scene(self.path)
+        if self.scene and scene.name != self.scene:
+            if (scene := bpy.data.scenes.get(self.scene)) is None:
+                raise InputError(f'Scene "{self.scene}" has no users, so Blender does not save it: give it a fake user')
+            for window in bpy.context.window_manager.windows:
+                window.scene = scene
+        return scene
+
+
+def frames_of(scene: Scene) -> range:
+    return range(scene.frame_start, scene.frame_end + 1, scene.frame_step)
+
+
+def has_blocked_scripts() -> bool:
+    return bpy.app.autoexec_fail
+
+
+def check_not_in_use(target: Path, source: Source) -> None:
+    libraries = [Path(bpy.path.abspath(library.filepath)) for library in bpy.data.libraries]
+    if target.exists() and any(path and path.exists() and path.samefile(target) for path in (source.home, *libraries)):
+        raise InputError(f"{target}: the bake would replace the file that it is made from, so choose another name")
+
+
+def check_exists(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: {'is a folder' if path.is_dir() else 'no such file'}")
+
+
+def open_scene(path: Path) -> Scene:
+    """Open a file without running its scripts, and return the scene that it shows."""
+    check_exists(path)
+    try:
+        bpy.ops.wm.open_mainfile(filepath=str(path.absolute()), use_scripts=False)
+    except RuntimeError as error:
+        reason = " ".join(str(error).removeprefix("Error: ").split())
+        raise InputError(f"{path}: not a .blend file that this Blender can open ({reason})") from None
+    return bpy.context.scene
+
+
+def save_copy(path: Path) -> None:
+    try:
+        bpy.ops.wm.save_as_mainfile(filepath=str(path.absolute()), copy=True)
+    except RuntimeError as error:
+        raise InputError(f"{path}: cannot be written ({' '.join(str(error).split())})") from None

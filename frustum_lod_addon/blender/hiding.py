@@ -1,0 +1,126 @@
+"""Take objects out of the viewport and put them back, with a record in the file.
+
+There are two ways. *Disabling* (the monitor icon) also spares Blender the evaluation. *Hiding* (the eye) keeps
+an object evaluated, so that we can see where its animation takes it. Undo reloads data-blocks one by one, so
+each record sits on the block that holds the flag: the object for the first, the view layer for the second.
+Only what was visible is ever changed, so being on record says what the old value was.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Object, Scene, ViewLayer
+
+from . import bulk, stored, viewports
+
+_DISABLED = "_frustum_lod_disabled"
+_HIDDEN = "_frustum_lod_hidden"
+
+# Each `hide_set` walks the whole view layer. Past this many, two operator calls cost less.
+_BULK_FROM = 200
+
+
+def hand_over(obj: Object) -> None:
+    """Take an object off the record and leave it disabled, as if the user had done that."""
+    obj.pop(_DISABLED, None)
+
+
+def is_disabled_by_us(obj: Object) -> bool:
+    return obj.get(_DISABLED) is not None
+
+
+def set_disabled(disable: Sequence[Any], enable: Sequence[Any], notify: bool = True) -> None:
+    """Disable and enable objects. An ordinary write walks the whole scene, so only the last is one."""
+    if not disable and not enable:
+        return
+    objects = bpy.data.objects
+    uids, flags = bulk.uids(objects), bulk.read(objects, "hide_viewport", bool)
+    for obj in disable:
+        obj[_DISABLED] = stored.FORMAT
+    flags[np.isin(uids, [obj.session_uid for obj in disable])] = True
+    flags[np.isin(uids, [obj.session_uid for obj in enable])] = False
+    objects.foreach_set("hide_viewport", flags)
+    for obj in enable:
+        obj.pop(_DISABLED, None)
+    if notify:
+        # This flag has the same update, and a write to it is not mistaken for someone else disabling the object.
+        last = (disable or enable)[-1]
+        last.hide_select = last.hide_select
+
+
+def disabled_outside(view_layer: ViewLayer) -> list[Any]:
+    """Objects that we disabled, and that have left the view layer since."""
+    present = set(view_layer.objects)
+    return [obj for obj in _disabled_objects([viewports.scene_of(view_layer)]) if obj not in present]
+
+
+def hidden_objects(view_layer: ViewLayer) -> list[Any]:
+    """The objects that we hid. The record holds pointers, which outlive renames and crashes."""
+    record = view_layer.get(_HIDDEN)
+    return [obj for obj in record["objects"].values() if obj] if record else []
+
+
+def set_hidden(view_layer: ViewLayer, hide: Sequence[Any], show: Sequence[Any]) -> None:
+    if not hide and not show:
+        return
+    if view_layer.get(_HIDDEN) is None:
+        view_layer[_HIDDEN] = {"format": stored.FORMAT, "objects": {}}
+    remaining = (set(hidden_objects(view_layer)) - set(show)) | set(hide)
+    view_layer[_HIDDEN]["objects"] = {str(index): obj for index, obj in enumerate(remaining)}
+    present = set(view_layer.objects)
+    wanted = {obj: obj in remaining for obj in (*hide, *show) if obj in present}
+    if len(wanted) >= _BULK_FROM:
+        wanted = {obj: True for obj in present if obj.hide_get(view_layer=view_layer)} | wanted
+        _hide_by_selecting(view_layer, [obj for obj, hidden in wanted.items() if hidden])
+    for obj in [obj for obj, hidden in wanted.items() if obj.hide_get(view_layer=view_layer) != hidden]:
+        obj.hide_set(wanted[obj], view_layer=view_layer)
+    if not remaining:
+        del view_layer[_HIDDEN]
+
+
+def restore(scenes: Sequence[Scene], notify: bool = True) -> Callable[[], None]:
+    """Bring back all that is on record, and return the function that takes it away again."""
+    on_record = _disabled_objects(scenes)
+    disabled = [obj for obj in on_record if obj.hide_viewport]
+    layers: list[Any] = [layer for scene in scenes for layer in scene.view_layers]
+    hidden = [(layer, hidden_objects(layer)) for layer in layers]
+    for layer, objects in hidden:
+        set_hidden(layer, [], objects)
+        layer.pop(_HIDDEN, None)
+    set_disabled([], on_record, notify)
+
+    def redo() -> None:
+        set_disabled(disabled, [])
+        for layer, objects in hidden:
+            set_hidden(layer, objects, [])
+
+    return redo
+
+
+def _disabled_objects(scenes: Sequence[Scene]) -> list[Any]:
+    """The objects that we disabled in these scenes, and those that are in no scene."""
+    elsewhere = {obj for scene in bpy.data.scenes if scene not in scenes for obj in scene.objects}
+    if elsewhere:
+        elsewhere.difference_update(obj for scene in scenes for obj in scene.objects)
+    return [obj for obj in bpy.data.objects if is_disabled_by_us(obj) and obj.library is None and obj not in elsewhere]
+
+
+def _hide_by_selecting(view_layer: ViewLayer, objects: list[Object]) -> None:
+    """Leave just these hidden, as far as the operators can. They skip what cannot be selected."""
+    views = [(w, area) for w, area in viewports.areas(viewports.scene_of(view_layer)) if w.view_layer == view_layer]
+    if not views:
+        return
+    selected = list(view_layer.objects.selected)
+    with bpy.context.temp_override(window=views[0][0], area=views[0][1]):
+        bpy.ops.object.hide_view_clear(select=False)
+        for obj in selected:
+            obj.select_set(False, view_layer=view_layer)
+        for obj in objects:
+            obj.select_set(True, view_layer=view_layer)
+        bpy.ops.object.hide_view_set(unselected=False)
+    for obj in list(view_layer.objects.selected):
+        obj.select_set(False, view_layer=view_layer)
+    for obj in selected:
+        obj.select_set(True, view_layer=view_layer)

@@ -1,0 +1,37 @@
+"""The marks by which the add-on knows its own data-blocks, and the objects that the user has given to it."""
+
+from typing import Any
+
+from bpy.types import ID, Object
+
+from . import stored
+
+CLOUD = "_frustum_lod_cloud"
+STAND_IN = "stand-in"  # a role
+_ROLE = "_frustum_lod_role"
+
+
+def role_of(block: ID | None) -> str | None:
+    """What we made this data-block for, or None if it is the user's."""
+    return mark["role"] if block and (mark := block.get(_ROLE)) else None
+
+
+def give_role(block: ID, role: str) -> None:
+    block[_ROLE] = {"format": stored.FORMAT, "role": role}
+
+
+def is_stand_in(block: ID) -> bool:
+    return role_of(block) == STAND_IN
+
+
+def settings_on(block: ID) -> Any:
+    """The data-block itself, typed so that the properties which we register on it can be reached."""
+    return block
+
+
+def is_cloud(obj: Object) -> bool:
+    return obj.type == "MESH" and obj.data.get(CLOUD) is not None
+
+
+def is_line(obj: Object) -> bool:
+    return settings_on(obj).frustum_lod_line != "NONE" and obj.type in ("MESH", "CURVE")

@@ -1,0 +1,66 @@
+"""What differs between Blender versions."""
+
+from typing import Any
+
+import bpy
+from bpy.types import ID, Scene
+
+HAS_INSTANCE_REFERENCES = hasattr(bpy.types, "GeometryNodeInputInstanceReference")
+HAS_NODE_MESSAGES = bpy.app.version >= (4, 3)
+# The property of a File Output node that holds its folder.
+OUTPUT_FOLDER = "directory" if bpy.app.version >= (5, 0) else "base_path"
+
+
+def get_input(modifier: Any, name: str) -> Any:
+    """The value of a Geometry Nodes modifier's input."""
+    identifier = _identifier(modifier, name)
+    if bpy.app.version >= (5, 2):
+        return getattr(modifier.properties.inputs, identifier).value
+    return modifier.get(identifier)
+
+
+def set_input(modifier: Any, name: str, value: Any) -> None:
+    """Set an input, and have the object evaluated again, if the value is new."""
+    if get_input(modifier, name) == value:
+        return
+    identifier = _identifier(modifier, name)
+    if bpy.app.version >= (5, 2):
+        getattr(modifier.properties.inputs, identifier).value = value
+    else:
+        modifier[identifier] = value
+    modifier.id_data.update_tag()
+
+
+def node_tree(owner: Any) -> Any:
+    """The nodes of a new material or world."""
+    if bpy.app.version < (5, 0):
+        owner.use_nodes = True
+    return owner.node_tree
+
+
+def compositor_of(scene: Scene) -> Any:
+    return getattr(scene, "compositing_node_group" if bpy.app.version >= (5, 0) else "node_tree")
+
+
+def use_png(render: Any) -> None:
+    settings = render.image_settings
+    if bpy.app.version >= (5, 0):
+        settings.media_type = "IMAGE"
+    settings.file_format, settings.color_mode, settings.color_depth = "PNG", "RGBA", "8"
+
+
+def curves_of(block: ID) -> list[Any]:
+    """The F-curves of a block's drivers, of its action, and of the actions in its NLA tracks."""
+    animation = getattr(block, "animation_data", None)
+    if not animation:
+        return []
+    strips = [strip for track in animation.nla_tracks for strip in track.strips]
+    holders = actions = [user.action for user in (animation, *strips) if user.action]
+    if bpy.app.version >= (4, 4):
+        holders = [bag for action in actions for layer in action.layers for s in layer.strips for bag in s.channelbags]
+    return [*animation.drivers, *(curve for holder in holders for curve in holder.fcurves)]
+
+
+def _identifier(modifier: Any, name: str) -> str:
+    items = modifier.node_group.interface.items_tree
+    return next(i.identifier for i in items if i.name == name and getattr(i, "in_out", "") == "INPUT")

@@ -1,0 +1,80 @@
+"""Read the 3D viewports that show a scene."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, cast
+
+import bpy
+import numpy as np
+from bpy.types import Scene, ViewLayer
+
+from ..core import CameraContext, perspective
+
+
+def areas(scene: Scene | None = None) -> Iterator[tuple[bpy.types.Window, bpy.types.Area]]:
+    for window in bpy.context.window_manager.windows:
+        if scene is None or window.scene == scene:
+            yield from ((window, area) for area in window.screen.areas if area.type == "VIEW_3D")
+
+
+def spaces(scene: Scene) -> list[Any]:
+    """The 3D viewports that show a scene. In the background a file has screens too, but they do not count."""
+    return [] if bpy.app.background else [area.spaces.active for _, area in areas(scene)]
+
+
+def redraw() -> None:
+    for _, area in areas():
+        area.tag_redraw()
+
+
+def redraw_sidebars() -> None:
+    for region in (region for _, area in areas() for region in area.regions if region.type == "UI"):
+        region.tag_redraw()
+
+
+def scene_of(view_layer: ViewLayer) -> Scene:
+    return cast(Scene, view_layer.id_data)
+
+
+def view_layer_of(scene: Scene) -> ViewLayer:
+    current = bpy.context.view_layer
+    if current and bpy.context.scene == scene:
+        return current
+    return next((window.view_layer for window, _ in areas(scene)), scene.view_layers[0])
+
+
+def from_viewports(scene: Scene) -> CameraContext | None:
+    """One context for all that any viewport shows, quad views too. The largest leads."""
+    if bpy.app.background:
+        return None
+    eyes = [
+        _from_region(region, area.spaces.active)
+        for _, area in areas(scene)
+        for region in area.regions
+        # The matrices are all zero until the region is first drawn.
+        if region.type == "WINDOW" and region.width > 1 and region.data.window_matrix[0][0]
+    ]
+    if not eyes:
+        return None
+    return replace(max(eyes, key=lambda eye: eye.width * eye.height), eyes=tuple(eyes))
+
+
+def shows_shadows(scene: Scene) -> bool:
+    """Whether what is off screen can change the picture in some viewport."""
+    return any(
+        shading.type == "RENDERED"
+        or (shading.type == "MATERIAL" and shading.use_scene_lights)
+        or (shading.type == "SOLID" and shading.show_shadows)
+        for shading in (space.shading for space in spaces(scene))
+    )
+
+
+def _from_region(region: bpy.types.Region, space: Any) -> CameraContext:
+    view: Any = region.data
+    projection = np.array(view.window_matrix, dtype=np.float64)
+    through_camera = view.view_perspective == "CAMERA" and space.camera and space.camera.type == "CAMERA"
+    clip = space.camera.data if through_camera else space
+    if view.is_perspective and clip.clip_start < clip.clip_end:
+        # In float32 a distant far plane is lost to rounding.
+        projection[2] = perspective(-1, 1, -1, 1, clip.clip_start, clip.clip_end)[2]
+    return CameraContext.from_matrices(view.view_matrix, projection, region.width, region.height)

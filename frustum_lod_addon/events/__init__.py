@@ -1,0 +1,1 @@
+"""Blender calling us: handlers, timers, undo and changed settings."""

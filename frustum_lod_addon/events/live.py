@@ -1,0 +1,160 @@
+"""Live: update after every change, and do nothing in between.
+
+The work runs in a timer. A modal operator gets no events while the user orbits, and blocks autosave while it runs.
+"""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any, NamedTuple
+
+import bpy
+from bpy.types import Scene
+
+from ..blender import viewports
+from ..blender.settings import settings_of
+from ..core import InputError
+from ..viewport import updates
+from ..viewport.inventory.reader import key_of
+from ..viewport.state import state as viewport_state
+
+# How long things must be still before deferred measuring is done.
+_REST_SECONDS = 0.25
+_LOAD_SECONDS = 0.01
+
+
+class ViewportLook(NamedTuple):
+    """How a viewport was drawn, as far as an update depends on it."""
+
+    objects: object  # what decides which objects it shows
+    shading: object
+    frustum: object
+
+
+@dataclass
+class LiveState:
+    running: bool = False
+    changed: bool = False
+    target: tuple[int, str] | None = None  # scene and view layer
+    views: dict[int, ViewportLook] = field(default_factory=dict)  # by region
+    problem: str = ""  # why Live is waiting, or has stopped
+    updates: int = 0
+
+
+state = LiveState()
+
+
+def start(scene: Scene) -> None:
+    """Make the first update, and keep updating. If that update raises, Live stays off."""
+    state.problem, state.target = "", key_of(viewports.view_layer_of(scene))
+    updates.apply(scene, defer_measuring=True, limit_loading=True)
+    state.running = True
+    wake()
+
+
+def stop() -> None:
+    """Stop and restore."""
+    halt()
+    updates.restore(list(bpy.data.scenes))
+    viewports.redraw()
+
+
+def halt() -> None:
+    """Stop, and touch no data."""
+    state.running, state.problem = False, ""
+    state.views.clear()
+    if is_busy():
+        bpy.app.timers.unregister(_tick)
+
+
+def is_busy() -> bool:
+    return bpy.app.timers.is_registered(_tick)
+
+
+def wake() -> None:
+    """Have an update run before the next redraw."""
+    if state.running and not state.changed:
+        if is_busy():
+            bpy.app.timers.unregister(_tick)
+        state.changed = True
+        bpy.app.timers.register(_tick)
+    elif state.running and not is_busy():
+        bpy.app.timers.register(_tick)
+
+
+def notice_view(context: Any) -> None:
+    """Call as a viewport is drawn: that is the only sign of an orbit, or of new shading."""
+    if not state.running:
+        return
+    space, view = context.space_data, context.region_data
+    shading = space.shading
+    frustum = None
+    if settings_of(context.scene).source == "VIEWPORT":
+        size = (context.region.width, context.region.height)
+        frustum = (view.perspective_matrix.copy(), size, len(viewports.spaces(context.scene)))
+    look = ViewportLook(
+        objects=(key_of(context.view_layer), bool(space.local_view), space.use_local_collections),
+        shading=(shading.type, shading.use_scene_lights, shading.show_shadows),
+        frustum=frustum,
+    )
+    if state.views.get(view.as_pointer()) != look:
+        if state.views.get(view.as_pointer(), look).objects != look.objects:
+            viewport_state.visibility_changed()
+        state.views[view.as_pointer()] = look
+        wake()
+
+
+def guarded(callback: Callable[..., Any]) -> Callable[..., Any]:
+    """For what Blender calls: an error stops Live, restores the scene, and is told once."""
+
+    @wraps(callback)
+    def call(*arguments: Any) -> Any:
+        try:
+            return callback(*arguments)
+        except Exception as error:
+            problem = f"Stopped after an error: {error}"
+            if problem != state.problem:
+                traceback.print_exc()
+                halt()
+                state.problem = problem
+                # Data must not change during a draw or a render.
+                bpy.app.timers.register(_recover)
+            return None
+
+    return call
+
+
+def _recover() -> float | None:
+    if bpy.app.is_job_running("RENDER"):
+        return _REST_SECONDS
+    updates.restore(list(bpy.data.scenes))
+    viewports.redraw()
+    return None
+
+
+@guarded
+def _tick() -> float | None:
+    if bpy.app.is_job_running("RENDER"):
+        return _REST_SECONDS
+    in_motion, state.changed = state.changed, False
+    scene = bpy.context.scene
+    target = key_of(viewports.view_layer_of(scene))
+    if target != state.target:
+        state.target = target
+        updates.restore(list(bpy.data.scenes))
+    state.updates += 1
+    state.problem = ""
+    # Updates that this one sets off must not replace the timer while it runs.
+    state.changed = True
+    try:
+        outcome = updates.apply(scene, defer_measuring=in_motion, limit_loading=True)
+        wait = _LOAD_SECONDS if outcome.loading else _REST_SECONDS if outcome.pending or in_motion else None
+    except InputError as error:
+        # The camera may be back in a moment, so Live waits.
+        state.problem, wait = str(error), None
+        if scene.session_uid in viewport_state.outcomes:
+            updates.restore([scene])
+    state.changed = False
+    viewports.redraw()
+    return wait

@@ -1,0 +1,66 @@
+"""Give each rendered frame its own lines and points, whatever the viewport shows."""
+
+import sys
+
+import bpy
+from bpy.types import Depsgraph, Scene
+
+from .. import lines
+from ..bake import render_depsgraph
+from ..blender import camera, viewports
+from ..clouds import display, record, streaming
+from ..viewport.features import ClippedLines, CloudPoints
+from ..viewport.inventory.reader import key_of
+from ..viewport.state import state
+from . import live
+
+
+def begin_frame() -> None:
+    state.ready_to_render.clear()
+
+
+def prepare(scene: Scene, depsgraph: Depsgraph) -> None:
+    """Set up a frame once. Motion blur then steps through subframes, and the geometry must hold still."""
+    key = key_of(depsgraph.view_layer)
+    if key in state.ready_to_render or scene.render.engine == render_depsgraph.ENGINE:
+        return
+    state.ready_to_render.add(key)
+    marked, clouds = lines.marked_objects(scene), streaming.placements_in(depsgraph)
+    if not ((marked or clouds) and camera.active_camera(scene)):
+        return
+    state.changed_by_render.add(scene.session_uid)
+    context = camera.from_scene(scene, depsgraph)
+    lines.clip(marked, context, depsgraph, write=True)
+    plan = streaming.for_render(scene, [(context, clouds)])
+    for problem in plan.problems:
+        print(f"Frustum LOD: {problem}. It is left out of the render", file=sys.stderr)
+    for obj in clouds:
+        display.follow_material(obj)
+    streaming.show(plan, {}, renders=True)
+
+
+def finish() -> None:
+    """Give the viewport its own lines and points back. With a window, Blender calls this on the render's thread."""
+    state.ready_to_render.clear()
+    if bpy.app.is_job_running("RENDER"):
+        bpy.app.timers.register(_back_to_viewport)
+    else:
+        _back_to_viewport()
+
+
+@live.guarded
+def _back_to_viewport() -> float | None:
+    if bpy.app.is_job_running("RENDER"):
+        return 0.1
+    if state.changed_by_render:
+        state.feature(CloudPoints).release(record.meshes())
+    for scene in [scene for scene in bpy.data.scenes if scene.session_uid in state.changed_by_render]:
+        if outcome := state.outcomes.get(scene.session_uid):
+            view_layer = viewports.view_layer_of(scene)
+            lines.clip(lines.marked_objects(scene), outcome.context, view_layer.depsgraph, write=True)
+            streaming.show(outcome.report.clouds, state.feature(CloudPoints).shown, limit_loading=live.state.running)
+            live.wake()
+        else:
+            state.feature(ClippedLines).restore([scene])
+    state.changed_by_render.clear()
+    return None

@@ -1,0 +1,1 @@
+"""Long work: other processes, progress, and files that are written whole."""

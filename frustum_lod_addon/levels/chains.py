@@ -1,0 +1,118 @@
+"""Chains on record: on the mesh that one was made for, on a scene if that is linked, or on a scatter's nodes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Mesh, Object
+
+from ..blender import bulk, marks, stored
+from ..core.arrays import Array
+from . import fingerprint
+from .surface import Surface
+
+RECORD = "_frustum_lod_levels"
+ROLE = "level"
+_AREA_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """Levels 1 and up. Errors are in the mesh's own units, and never fall from one level to the next."""
+
+    key: str  # the full mesh's fingerprint
+    meshes: list[Mesh]
+    errors: list[float]
+
+    def keeping_area(self, full: Any) -> "Chain":
+        """The levels that suit an emitter or a volume, whose area matters at any distance."""
+        area = Surface(full).area
+        kept = list(takewhile(lambda mesh: abs(Surface(mesh).area / area - 1) <= _AREA_TOLERANCE, self.meshes))
+        return Chain(self.key, kept, self.errors[: len(kept)])
+
+
+class Catalogue:
+    """All the chains in the file, as tables with a row for each and a column for each level from 1."""
+
+    def __init__(self) -> None:
+        found = {chain.key: chain for owner in _owners() for chain in _read(owner)}
+        self.chains = list(found.values())
+        self._rows = {key: row for row, key in enumerate(found)}
+        self._sizes = {key.rpartition("-")[0] for key in found}
+        shape = (len(found), max((len(chain.meshes) for chain in self.chains), default=0))
+        self.errors: Array = np.full(shape, np.inf)
+        self.triangles: Array = np.zeros(shape, np.int64)
+        for row, chain in enumerate(self.chains):
+            self.errors[row, : len(chain.errors)] = chain.errors
+            self.triangles[row, : len(chain.meshes)] = [bulk.triangle_count(mesh) for mesh in chain.meshes]
+
+    def may_have(self, mesh: Mesh) -> bool:
+        return fingerprint.size_of(mesh) in self._sizes
+
+    def row_of(self, key: str) -> int:
+        return self._rows.get(key, -1)
+
+    def get(self, key: str) -> Chain | None:
+        return self.chains[self._rows[key]] if key in self._rows else None
+
+
+def is_ours(mesh: Mesh) -> bool:
+    """Whether we made this level, and not the user."""
+    return marks.role_of(mesh) == ROLE
+
+
+def materials_for(level: Any, obj: Object, materials: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Our levels take the object's present materials. The user's keep their own, but for slots on the object."""
+    if is_ours(level):
+        return materials or (None,)
+    overrides = {index: slot.material for index, slot in enumerate(obj.material_slots) if slot.link == "OBJECT"}
+    return tuple(overrides.get(index, material) for index, material in enumerate(level.materials)) or materials
+
+
+def owner_of(obj: Object) -> Any:
+    return obj.data if stored.is_local(obj.data) else (*obj.users_scene, bpy.context.scene)[0]
+
+
+def store(owner: Any, chain: Chain) -> None:
+    if RECORD not in owner:
+        owner[RECORD] = {"format": stored.FORMAT, "chains": {}}
+    owner[RECORD]["chains"][chain.key] = {
+        str(number): {"mesh": mesh, "error": error, "adopted": "" if is_ours(mesh) else fingerprint.of(mesh)}
+        for number, (mesh, error) in enumerate(zip(chain.meshes, chain.errors, strict=True), 1)
+    }
+
+
+def keys_on(owner: Any) -> list[str]:
+    return list(owner[RECORD]["chains"]) if RECORD in owner and owner[RECORD]["format"] <= stored.FORMAT else []
+
+
+def discard(owner: Any, keys: Iterable[str]) -> None:
+    """Take these chains off the record. `sweep` then deletes their meshes."""
+    for key in keys:
+        del owner[RECORD]["chains"][key]
+        if not owner[RECORD]["chains"]:
+            del owner[RECORD]
+
+
+def sweep() -> None:
+    """Delete our meshes that nothing holds."""
+    if unused := [mesh for mesh in bpy.data.meshes if not mesh.users and is_ours(mesh)]:
+        bpy.data.batch_remove(unused)
+
+
+def _owners() -> list[Any]:
+    return [block for block in (*bpy.data.meshes, *bpy.data.scenes, *bpy.data.node_groups) if block.get(RECORD)]
+
+
+def _read(owner: Any) -> Iterable[Chain]:
+    """A chain with a level that was deleted, or with an adopted one that was edited, is not used."""
+    for key in keys_on(owner):
+        record = owner[RECORD]["chains"][key]
+        levels = [record[str(number + 1)] for number in range(len(record))]
+        if all(
+            each["mesh"] and (not each["adopted"] or each["adopted"] == fingerprint.of(each["mesh"])) for each in levels
+        ):
+            yield Chain(key, [each["mesh"] for each in levels], [each["error"] for each in levels])

@@ -1,0 +1,130 @@
+"""Whether a mesh may be simplified. Each function returns the reason why not, or None if it may."""
+
+from typing import Any
+
+import bpy
+from bpy.types import Mesh, Object, Scene
+
+from ..blender import animation, bulk, marks, nodes, versions, viewports
+from ..blender.dependencies import Dependencies
+from ..blender.settings import settings_of
+from . import chains
+from .reasons import Reason
+from .shading import Needs
+
+# A mesh this small gets no further level.
+FEWEST_TRIANGLES = 96
+
+
+def of_object(obj: Object) -> Reason | None:
+    """The rules that hold wherever levels are used: one chain must stand for the object on every frame."""
+    if obj.type != "MESH" or marks.is_line(obj) or marks.is_cloud(obj):
+        return Reason.NOT_A_MESH
+    if obj.data.shape_keys:
+        return Reason.SHAPE_KEYS
+    if obj.particle_systems or obj.instance_type != "NONE":
+        return Reason.EMITS_INSTANCES
+    if obj.parent and obj.parent_type in ("ARMATURE", "LATTICE"):
+        return Reason.DEFORMING_PARENT
+    if obj.data.animation_data:
+        return Reason.ANIMATED_MESH
+    if animation.is_deformed(obj) or any(map(animation.changes_with_time, nodes.groups_of(obj))):
+        return Reason.DEFORMING_MODIFIER
+    if obj.modifiers and any(curve.data_path.startswith("modifiers[") for curve in versions.curves_of(obj)):
+        return Reason.ANIMATED_MODIFIER
+    return None
+
+
+def of_materials(needs: Needs) -> Reason | None:
+    return _first({Reason.DISPLACED: needs.displaces, Reason.SHOWS_TOPOLOGY: needs.topology})
+
+
+def for_new_levels(
+    obj: Object, mesh: Mesh | None, needs: Needs, *, is_level: bool, has_instances: bool
+) -> Reason | None:
+    """Whether to generate a chain. `mesh` is what the object draws, or None if Blender has not evaluated that."""
+    if is_level:
+        return Reason.IS_A_LEVEL
+    if reason := of_object(obj) or _first({Reason.SEVERAL_MESHES: has_instances}) or of_materials(needs):
+        return reason
+    if mesh is None:
+        return Reason.NOT_EVALUATED
+    return _first({Reason.BEING_EDITED: obj.data.is_editmode, Reason.SIMPLE_ALREADY: _is_simple(mesh)})
+
+
+def for_missing_levels(obj: Object, mesh: Mesh) -> Reason | None:
+    """Why the viewport has found no chain for an object. None where that is not worth saying."""
+    if obj.data.is_editmode or _is_simple(mesh):
+        return None
+    return of_object(obj) or _first({Reason.OUTDATED: chains.keys_on(obj.data)})
+
+
+def for_stand_ins(scene: Scene) -> Reason | None:
+    """The rules for a whole scene: one instancer cannot show different objects to different viewports."""
+    view_layers = set() if bpy.app.background else {window.view_layer.name for window, _ in viewports.areas(scene)}
+    return _first(
+        {
+            Reason.STAND_INS_OFF: not settings_of(scene).use_stand_ins,
+            Reason.LOCAL_COLLECTIONS: any(space.use_local_collections for space in viewports.spaces(scene)),
+            Reason.SEVERAL_VIEW_LAYERS: len(view_layers) > 1,
+            Reason.LINKED_SCENE: scene.library,
+        }
+    )
+
+
+def for_changing_in_bake(obj: Object, dependencies: Dependencies) -> Reason | None:
+    """Whether a bake may touch the object at all, to simplify it or to remove it."""
+    return _first(
+        {
+            Reason.LINE_ART: dependencies.draws_edges,
+            Reason.CLOUD_OR_LINE: marks.is_cloud(obj) or marks.is_line(obj),
+            Reason.ALWAYS_KEEP: marks.settings_on(obj).frustum_lod_keep,
+            Reason.OUT_OF_SCOPE: not dependencies.is_in_scope(obj),
+            Reason.READ_BY_ANOTHER: obj in dependencies.read_by_others,
+            Reason.IN_ANOTHER_SCENE: obj in dependencies.in_other_scenes,
+            Reason.SIMULATED: dependencies.is_simulated(obj),
+            # Object Info's Random comes from the name.
+            Reason.WOULD_BE_RENAMED: dependencies.would_be_renamed(obj),
+        }
+    )
+
+
+def for_applying_modifiers(obj: Object, needs: Needs, *, may_scatter: bool, changes: bool) -> Reason | None:
+    """Whether a bake may replace an object's modifiers with a level of their result."""
+    owners = (getattr(obj, "cycles", None), *obj.modifiers)
+    return _first(
+        {
+            Reason.MAY_SCATTER: may_scatter,
+            Reason.CHANGES_OVER_TIME: changes,
+            Reason.GENERATED_COORDINATES: needs.generated,
+            Reason.ADAPTIVE_SUBDIVISION: any(getattr(owner, "use_adaptive_subdivision", False) for owner in owners),
+        }
+    )
+
+
+def for_instances(source: Object | None, needs: Needs, *, light_linked: bool, has_double: bool) -> Reason | None:
+    """Whether a scatter may show levels of a mesh. `source` is the instanced object, or None for bare geometry."""
+    if (reason := of_materials(needs)) or source is None:
+        return reason
+    return _first(
+        {
+            Reason.ANIMATED: versions.curves_of(source),
+            Reason.LIGHT_LINKED: light_linked,
+            Reason.GENERATED_COORDINATES: source.modifiers and needs.generated,
+            Reason.MODIFIERS_DIFFER: any(map(_differs_in_render, source.modifiers)),
+            Reason.LOOKS_LIKE_ANOTHER: has_double,
+        }
+    )
+
+
+def _first(rules: dict[Reason, Any]) -> Reason | None:
+    return next((reason for reason, applies in rules.items() if applies), None)
+
+
+def _is_simple(mesh: Mesh) -> bool:
+    return bulk.triangle_count(mesh) <= FEWEST_TRIANGLES
+
+
+def _differs_in_render(modifier: Any) -> bool:
+    levels = getattr(modifier, "levels", 0), getattr(modifier, "render_levels", 0)
+    return modifier.show_viewport != modifier.show_render or levels[0] != levels[1]

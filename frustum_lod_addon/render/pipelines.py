@@ -1,0 +1,101 @@
+"""Bakes and renders as series of jobs. A render gets a new process, which has never held the full meshes."""
+
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..bake import baker
+from ..blender import files
+from ..jobs import workspace
+from ..jobs.processes import Job, JobSteps
+
+_PACKAGE = __name__.rsplit(".", 2)[0]
+
+
+def start(task: str, source: files.Source, **request: Any) -> Job:
+    # With the user's preferences, for their GPU and their add-ons. Among those may be this very package.
+    code = (
+        "import importlib, os, sys; sys.path += os.environ['PYTHONPATH'].split(os.pathsep); "
+        f"importlib.import_module(({_PACKAGE!r} if {_PACKAGE!r} in sys.modules else 'frustum_lod_addon')"
+        " + '.render.worker').main()"
+    )
+    command = [sys.executable, "-c", code]
+    if bpy.app.binary_path:
+        command = [bpy.app.binary_path, "--background", "--python-exit-code", "1", "--python-expr", code]
+    where = {"source": str(source.path.absolute()), "scene": source.scene, "home": source.home and str(source.home)}
+    return Job(command, {"task": task, **where, **request})
+
+
+def bake(source: Any, target: Path, frames: range | None, chunk: int | None, share: float = 1) -> JobSteps:
+    """Bake a file or an open scene. The result is the summary."""
+    baker.check(target, frames, chunk)
+    with _as_file(source, target) as (saved, notes):
+        span = frames and (frames.start, frames.stop, frames.step)
+        summary = yield start("bake", saved, target=str(target.absolute()), frames=span, chunk=chunk), share
+    return summary | {"warnings": notes + summary["warnings"]}
+
+
+def render(source: Any, folder: Path | None, frames: range | None, chunk: int | None, still: bool = False) -> JobSteps:
+    """Bake, and render into the folder or where the scene says. The result is the summary, with the `pictures`."""
+    if folder:
+        with workspace.beside(folder / "pictures"):
+            pass
+    with tempfile.TemporaryDirectory(prefix="frustum-lod-", ignore_cleanup_errors=True) as scratch:
+        # Output paths can hold the file's name.
+        name = (source.name if isinstance(source, Path) else Path(bpy.data.filepath).name) or "untitled"
+        summary = yield from bake(source, Path(scratch, name).with_suffix(".blend"), frames, chunk, share=0.2)
+        pictures = []
+        for entry in summary["files"]:
+            baked = files.Source(Path(entry["path"]))
+            job = start("render", baked, baked=True, folder=folder and str(folder.absolute()), still=still)
+            pictures += yield job, 0.8 / len(summary["files"])
+    return summary | {"pictures": pictures}
+
+
+def describe(summary: dict[str, Any], paths: bool = True) -> str:
+    rows = []
+    for entry in summary["files"]:
+        frames, triangles = entry["frames"], entry["triangles"]
+        title = f"Frames {frames['start']}-{frames['end']}"
+        rows.append(f"{title}: {entry['path']}" if paths else title)
+        levels = [
+            f"{n:,} {'removed' if level == '-1' else f'at level {level}'}" for level, n in entry["levels"].items()
+        ]
+        if levels:
+            rows.append(f"  Objects: {', '.join(levels)}")
+        rows.append(f"  Triangles: {triangles['baked']:,} of {triangles['full']:,}")
+        rows += [f"  {line}" for line in instances_of(entry)]
+        if entry["points"]:
+            rows.append(f"  Points: {entry['points']:,}")
+    if paths and summary["list"]:
+        rows.append(f"List of chunks: {summary['list']}")
+    rows += [f"Left as they are, {why}: {count:,}" for why, count in Counter(summary["full_detail"].values()).items()]
+    return "\n".join(rows + warnings_of(summary))
+
+
+def instances_of(entry: dict[str, Any]) -> list[str]:
+    count, triangles = entry["instances"]["count"], entry["instances"]["triangles"]
+    return [f"Instances: {count:,}, with {triangles:,} triangles in the first frame"] if count else []
+
+
+def warnings_of(summary: dict[str, Any]) -> list[str]:
+    return [f"Warning: {warning}" for warning in summary["warnings"]]
+
+
+@contextmanager
+def _as_file(source: Any, target: Path) -> Iterator[tuple[files.Source, list[str]]]:
+    if isinstance(source, Path):
+        files.check_exists(source)
+        yield files.Source(source, home=source.absolute()), []
+        return
+    unsaved = [f'Image "{image.name}" has changes that are not saved' for image in bpy.data.images if image.is_dirty]
+    with workspace.beside(target) as scratch:
+        home = Path(bpy.data.filepath) if bpy.data.filepath else None
+        files.save_copy(scratch / "snapshot.blend")
+        yield files.Source(scratch / "snapshot.blend", source.name, home), unsaved

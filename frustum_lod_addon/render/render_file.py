@@ -1,0 +1,87 @@
+"""Render a file, in the worker."""
+
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Scene
+
+from ..bake import outputs
+from ..blender import files, versions
+from ..core import InputError
+from ..jobs.progress import Progress
+from ..scatters import ownership
+from . import memory
+
+_SAMPLES = re.compile(r"Sample (\d+)/(\d+)|(\d+) / (\d+) samples")
+
+
+def render(source: files.Source, folder: str | None, still: bool, progress: Progress) -> list[str]:
+    """The file's frames, by its own output settings but for the folder. Returns the paths."""
+    scene = source.open()
+    settings, frames = scene.render, files.frames_of(scene)
+    if folder:
+        settings.filepath = f"{folder}/" + re.split(r"[/\\]", settings.filepath)[-1]
+    if still and settings.is_movie_format:
+        versions.use_png(settings)
+
+    frame_now = frames[0]
+
+    def report(statistics: Any = "", _: Any = None) -> None:
+        counts = [int(count) for count in match.groups() if count] if (match := _SAMPLES.search(statistics)) else [0, 1]
+        done = sum(frame < frame_now for frame in frames) + counts[0] / max(counts[1], 1)
+        progress(done / len(frames), f"Rendering frame {frame_now}")
+
+    def begin(*_: Any) -> None:
+        nonlocal frame_now
+        frame_now = scene.frame_current
+        report()
+
+    bpy.app.handlers.render_pre.append(begin)
+    bpy.app.handlers.render_stats.append(report)
+    try:
+        _render(scene, animation=True)
+    finally:
+        # A handler that stays would hang the bpy 4.5 wheel at its exit.
+        bpy.app.handlers.render_pre.remove(begin)
+        bpy.app.handlers.render_stats.remove(report)
+    views = [view.name for view in settings.views if view.use] if settings.use_multiview else []
+    paths = (Path(settings.frame_path(frame=frame, view=view)) for frame in frames for view in ("", *views))
+    return [str(path.resolve()) for path in dict.fromkeys(paths) if path.is_file()]
+
+
+def sample(source: files.Source, frame: int, full: bool, reseed: bool, folder: Path) -> dict[str, Any]:
+    """One frame as PNG, a file for each view, with what it cost. Nothing else is written."""
+    idle = memory.peak_megabytes()
+    scene = source.open()
+    settings = scene.render
+    versions.use_png(settings)
+    settings.filepath, settings.use_file_extension = str(folder / "picture"), True
+    settings.dither_intensity, settings.use_stamp, settings.use_render_cache = 0, False, False
+    for node in outputs.file_nodes(scene):
+        node.mute = True
+    # The source stands for full detail.
+    for obj in ownership.objects_in(scene.objects) if full else ():
+        for group in ownership.groups_of(obj):
+            ownership.bypass(group)
+    if reseed:
+        scene.driver_remove("cycles.seed")
+        scene.cycles.seed ^= 1
+    scene.frame_set(frame)
+    opened, started = memory.peak_megabytes(), time.perf_counter()
+    _render(scene, write_still=True)
+    return {
+        "seconds": time.perf_counter() - started,
+        "megabytes": memory.peak_megabytes() - idle,
+        "file_megabytes": opened - idle,
+        "has_seed": settings.engine == "CYCLES",
+    }
+
+
+def _render(scene: Scene, **options: Any) -> None:
+    try:
+        bpy.ops.render.render(scene=scene.name, **options)
+    except RuntimeError as error:
+        raise InputError(f"The render failed: {' '.join(str(error).removeprefix('Error: ').split())}") from None

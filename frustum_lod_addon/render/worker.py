@@ -1,0 +1,33 @@
+"""What runs in the other process."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from .. import register
+from ..bake import baker
+from ..blender import files
+from ..jobs import processes
+from ..jobs.progress import Progress
+from . import render_file
+
+
+def main() -> None:
+    bpy.context.preferences.filepaths.save_version = 0
+    processes.serve(_work, abrupt=True)
+
+
+def _work(request: dict[str, Any], progress: Progress) -> Any:
+    source = files.Source(Path(request["source"]), request["scene"], request["home"] and Path(request["home"]))
+    # A bake has to render without the add-on.
+    if not request.get("baked"):
+        register()
+    if request["task"] == "bake":
+        frames = request["frames"] and range(*request["frames"])
+        return baker.run(source, Path(request["target"]), frames, request["chunk"], progress)
+    if request["task"] == "render":
+        return render_file.render(source, request["folder"], request["still"], progress)
+    return render_file.sample(
+        source, request["frame"], not request["baked"], request["reseed"], Path(request["folder"])
+    )

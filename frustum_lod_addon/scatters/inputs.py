@@ -1,0 +1,41 @@
+"""The scene's settings, copied into the modifiers, where they hold without the add-on."""
+
+from typing import Any
+
+from bpy.types import Scene
+
+from ..blender import nodes, stored, versions
+from ..blender.settings import settings_of
+from . import group, ownership
+
+PAUSED = "_frustum_lod_paused"
+
+
+def follow(scene: Scene, objects: list[Any] | None = None) -> None:
+    settings = settings_of(scene)
+    values = {
+        "Margin": settings.margin,
+        "Pixel Error": settings.pixel_error,
+        "Render Pixel Error": settings.render_pixel_error,
+        "Off Screen": settings.off_screen_factor,
+        "Keep Off Screen": settings.source == "VIEWPORT",
+    }
+    for obj in filter(stored.is_local, ownership.objects_in(scene.objects if objects is None else objects)):
+        for each in ownership.groups_of(obj):
+            pause(each, settings.paused)
+        if not (modifier := nodes.modifier_of(obj, ownership.GROUP)):
+            continue
+        for name, value in values.items():
+            versions.set_input(modifier, name, value)
+        # One that the user has switched off stays off.
+        if settings.paused and modifier.show_viewport:
+            obj[PAUSED], modifier.show_viewport = stored.FORMAT, False
+        elif not settings.paused and obj.pop(PAUSED, None):
+            modifier.show_viewport = True
+
+
+def pause(tree: Any, paused: bool) -> None:
+    """Switch our group off in the viewport by a node within it, which also works inside the user's own tree."""
+    node = tree.nodes.get(group.PAUSE)
+    if node and node.boolean != paused:
+        node.boolean = paused

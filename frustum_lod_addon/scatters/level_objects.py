@@ -1,0 +1,93 @@
+"""Objects that show a level in place of an instanced object, and that shaders cannot tell from it."""
+
+from itertools import count
+from typing import Any
+
+import bpy
+from bpy.types import Object
+
+from ..blender import marks, stored
+from . import ownership
+
+_SOURCE = "_frustum_lod_source"
+_LOOKS = (
+    *("pass_index", "display_type", "is_holdout", "is_shadow_catcher", "visible_camera", "visible_diffuse"),
+    *("visible_glossy", "visible_transmission", "visible_volume_scatter", "visible_shadow"),
+)
+_BASE, _DIGITS, _ZERO = 37, 7, ord("0")
+
+
+def make(level: Any, materials: tuple[Any, ...], source: Any) -> Any:
+    """An object that shows a level and looks like `source`, which is None for bare geometry."""
+    if tuple(level.materials) != (materials or (None,)):
+        level = ownership.part(level.copy())
+        for index in range(max(len(materials), len(level.materials))):
+            if index == len(level.materials):
+                level.materials.append(None)
+            level.materials[index] = materials[index] if index < len(materials) else None
+    obj = ownership.part(bpy.data.objects.new(".Frustum LOD Level", level))
+    if source:
+        obj[_SOURCE] = source
+        _copy_look(obj, source)
+    return obj
+
+
+def follow(changed: set[Any] | None) -> None:
+    """Copy the look of these instanced objects, or of all, to the objects that show their levels."""
+    for obj in _all():
+        if changed is None or obj[_SOURCE] in changed:
+            _copy_look(obj, obj[_SOURCE])
+
+
+def drop_materials() -> None:
+    """Empty the material slots that are linked to the level objects. `follow` fills them again."""
+    for slot in (slot for obj in _all() for slot in obj.material_slots if slot.link == "OBJECT"):
+        slot.material = None
+
+
+def _all() -> list[Any]:
+    """Every level object. They are found through the nodes, since a scene may have very many objects."""
+    groups: list[Any] = [each for each in bpy.data.node_groups if marks.role_of(each) == ownership.PART]
+    shown = (node.inputs[0].default_value for group in groups for node in group.nodes if node.type == "OBJECT_INFO")
+    return [obj for obj in shown if obj and obj.get(_SOURCE) and stored.is_local(obj)]
+
+
+def _copy_look(obj: Object, source: Any) -> None:
+    """Only what differs is written, since each write has the scatter evaluated again."""
+    if _hash(obj.name) != _hash(source.name):
+        names = (_with_hash(f".{source.name[:10]} Level {number} ", _hash(source.name)) for number in count(1))
+        obj.name = next(name for name in names if name not in bpy.data.objects)
+    for name in _LOOKS:
+        if getattr(obj, name) != getattr(source, name):
+            setattr(obj, name, getattr(source, name))
+    if obj.color[:] != source.color[:]:
+        obj.color = source.color
+    for ours, theirs in zip(obj.material_slots, source.material_slots, strict=False):
+        if ours.link != theirs.link:
+            ours.link = theirs.link
+        if ours.link == "OBJECT" and ours.material != theirs.material:
+            ours.material = theirs.material
+    for name, value in source.items():
+        plain = value.to_list() if hasattr(value, "to_list") else value
+        mine = obj[name].to_list() if hasattr(obj.get(name), "to_list") else obj.get(name)
+        if (
+            isinstance(plain, int | float | list)
+            and "frustum_lod" not in name
+            and name != "lod_level"
+            and mine != plain
+        ):
+            obj[name] = plain
+
+
+def _hash(name: str) -> int:
+    """Blender's `BLI_hash_string`, from which Object Info's Random starts."""
+    value = 0
+    for byte in name.encode():
+        value = (value * _BASE + byte) % 2**32
+    return value
+
+
+def _with_hash(start: str, wanted: int) -> str:
+    """The hash is a number in base 37, so seven more digits can bring it to any value."""
+    missing = (wanted - _hash(start + "0" * _DIGITS)) % 2**32
+    return start + "".join(chr(_ZERO + missing // _BASE**place % _BASE) for place in reversed(range(_DIGITS)))

@@ -1,0 +1,79 @@
+"""Which prototypes may have levels, and their chains."""
+
+from collections import Counter
+from typing import Any
+
+import bpy
+from bpy.types import ID, Depsgraph, Object
+
+from ..blender.scratch import Scratch
+from ..jobs.progress import Progress, Steps
+from ..levels import chains, eligibility, fingerprint, generator
+from ..levels.reasons import Reason
+from ..levels.shading import Shading
+from .prototypes import Leaf, Prototype
+
+# The levels of a prototype take a few nodes for each part.
+_MOST_PARTS = 32
+
+
+class PrototypeLevels:
+    def __init__(self, used: set[Any], depsgraph: Depsgraph, scratch: Scratch) -> None:
+        """`used` is every block that the scatter depends on."""
+        self._depsgraph, self._scratch, self._shading = depsgraph, scratch, Shading()
+        objects: list[Any] = [block for block in used if isinstance(block, Object) and block.type == "MESH"]
+        meshes = {obj: generator.mesh_of(obj, depsgraph) for obj in objects}
+        self._keys = {obj: fingerprint.of(mesh) for obj, mesh in meshes.items() if mesh}
+        self._alike = Counter((key, tuple(obj.data.materials)) for obj, key in self._keys.items())
+        groups = [block for block in used if isinstance(block, bpy.types.Collection)]
+        members = [each for group in groups for each in (*group.objects, *group.children)]
+        self._half_hidden = any(each.hide_render != each.hide_viewport for each in members)
+        links = [obj.light_linking for obj in bpy.data.objects]
+        lit = {group for each in links for group in (each.receiver_collection, each.blocker_collection) if group}
+        self._light_linked = {obj for group in lit for obj in group.all_objects}
+        self.chains: dict[Any, chains.Chain] = {}  # by a leaf's mesh
+
+    def reason_against(self, prototype: Prototype) -> Reason | None:
+        """Why the nodes cannot show levels of this prototype, or None if they can."""
+        leaves = prototype.leaves
+        paths = {leaf.path for leaf in leaves}
+        holders = {leaf.path[:-1] for leaf in leaves if leaf.source is None}
+        tangled = len(paths) < len(leaves) or any(
+            leaf.path[:depth] in paths or (leaf.path[:depth] in holders and (leaf.source or depth < len(leaf.path) - 1))
+            for leaf in leaves
+            for depth in range(len(leaf.path))
+        )
+        if tangled or len(leaves) > _MOST_PARTS or any(map(_is_other_geometry, leaves)):
+            return Reason.NESTED_INSTANCES
+        if self._half_hidden and any(leaf.source and leaf.path for leaf in leaves):
+            return Reason.COLLECTION_DIFFERS
+        return next(filter(None, map(self._reason_against_mesh, leaves)), None)
+
+    def generate(self, prototypes: list[Prototype], owner: ID, progress: Progress) -> Steps:
+        """Make the chains, and store them on `owner`, so that they are deleted with it."""
+        leaves = [leaf for prototype in prototypes for leaf in prototype.leaves if leaf.mesh]
+        keys = {leaf.mesh: fingerprint.of(leaf.mesh) for leaf in leaves}
+        # An object brings the levels that the user has made for it.
+        objects = {key: obj for obj, key in self._keys.items() if not obj.modifiers}
+        holders = [objects.get(key) or self._scratch.holder(mesh) for mesh, key in keys.items()]
+        yield from generator.generate(holders, self._depsgraph, {}, progress, owner)
+        catalogue = chains.Catalogue()
+        for leaf in leaves:
+            if chain := catalogue.get(keys[leaf.mesh]):
+                radiant = self._shading.needs(leaf.mesh.materials).radiant
+                self.chains[leaf.mesh] = chain.keeping_area(leaf.mesh) if radiant else chain
+
+    def _reason_against_mesh(self, leaf: Leaf) -> Reason | None:
+        if not leaf.mesh:
+            return None
+        source, needs = leaf.source, self._shading.needs(leaf.mesh.materials)
+        has_double = bool(source) and self._alike[self._keys.get(source), tuple(source.data.materials)] > 1
+        return eligibility.for_instances(
+            source, needs, light_linked=source in self._light_linked, has_double=has_double
+        )
+
+
+def _is_other_geometry(leaf: Leaf) -> bool:
+    if leaf.mesh:
+        return bool(leaf.source) and leaf.source.type != "MESH"
+    return leaf.source is None or leaf.source.type not in ("LIGHT", "EMPTY")

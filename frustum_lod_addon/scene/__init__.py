@@ -1,1 +1,0 @@
-"""Reading, presenting and restoring Blender scenes. Nothing here is public."""

@@ -1,0 +1,62 @@
+"""Operators whose work runs in another process, with progress in the status bar and Esc to cancel."""
+
+from typing import Any
+
+import bpy
+
+from ..blender import viewports
+from ..core import InputError
+from ..jobs.processes import Job, Series
+from .operators import Action, show_progress
+
+# The jobs that are running, for the panel.
+running: list[Job | Series] = []
+
+
+class JobOperator(Action):
+    """`begin` starts the work, and `act` uses its result. Called from a script, it blocks until the end."""
+
+    _job: Job | Series | None = None
+    _interactive = False
+
+    def begin(self, context: Any) -> Job | Series | None:
+        raise NotImplementedError
+
+    def invoke(self, context: Any, _event: Any) -> set[Any]:
+        self._interactive = True
+        return self.execute(context)
+
+    def execute(self, context: Any) -> set[Any]:
+        try:
+            self._job = self.begin(context)
+        except InputError as error:
+            return self.refuse(error)
+        if self._job is None or bpy.app.background or not self._interactive:
+            return super().execute(context)
+        running.append(self._job)
+        self._timer = context.window_manager.event_timer_add(0.25, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Any, event: Any) -> set[Any]:
+        if event.type == "ESC" and event.value == "PRESS":
+            self.cancel(context)
+            self.report({"INFO"}, "Cancelled")
+            return {"CANCELLED"}
+        if event.type != "TIMER":
+            return {"PASS_THROUGH"}
+        if self._job.done:
+            self.cancel(context)
+            return super().execute(context)
+        show_progress(context.workspace, self._job.share, self._job.doing)
+        viewports.redraw_sidebars()
+        return {"PASS_THROUGH"}
+
+    def cancel(self, context: Any) -> None:
+        if self._job in running:
+            running.remove(self._job)
+            self._job.cancel()
+            context.window_manager.event_timer_remove(self._timer)
+            if context.workspace:
+                context.workspace.status_text_set(None)
+            viewports.redraw_sidebars()

@@ -1,0 +1,110 @@
+"""From a scene's settings, inventory and view to a report."""
+
+import numpy as np
+from bpy.types import Depsgraph, Scene, ViewLayer
+
+from .. import lines
+from ..blender import camera, versions, viewports
+from ..blender.measure import POINTS, TRIANGLES
+from ..blender.settings import settings_of
+from ..clouds import streaming
+from ..core import OUTSIDE, CameraContext, levels, sight
+from ..scatters import counter
+from . import detail
+from .inventory.reader import Inventory
+from .report import Kept, Report
+
+
+def view_of(scene: Scene, depsgraph: Depsgraph) -> tuple[CameraContext, list[str]]:
+    """The view that `source` asks for, and what the user should know about it."""
+    notes: list[str] = []
+    if settings_of(scene).source == "VIEWPORT":
+        if context := viewports.from_viewports(scene):
+            return context, notes
+        notes.append("No 3D viewport is open, so the scene camera is used")
+    context = camera.from_scene(scene, depsgraph)
+    if context.panoramic:
+        notes.append("The camera is panoramic, so nothing is culled")
+    return context, notes
+
+
+def decide(
+    view_layer: ViewLayer, inventory: Inventory, context: CameraContext, notes: list[str], shown_points: streaming.Shown
+) -> Report:
+    scene = viewports.scene_of(view_layer)
+    settings = settings_of(scene)
+    table, visibility = inventory.table, inventory.visibility
+    seen = sight.look(context, inventory.boxes, settings.margin, settings.sides_only)
+    states, pixels = seen.states, seen.pixels(inventory.boxes)
+
+    line_rows = np.flatnonzero(table.is_line)
+    states[line_rows] = lines.clip([table.objects[r] for r in line_rows], context, view_layer.depsgraph, write=False)
+
+    culled = states == OUTSIDE
+    if shadows := viewports.shows_shadows(scene):
+        culled[:] = False
+        notes = [*notes, "A viewport shows shadows, so what is off screen stays"]
+    if settings.max_distance and not context.panoramic:
+        too_far = seen.distances > settings.max_distance
+        states[too_far] = OUTSIDE
+        culled |= too_far
+    if settings.min_pixels and not context.panoramic:
+        culled |= levels.too_small(pixels, settings.min_pixels, table.tags)
+
+    kept = {
+        Kept.HIDDEN: ~visibility.shown,
+        Kept.ALWAYS: table.always_keep,
+        Kept.EDITED: visibility.edited,
+        Kept.SELECTED: visibility.selected,
+        Kept.LOCAL_VIEW: visibility.isolated,
+        Kept.LINE: table.is_line,
+        Kept.CULLS_ITSELF: table.culls_itself,
+        Kept.UNKNOWN_BOUNDS: np.isnan(inventory.boxes.radii) & ~table.is_line & ~table.culls_itself,
+    }
+    if settings.paused:
+        kept[Kept.PAUSED] = np.ones(len(culled), bool)
+    for mask in kept.values():
+        culled &= ~mask
+    chosen = levels.by_size(pixels, settings.level_thresholds, table.tags)
+    chosen[line_rows] = 0
+    chosen[culled & visibility.in_scope] = levels.CULLED
+    shown = visibility.shown & visibility.in_scope
+    full, drawn, instances_full, instances_drawn = inventory.counts, inventory.counts.copy(), 0, 0
+    if len(scatter_rows := np.flatnonzero(table.culls_itself & visibility.shown)):
+        counts = [counter.read(table.objects[row]) or counter.Counts() for row in scatter_rows]
+        full, chosen[scatter_rows] = full.copy(), 0
+        full[scatter_rows, TRIANGLES] += [each.triangles_full for each in counts]
+        drawn[scatter_rows, TRIANGLES] += [each.triangles_drawn for each in counts]
+        instances_full = sum(each.instances_full for each in counts)
+        instances_drawn = sum(each.instances_drawn for each in counts)
+        if not versions.HAS_NODE_MESSAGES:
+            notes = [*notes, "Counting the instances that are dropped needs Blender 4.3"]
+    real = table.always_keep | visibility.edited | visibility.selected | visibility.isolated | settings.paused
+    chosen_detail = detail.choose(view_layer, inventory, seen, chosen, drawn, real)
+    if not chosen_detail.fits:
+        notes = [*notes, "Even the coarsest levels are over the triangle budget"]
+    elif chosen_detail.pixel_error > settings.pixel_error:
+        notes = [*notes, f"The triangle budget raises the error to {chosen_detail.pixel_error:.3g} px"]
+
+    cloud_rows = np.flatnonzero(table.is_cloud & visibility.shown)
+    clouds = streaming.for_viewport(scene, [table.objects[row] for row in cloud_rows], context, shadows, shown_points)
+    streamed = {choice.mesh: choice.count for choice in clouds.choices}
+    drawn[cloud_rows, POINTS] = [
+        streamed.get(table.meshes[row], len(table.objects[row].data.vertices)) for row in cloud_rows
+    ]
+    return Report(
+        names=inventory.names,
+        listed=visibility.in_scope,
+        shown=shown,
+        states=states,
+        levels=chosen,
+        pixels=pixels,
+        counts=full,
+        drawn_counts=drawn,
+        instances_full=instances_full,
+        instances_drawn=instances_drawn,
+        kept=kept,
+        notes=[*notes, *clouds.problems],
+        clouds=clouds,
+        detail=chosen_detail,
+    )

@@ -1,0 +1,12 @@
+"""What an update does to a scene. Being in `FEATURES` is all that a feature needs to be presented and reset."""
+
+from .base import Feature, Update
+from .clipped_lines import ClippedLines
+from .cloud_points import CloudPoints
+from .hidden_originals import HiddenOriginals
+from .level_tags import LevelTags
+from .stand_ins import StandIns
+
+FEATURES: tuple[type[Feature], ...] = (LevelTags, StandIns, HiddenOriginals, ClippedLines, CloudPoints)
+
+__all__ = ["FEATURES", "ClippedLines", "CloudPoints", "Feature", "HiddenOriginals", "StandIns", "Update"]

@@ -1,0 +1,35 @@
+"""Clip the marked lines to the view."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import bpy
+from bpy.types import Scene
+
+from ... import lines
+from ...blender import camera, viewports
+from ...blender.settings import settings_of
+from ...core import InputError
+from .base import Feature, Update
+
+
+class ClippedLines(Feature):
+    def present(self, update: Update) -> None:
+        marked = update.inventory.table.objects_where(update.inventory.table.is_line)
+        if settings_of(update.scene).paused:
+            lines.restore(marked)
+        else:
+            lines.clip(marked, update.context, update.view_layer.depsgraph, write=True)
+
+    def restore(self, scenes: Sequence[Scene]) -> None:
+        """Give the lines their original ends, and turn their ribbons to the scene camera."""
+        for scene in scenes:
+            marked = lines.marked_objects(scene)
+            lines.restore(marked)
+            depsgraph = viewports.view_layer_of(scene).depsgraph
+            if marked and depsgraph:
+                with suppress(InputError):
+                    lines.face(marked, camera.from_scene(scene, depsgraph))
+
+    def suspend(self, blend: str) -> Callable[[], None]:
+        return lines.restore(bpy.data.objects)

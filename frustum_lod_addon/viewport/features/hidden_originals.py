@@ -1,0 +1,51 @@
+"""Take the objects that are culled, or that have a stand-in, out of the viewport."""
+
+from collections.abc import Callable, Sequence
+
+import bpy
+from bpy.types import Scene
+
+from ...blender import hiding
+from ..inventory.object_table import ObjectTable
+from ..inventory.visibility import Visibility
+from .base import Feature, Update
+from .flag_listener import FlagListener
+
+
+class HiddenOriginals(Feature):
+    def __init__(self) -> None:
+        self._listener = FlagListener()
+        # What the records were last checked against.
+        self._table: ObjectTable | None = None
+        self._visibility: Visibility | None = None
+
+    def present(self, update: Update) -> None:
+        view_layer, table, visibility = update.view_layer, update.inventory.table, update.inventory.visibility
+        away = update.report.is_held_back
+        disable = away & table.can_disable & ~visibility.selected_elsewhere
+        hide = away & ~disable
+        show = table.objects_where(visibility.hidden & ~hide)
+        enable = table.objects_where(table.disabled_by_us & ~disable)
+        if visibility is not self._visibility:
+            # What someone else has shown comes off the record.
+            ours = set(table.objects_where(visibility.hidden))
+            show += [obj for obj in hiding.hidden_objects(view_layer) if obj not in ours]
+        if table is not self._table:
+            enable += hiding.disabled_outside(view_layer)
+        self._table, self._visibility = table, visibility
+        hiding.set_disabled(table.objects_where(disable & ~visibility.disabled), enable)
+        hiding.set_hidden(view_layer, table.objects_where(hide & ~visibility.hidden), show)
+        update.inventory.note_held_back(disable, hide)
+        if not update.defer_measuring:
+            self._listener.listen(update.inventory)
+
+    def restore(self, scenes: Sequence[Scene]) -> None:
+        self._listener.stop()
+        hiding.restore(scenes)
+
+    def suspend(self, blend: str) -> Callable[[], None]:
+        return hiding.restore(list(bpy.data.scenes), notify=False)
+
+    def forget(self) -> None:
+        self._listener.stop()
+        self._table = self._visibility = None

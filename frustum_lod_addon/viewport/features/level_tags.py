@@ -1,0 +1,17 @@
+"""Write each object's level to its tag. Tags stay when the scene is restored."""
+
+import numpy as np
+
+from ...blender import tags
+from ...core.levels import UNTAGGED
+from .base import Feature, Update
+
+
+class LevelTags(Feature):
+    def present(self, update: Update) -> None:
+        table, report = update.inventory.table, update.report
+        wanted = np.where(report.listed, report.levels, np.where(table.has_geometry, UNTAGGED, table.tags))
+        rows = np.flatnonzero((wanted != table.tags) & table.can_tag)
+        for row, level in zip(rows.tolist(), wanted[rows].tolist(), strict=True):
+            tags.write(table.objects[row], level)
+        update.inventory.note_tags(wanted)

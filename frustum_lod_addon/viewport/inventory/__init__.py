@@ -1,0 +1,1 @@
+"""A view layer's objects as arrays, kept up to date by what the depsgraph reports."""

@@ -1,0 +1,142 @@
+"""What an update table."""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from ..blender.measure import POINTS, TRIANGLES
+from ..clouds import streaming
+from ..core.arrays import Array
+from ..core.frustum import STATE_NAMES
+from ..core.levels import CULLED
+from ..levels.reasons import Reason
+from .detail import Detail
+
+_COSTLIEST = 10
+
+
+class Kept(Enum):
+    """Why an object is never culled. The values are what the report says."""
+
+    HIDDEN = "hidden by the user"
+    ALWAYS = "always keep"
+    EDITED = "being edited"
+    SELECTED = "selected"
+    LOCAL_VIEW = "in Local View"
+    LINE = "line"
+    CULLS_ITSELF = "culled instance by instance"
+    UNKNOWN_BOUNDS = "bounds unknown"
+    PAUSED = "paused"
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """Use `to_dict()` or `str()`. The fields are arrays with a row for each object, and are not public."""
+
+    names: list[str]
+    listed: Array
+    shown: Array  # what Blender would draw without us
+    states: Array
+    levels: Array
+    pixels: Array
+    counts: Array  # (n, 2): triangles and points
+    drawn_counts: Array  # the same, at the chosen detail
+    instances_full: int  # of the scatters that have our modifier
+    instances_drawn: int
+    kept: dict[Kept, Array]
+    notes: list[str]
+    clouds: streaming.Plan
+    detail: Detail
+
+    def totals(self) -> dict[str, dict[str, int]]:
+        drawn = self.shown & (self.levels != CULLED)
+        full_counts, drawn_counts = self.shown @ self.counts, drawn @ self.drawn_counts
+        return {
+            "object_count": {"full": int(self.shown.sum()), "drawn": int(drawn.sum())},
+            "instances": {"full": self.instances_full, "drawn": self.instances_drawn},
+            "triangles": {"full": int(full_counts[TRIANGLES]), "drawn": int(drawn_counts[TRIANGLES])},
+            "points": {"full": int(full_counts[POINTS]), "drawn": int(drawn_counts[POINTS])},
+        }
+
+    @property
+    def is_held_back(self) -> Array:
+        """Which originals are out of the viewport, culled or stood in for."""
+        return (self.levels == CULLED) | (self.detail.stand_in_levels >= 0)
+
+    @property
+    def held_back(self) -> int:
+        return int(np.count_nonzero(self.is_held_back))
+
+    def full_detail(self) -> dict[int, Reason]:
+        """By row: why an object is drawn without levels."""
+        held = {row: why for why, mask in self.detail.held_at_full.items() for row in np.flatnonzero(mask).tolist()}
+        return {row: why for row, why in (held | self.detail.without_levels).items() if self.listed[row]}
+
+    def costliest(self) -> list[dict[str, Any]]:
+        """The drawn objects with the most triangles for each pixel of their size squared."""
+        rows = np.flatnonzero(
+            self.shown & (self.levels != CULLED) & (self.drawn_counts[:, TRIANGLES] > 0) & (self.pixels > 0)
+        )
+        triangles, pixels = self.drawn_counts[rows, TRIANGLES], self.pixels[rows]
+        return [
+            {"name": self.names[rows[index]], "triangles": int(triangles[index]), "pixels": float(pixels[index])}
+            for index in np.argsort(-triangles / np.maximum(pixels, 1) ** 2, kind="stable")[:_COSTLIEST]
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, ready for JSON."""
+        states, levels = self.states.tolist(), self.levels.tolist()
+        pixels = np.nan_to_num(self.pixels, posinf=0).tolist()
+        entries = {
+            row: {"state": STATE_NAMES[states[row]], "level": levels[row], "pixels": pixels[row]}
+            for row in np.flatnonzero(self.listed).tolist()
+        }
+        for reason, mask in self.kept.items():
+            for row in np.flatnonzero(mask & self.listed).tolist():
+                entries[row].setdefault("kept", reason.value)
+        for row, why in self.full_detail().items():
+            entries[row]["full_detail"] = why.value
+        objects: dict[str, Any] = {}
+        for row, entry in entries.items():
+            # Objects from different libraries can share a name.
+            name = self.names[row]
+            objects[f"{name} [{row}]" if name in objects else name] = entry
+        return {
+            "objects": objects,
+            **self.totals(),
+            "pixel_error": self.detail.pixel_error,
+            "costliest": self.costliest(),
+            "notes": list(self.notes),
+        }
+
+    def summary(self) -> list[str]:
+        labels = {"object_count": "Objects", "instances": "Instances", "triangles": "Triangles", "points": "Points"}
+        return [
+            f"{labels[key]}: {total['drawn']:,} of {total['full']:,}"
+            for key, total in self.totals().items()
+            if total["full"] or key == "object_count"
+        ]
+
+    def __str__(self) -> str:
+        levels, numbers = np.unique(self.levels[self.shown], return_counts=True)
+        rows = [
+            f"  {'culled' if level == CULLED else f'level {level}':<9}{number:>9,}"
+            for level, number in zip(levels.tolist(), numbers.tolist(), strict=True)
+        ]
+        for reason, mask in self.kept.items():
+            if number := int((mask & self.listed).sum()):
+                rows.append(f"  never culled, {reason.value}: {number:,}")
+        rows += [f"  at full detail, {why.value}: {n:,}" for why, n in Counter(self.full_detail().values()).items()]
+        objects, *geometry = self.summary()
+        if costliest := self.costliest()[:5]:
+            geometry.append("Most triangles for their size:")
+            geometry += [
+                f"  {each['name']}: {each['triangles']:,} across {each['pixels']:,.0f} px" for each in costliest
+            ]
+        return "\n".join([objects, *rows, *geometry, *self.notes])
+
+    def __repr__(self) -> str:
+        return f"<Report {'; '.join(self.summary())}>"
