@@ -5,18 +5,18 @@ Input that cannot be used raises `InputError`, and changes nothing.
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
+from contextlib import AbstractContextManager
 from typing import Any
 
 import bpy
 
 from . import lines
-from .blender import lock_interface, marks, tags, viewports
-from .blender.settings import settings_of
+from .blender import arguments, lock_interface, marks, tags, viewports
 from .clouds import importing
 from .core import CameraContext, InputError
-from .events import live
-from .jobs.processes import Series
+from .events import live, pauses
+from .events.needs import Need
+from .jobs.processes import Series, WorkerCrash
 from .jobs.progress import run_to_end
 from .levels import chains, generator
 from .levels.reasons import Reason, in_words
@@ -29,6 +29,7 @@ from .viewport.state import state
 __all__ = [
     "InputError",
     "Report",
+    "WorkerCrash",
     "apply",
     "bake",
     "camera_context",
@@ -37,6 +38,7 @@ __all__ = [
     "generate_levels",
     "import_points",
     "mark_lines",
+    "paused",
     "remove_levels",
     "remove_tags",
     "restore",
@@ -48,26 +50,33 @@ __all__ = [
 
 def camera_context(scene: bpy.types.Scene) -> CameraContext:
     """The view that the scene's `source` setting names, without the margin."""
-    view_layer = viewports.view_layer_of(scene)
+    view_layer = viewports.view_layer_of(arguments.scene(scene))
     view_layer.update()
     return decision.view_of(scene, view_layer.depsgraph)[0]
 
 
 def evaluate(scene: bpy.types.Scene) -> Report:
     """Report what `apply` would do, and change nothing."""
-    return updates.evaluate(scene)
+    return updates.evaluate(arguments.scene(scene))
 
 
 def apply(scene: bpy.types.Scene) -> Report:
     """Run one whole update: tag the objects, hide the culled ones in the viewport, clip the lines, fill the clouds."""
-    return updates.apply(scene).report
+    return updates.apply(arguments.scene(scene)).report
 
 
 def restore(scene: bpy.types.Scene) -> None:
     """Stop Live, bring back every object, and give the lines their originals. Tags stay."""
+    arguments.scene(scene)
     live.halt()
+    state.pause.scenes.discard(scene.session_uid)
     updates.restore([scene])
     viewports.view_layer_of(scene).update()
+
+
+def paused(scene: bpy.types.Scene) -> AbstractContextManager[None]:
+    """Within this `with` block the scene is as the user made it, for a script that reads, selects or exports it."""
+    return pauses.paused(Need.EXPORT, [arguments.scene(scene)])
 
 
 def remove_tags(scene: bpy.types.Scene) -> None:
@@ -81,12 +90,12 @@ def mark_lines(objects: Iterable[bpy.types.Object], kind: str = "RAY", *, width:
 
     `width` is in pixels. 0 leaves their thickness to the objects, and None keeps the present setting.
     """
-    lines.mark(objects, kind, width)
+    lines.mark(arguments.objects(objects), arguments.text(kind, "kind"), arguments.optional_number(width, "width"))
 
 
 def unmark_lines(objects: Iterable[bpy.types.Object]) -> None:
     """Make these ordinary objects again, with their original ends."""
-    lines.unmark(objects)
+    lines.unmark(arguments.objects(objects))
     state.objects_changed()
     for scene in bpy.data.scenes:
         if not (lines.marked_objects(scene) or any(map(marks.is_cloud, scene.objects))):
@@ -100,15 +109,15 @@ def import_points(
 
     `unit` is AUTO, as the files say, or METRES, FEET or US_FEET. The cloud holds a preview until `apply` or a render.
     """
-    importing.check_unit(unit)
-    settings_of(scene)
-    index = importing.Indexing([paths] if isinstance(paths, str | os.PathLike) else list(paths))
+    importing.check_unit(arguments.text(unit, "unit"))
+    arguments.scene(scene)
+    index = importing.Indexing(arguments.paths(paths))
     return [importing.add(scene, index, unit)]
 
 
 def stream_points(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
     """Make a streamed cloud of each point cloud or vertex-only mesh. The originals stay, disabled."""
-    originals = list(objects)
+    originals = arguments.objects(objects)
     for obj in originals:
         importing.check_convertible(obj)
     return [importing.replace(obj, importing.export(obj)) for obj in originals]
@@ -120,14 +129,14 @@ def generate_levels(objects: Iterable[bpy.types.Object]) -> dict[str, str]:
     Returns, by object name, why a mesh got none.
     """
     skipped: dict[str, Reason] = {}
-    run_to_end(generator.generate(list(objects), bpy.context.evaluated_depsgraph_get(), skipped))
+    run_to_end(generator.generate(arguments.objects(objects), bpy.context.evaluated_depsgraph_get(), skipped))
     updates.refresh()
     return in_words(skipped)
 
 
 def remove_levels(objects: Iterable[bpy.types.Object]) -> None:
     """Undo `generate_levels`, for these objects and for those that share their meshes."""
-    generator.remove(list(objects))
+    generator.remove(arguments.objects(objects))
     updates.refresh()
     chains.sweep()
 
@@ -138,15 +147,17 @@ def cull_instances(objects: Iterable[bpy.types.Object]) -> dict[str, str]:
     Returns, by the name of an instanced object, why it is culled but has no levels.
     """
     skipped: dict[str, Reason] = {}
+    scatters = arguments.objects(objects)
     with updates.restored():
-        run_to_end(modifiers.add(list(objects), bpy.context.view_layer, skipped))
+        run_to_end(modifiers.add(scatters, bpy.context.view_layer, skipped))
     return in_words(skipped)
 
 
 def uncull_instances(objects: Iterable[bpy.types.Object]) -> None:
     """Remove the modifier, and all that was made for it."""
+    scatters = arguments.objects(objects)
     with updates.restored():
-        modifiers.remove(objects)
+        modifiers.remove(scatters)
 
 
 def bake(
@@ -156,5 +167,5 @@ def bake(
 
     With `chunk`, there is a file for each so many frames, and a JSON list of them. Returns a summary.
     """
-    settings_of(scene)
-    return Series(pipelines.bake(scene, Path(bpy.path.abspath(os.fspath(path))), frames, chunk)).result()
+    size = arguments.optional_count(chunk, "chunk")
+    return Series(pipelines.bake(arguments.scene(scene), arguments.path(path), frames, size)).result()

@@ -1,4 +1,4 @@
-"""`frustum-lod`, and `blender -b -c frustum_lod`. Exit status: 0 done, 1 a check failed, 2 bad input."""
+"""`frustum-lod`, and `blender -b -c frustum_lod`. Exit status: 0 done, 1 a check failed, 2 bad input, 3 a crash."""
 
 import argparse
 import ctypes
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from . import register
 from .core import InputError
-from .jobs.processes import Series
+from .jobs.processes import Series, WorkerCrash
 
 Result = tuple[str, int]  # what to print, and the exit status
 
@@ -26,6 +26,9 @@ def main(arguments: Sequence[str] | None = None, program: str = "frustum-lod") -
     except (InputError, OSError) as error:
         print(f"{program}: {error}", file=sys.stderr)
         return 2
+    except WorkerCrash as crash:
+        print(f"{program}: {crash}", file=sys.stderr)
+        return 3
     except KeyboardInterrupt:
         print(f"{program}: cancelled", file=sys.stderr)
         return 130

@@ -46,3 +46,14 @@ def scene():
     frustum_lod_addon.register()
     yield build.empty_scene()
     assert "error" not in live.state.problem
+
+
+@pytest.fixture(params=[False, True], ids=["hidden", "disabled"])
+def disabling(request, monkeypatch):
+    """Whether a small scene is treated as a large one, in which static objects are disabled and stood in for."""
+    from frustum_lod_addon.viewport import detail
+
+    if request.param:
+        monkeypatch.setattr(detail, "MANY", 1)
+        monkeypatch.setattr(detail, "SHARED", 2)
+    return request.param

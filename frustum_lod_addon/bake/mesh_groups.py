@@ -8,11 +8,11 @@ import numpy as np
 from bpy.types import Mesh, Object
 
 from ..blender import bulk, marks
+from ..blender.shading import Shading
 from ..core.arrays import Array
 from ..jobs.progress import Progress, run_to_end
 from ..levels import chains, eligibility, fingerprint, generator
 from ..levels.reasons import Reason
-from ..levels.shading import Shading
 from .shots import Shot, is_modified
 from .study import Study
 

@@ -19,8 +19,10 @@ def read(collection: Any, name: str, dtype: DTypeLike, *shape: int) -> Array:
 
 
 def differing_rows(first: Array, second: Array) -> Array:
-    """The rows in which two arrays differ, some of them repeated. This is faster than `any` along an axis."""
-    return np.flatnonzero(first != second) // math.prod(first.shape[1:])
+    """A mask of the rows in which two arrays differ. This is faster than `any` along an axis."""
+    mask = np.zeros(len(first), bool)
+    mask[np.flatnonzero(first != second) // math.prod(first.shape[1:])] = True
+    return mask
 
 
 def mesh_of(obj: Object) -> Mesh:

@@ -1,19 +1,19 @@
 """Take objects out of the viewport and put them back, with a record in the file.
 
-There are two ways. *Disabling* (the monitor icon) also spares Blender the evaluation. *Hiding* (the eye) keeps
-an object evaluated, so that we can see where its animation takes it. Undo reloads data-blocks one by one, so
+There are two ways. *Hiding* (the eye) leaves an object's own data alone, and keeps it evaluated. *Disabling* (the
+monitor icon) spares Blender the evaluation, which only pays in a large scene. Undo reloads data-blocks one by one, so
 each record sits on the block that holds the flag: the object for the first, the view layer for the second.
 Only what was visible is ever changed, so being on record says what the old value was.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import bpy
 import numpy as np
 from bpy.types import Object, Scene, ViewLayer
 
-from . import bulk, stored, viewports
+from . import bulk, stored, versions, viewports
 
 _DISABLED = "_frustum_lod_disabled"
 _HIDDEN = "_frustum_lod_hidden"
@@ -45,15 +45,34 @@ def set_disabled(disable: Sequence[Any], enable: Sequence[Any], notify: bool = T
     for obj in enable:
         obj.pop(_DISABLED, None)
     if notify:
+        # A disabled parent stays in the depsgraph, whose copy of it would keep the old flag.
+        for obj in enable:
+            obj.update_tag(refresh={"OBJECT"})
         # This flag has the same update, and a write to it is not mistaken for someone else disabling the object.
         last = (disable or enable)[-1]
         last.hide_select = last.hide_select
 
 
+def unkey(objects: Iterable[Object], flags_written: bool) -> None:
+    """Take our state out of the keyframes that a script has just put on the flags of objects that we disabled.
+
+    If anyone has written such a flag meanwhile, the keys are what they meant, and the flag is theirs too.
+    """
+    for obj in objects:
+        for curve in (curve for curve in versions.curves_of(obj) if curve.data_path == "hide_viewport"):
+            if flags_written:
+                hand_over(obj)
+                continue
+            for key in curve.keyframe_points:
+                key.co_ui = (key.co.x, 0)
+            curve.id_data.update_tag()
+
+
 def disabled_outside(view_layer: ViewLayer) -> list[Any]:
     """Objects that we disabled, and that have left the view layer since."""
-    present = set(view_layer.objects)
-    return [obj for obj in _disabled_objects([viewports.scene_of(view_layer)]) if obj not in present]
+    outside = np.flatnonzero(~np.isin(bulk.uids(bpy.data.objects), bulk.uids(view_layer.objects))).tolist()
+    objects: list[Any] = bpy.data.objects.values() if outside else []
+    return _disabled_objects([viewports.scene_of(view_layer)], [objects[index] for index in outside])
 
 
 def hidden_objects(view_layer: ViewLayer) -> list[Any]:
@@ -69,6 +88,7 @@ def set_hidden(view_layer: ViewLayer, hide: Sequence[Any], show: Sequence[Any]) 
         view_layer[_HIDDEN] = {"format": stored.FORMAT, "objects": {}}
     remaining = (set(hidden_objects(view_layer)) - set(show)) | set(hide)
     view_layer[_HIDDEN]["objects"] = {str(index): obj for index, obj in enumerate(remaining)}
+    viewports.sync(view_layer)
     present = set(view_layer.objects)
     wanted = {obj: obj in remaining for obj in (*hide, *show) if obj in present}
     if len(wanted) >= _BULK_FROM:
@@ -76,13 +96,15 @@ def set_hidden(view_layer: ViewLayer, hide: Sequence[Any], show: Sequence[Any]) 
         _hide_by_selecting(view_layer, [obj for obj, hidden in wanted.items() if hidden])
     for obj in [obj for obj, hidden in wanted.items() if obj.hide_get(view_layer=view_layer) != hidden]:
         obj.hide_set(wanted[obj], view_layer=view_layer)
+    # Blender crashes on evaluating a background set whose view layer is out of step.
+    viewports.sync(view_layer)
     if not remaining:
         del view_layer[_HIDDEN]
 
 
 def restore(scenes: Sequence[Scene], notify: bool = True) -> Callable[[], None]:
     """Bring back all that is on record, and return the function that takes it away again."""
-    on_record = _disabled_objects(scenes)
+    on_record = _disabled_objects(scenes, bpy.data.objects)
     disabled = [obj for obj in on_record if obj.hide_viewport]
     layers: list[Any] = [layer for scene in scenes for layer in scene.view_layers]
     hidden = [(layer, hidden_objects(layer)) for layer in layers]
@@ -99,12 +121,13 @@ def restore(scenes: Sequence[Scene], notify: bool = True) -> Callable[[], None]:
     return redo
 
 
-def _disabled_objects(scenes: Sequence[Scene]) -> list[Any]:
+def _disabled_objects(scenes: Sequence[Scene], among: Iterable[Object]) -> list[Object]:
     """The objects that we disabled in these scenes, and those that are in no scene."""
-    elsewhere = {obj for scene in bpy.data.scenes if scene not in scenes for obj in scene.objects}
+    found = [obj for obj in among if is_disabled_by_us(obj)]
+    elsewhere = {obj for scene in bpy.data.scenes if found and scene not in scenes for obj in scene.objects}
     if elsewhere:
         elsewhere.difference_update(obj for scene in scenes for obj in scene.objects)
-    return [obj for obj in bpy.data.objects if is_disabled_by_us(obj) and obj.library is None and obj not in elsewhere]
+    return [obj for obj in found if obj not in elsewhere]
 
 
 def _hide_by_selecting(view_layer: ViewLayer, objects: list[Object]) -> None:

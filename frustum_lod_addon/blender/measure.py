@@ -7,11 +7,11 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Depsgraph, Mesh, Object
+from bpy.types import Depsgraph, Material, Mesh, Object
 
 from ..core.arrays import Array, extent
 from ..core.boxes import Boxes
-from . import bulk, instances
+from . import bulk, instances, render_only
 
 TRIANGLES, POINTS = 0, 1  # the columns of an array of counts
 UNKNOWN = np.full((2, 3), np.nan)
@@ -46,7 +46,7 @@ def counts_of(data: Any) -> tuple[int, int]:
     return 0, len(data.points) if isinstance(data, bpy.types.PointCloud) else 0
 
 
-def with_instances(objects: list[Object], depsgraph: Depsgraph) -> dict[int, Measure]:
+def with_instances(objects: list[Object], depsgraph: Depsgraph, displacing: set[Material]) -> dict[int, Measure]:
     """Measure objects together with all that they scatter, by session uid.
 
     They must be visible: Blender lists no instances for a hidden object.
@@ -61,7 +61,8 @@ def with_instances(objects: list[Object], depsgraph: Depsgraph) -> dict[int, Mea
             continue
         key = data.as_pointer()
         if key not in shapes:
-            shapes[key] = (instance_bounds(source), counts_of(data))
+            known = not render_only.has_more(source, displacing)
+            shapes[key] = (instance_bounds(source) if known else UNKNOWN, counts_of(data))
         matrix: Any = instance.matrix_world
         placements[owner.session_uid][key].extend((*matrix[0], *matrix[1], *matrix[2]))
     return {

@@ -53,12 +53,15 @@ def settings_of(scene: Scene) -> Any:
     return found
 
 
+def check_format(scene: Scene) -> None:
+    if settings_of(scene).format_version > stored.FORMAT:
+        raise InputError(f'Scene "{scene.name}" was saved by a newer Frustum LOD: update the extension')
+
+
 def stamp_format(scene: Scene) -> None:
     """Record our format in a scene, before storing anything in it. A scene of a later format is refused."""
-    found = settings_of(scene).format_version
-    if found > stored.FORMAT:
-        raise InputError(f'Scene "{scene.name}" was saved by a newer Frustum LOD: update the extension')
-    if found != stored.FORMAT:
+    check_format(scene)
+    if settings_of(scene).format_version != stored.FORMAT:
         settings_of(scene).format_version = stored.FORMAT
 
 
@@ -124,6 +127,7 @@ class ScopeItem(bpy.types.PropertyGroup):
 class Settings(bpy.types.PropertyGroup):
     format_version: IntProperty(options={"HIDDEN"})
     locked_interface: BoolProperty(options={"HIDDEN"})
+    saved_live: BoolProperty(options={"HIDDEN"})
 
     source: EnumProperty(
         name="Follow",
@@ -216,8 +220,8 @@ class Settings(bpy.types.PropertyGroup):
         update=_announce(Change.VIEW),
     )
     paused: BoolProperty(
-        name="Pause",
-        description="Bring every original back, for box select, snapping and export",
+        name="Show All",
+        description="Draw every object and instance in full until you click again. Live stays on",
         options=set(),
         update=_announce(Change.PAUSE),
     )

@@ -36,6 +36,11 @@ def scene_of(view_layer: ViewLayer) -> Scene:
     return cast(Scene, view_layer.id_data)
 
 
+def sync(view_layer: ViewLayer) -> None:
+    """Bring a view layer's list of objects up to date, evaluating nothing. Until then it has None for deleted ones."""
+    _ = view_layer.objects.active
+
+
 def view_layer_of(scene: Scene) -> ViewLayer:
     current = bpy.context.view_layer
     if current and bpy.context.scene == scene:
@@ -48,7 +53,7 @@ def from_viewports(scene: Scene) -> CameraContext | None:
     if bpy.app.background:
         return None
     eyes = [
-        _from_region(region, area.spaces.active)
+        from_region(region, area.spaces.active)
         for _, area in areas(scene)
         for region in area.regions
         # The matrices are all zero until the region is first drawn.
@@ -69,7 +74,7 @@ def shows_shadows(scene: Scene) -> bool:
     )
 
 
-def _from_region(region: bpy.types.Region, space: Any) -> CameraContext:
+def from_region(region: bpy.types.Region, space: Any) -> CameraContext:
     view: Any = region.data
     projection = np.array(view.window_matrix, dtype=np.float64)
     through_camera = view.view_perspective == "CAMERA" and space.camera and space.camera.type == "CAMERA"

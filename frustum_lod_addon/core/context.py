@@ -126,6 +126,13 @@ class CameraContext:
             eyes=tuple(eye.widened(margin) for eye in self.eyes),
         )
 
+    def around(self, x: float, y: float, radius: float) -> "CameraContext":
+        """The narrow view of the square that reaches `radius` pixels from a pixel."""
+        zoom = np.identity(4)
+        zoom[:2, :2] = np.diag([self.width, self.height]) / (2 * radius)
+        zoom[:2, 3] = (self.width / 2 - x) / radius, (self.height / 2 - y) / radius
+        return CameraContext(self.view, zoom @ self.projection, 2 * radius, 2 * radius)
+
     def classify_oriented(self, boxes: Boxes, sides_only: bool = False) -> Array:
         def test(eye: CameraContext) -> Array:
             if sides_only:

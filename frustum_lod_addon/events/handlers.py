@@ -1,5 +1,6 @@
 """Blender's events, and what each means for the add-on."""
 
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -7,22 +8,60 @@ import bpy
 from bpy.types import Depsgraph, Scene
 
 from .. import lines
-from ..blender import marks, settings
+from ..blender import editors, hiding, marks, settings, stored
+from ..blender.settings import settings_of
 from ..scatters import level_objects, ownership
 from ..viewport import updates
+from ..viewport.features import instancers
+from ..viewport.inventory.reader import key_of
 from ..viewport.state import state
-from . import live, rendered_frames, selection, setting_changes, undo
+from . import live, pauses, rendered_frames, scripted_operators, setting_changes, undo
+from .needs import Need
 
 
 def _on_update(scene: Scene, depsgraph: Depsgraph, new_frame: bool = False) -> None:
-    if depsgraph.mode == "VIEWPORT" and not marks.role_of(scene) and state.note_update(depsgraph, new_frame):
-        if scene.session_uid in state.outcomes and not new_frame:
-            lines.follow_edits(depsgraph)
-            if depsgraph.id_type_updated("SCENE"):
-                selection.notice(scene, depsgraph.view_layer)
-        if not new_frame and depsgraph.id_type_updated("OBJECT") and ownership.any_in_file():
-            level_objects.follow({update.id.original for update in depsgraph.updates})
-        live.wake()
+    if depsgraph.mode != "VIEWPORT" or marks.role_of(scene) or not state.note_update(depsgraph, new_frame):
+        return
+    inventory = state.inventory
+    if inventory and not state.working and inventory.key == key_of(depsgraph.view_layer):
+        # A script may read the objects next. In the interface, Live's own update comes first.
+        with state.at_work():
+            inventory.enable_changed(depsgraph.view_layer, thorough=not live.state.running or _is_called_by_script())
+    if scene.background_set:
+        updates.restore_backgrounds(scene)
+    if scene.session_uid in state.outcomes and not new_frame:
+        lines.follow_edits(depsgraph)
+    if not new_frame and depsgraph.id_type_updated("OBJECT") and ownership.any_in_file():
+        level_objects.follow({update.id.original for update in depsgraph.updates})
+    live.wake()
+
+
+def _is_called_by_script() -> bool:
+    """Whether any Python code but ours is on the stack."""
+    ours = __name__.rsplit(".", 2)[0]
+    return any(not frame.f_globals.get("__name__", "").startswith(ours) for frame, _ in traceback.walk_stack(None))
+
+
+def _run_last(event: str) -> None:
+    """Only the last handler is told of what the others have changed."""
+    handlers = getattr(bpy.app.handlers, event)
+    if handlers[-1] is not _HANDLERS[event]:
+        handlers.remove(_HANDLERS[event])
+        handlers.append(_HANDLERS[event])
+
+
+def _before_frame(_scene: Scene, _: Any) -> None:
+    if not state.outcomes or bpy.app.is_job_running("RENDER"):
+        return
+    _run_last("frame_change_post")
+    # A playblast that a button has started, with no key or menu to tell of it.
+    if "render.opengl" in editors.running_operators():
+        pauses.begin(Need.SCENE)
+
+
+def _before_update(*_: Any) -> None:
+    if state.outcomes:
+        _run_last("depsgraph_update_post")
 
 
 def _on_frame(scene: Scene, depsgraph: Depsgraph) -> None:
@@ -34,6 +73,11 @@ def _on_frame(scene: Scene, depsgraph: Depsgraph) -> None:
 
 def _before_save(blend: str, _: Any) -> None:
     ownership.sweep()
+    for saved in (settings_of(scene) for scene in bpy.data.scenes if stored.is_local(scene)):
+        if live.state.running:
+            saved.saved_live = True
+        else:
+            saved.property_unset("saved_live")
     state.after_saving.append(updates.suspend(blend))
 
 
@@ -51,6 +95,22 @@ def _before_load(*_: Any) -> None:
 def _restore_all(*_: Any) -> None:
     """An autosave holds the scene as it stood, and a file that fails to load leaves the old one open."""
     updates.restore(list(bpy.data.scenes))
+    pauses.settle_scatters()
+
+
+def _after_load(*_: Any) -> None:
+    _restore_all()
+    # In the background nothing is drawn, and a script expects the file as it was saved.
+    if not bpy.app.background and settings_of(bpy.context.scene).saved_live:
+        live.start_soon()
+
+
+def _after_import(*_: Any) -> None:
+    """A library that a script wrote, or an autosave, may hold objects that were held back."""
+    unapplied = [scene for scene in bpy.data.scenes if scene.session_uid not in state.outcomes]
+    with state.at_work():
+        instancers.remove(unapplied)
+        hiding.restore(unapplied)
 
 
 def _for_blender(handler: Callable[..., None]) -> Any:
@@ -68,7 +128,10 @@ _HANDLERS = {
         save_post=_after_save,
         save_post_fail=_after_save,
         load_pre=_before_load,
-        load_post=_restore_all,
+        load_post=_after_load,
+        blend_import_post=_after_import,
+        depsgraph_update_pre=_before_update,
+        frame_change_pre=_before_frame,
         load_post_fail=_restore_all,
         undo_pre=lambda *_: undo.before(),
         redo_pre=lambda *_: undo.before(),
@@ -78,6 +141,7 @@ _HANDLERS = {
         render_complete=lambda *_: rendered_frames.finish(),
         render_cancel=lambda *_: rendered_frames.finish(),
     ).items()
+    if hasattr(bpy.app.handlers, event)  # Blender 4.2 has no event for imports
 }
 
 
@@ -85,6 +149,7 @@ def register() -> None:
     settings.reactions.update(setting_changes.REACTIONS)
     for event, handler in _HANDLERS.items():
         getattr(bpy.app.handlers, event).append(handler)
+    scripted_operators.register()
     # An add-on cannot reach the file's data while it is being enabled.
     bpy.app.timers.register(undo.restore_unapplied)
 
@@ -92,5 +157,6 @@ def register() -> None:
 def unregister() -> None:
     for event, handler in _HANDLERS.items():
         getattr(bpy.app.handlers, event).remove(handler)
+    scripted_operators.unregister()
     if bpy.app.timers.is_registered(undo.restore_unapplied):
         bpy.app.timers.unregister(undo.restore_unapplied)

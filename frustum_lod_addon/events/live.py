@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import bpy
 from bpy.types import Scene
 
-from ..blender import viewports
+from ..blender import editors, viewports
 from ..blender.settings import settings_of
 from ..core import InputError
 from ..viewport import updates
@@ -29,6 +29,7 @@ class ViewportLook(NamedTuple):
 
     objects: object  # what decides which objects it shows
     shading: object
+    proportional: bool
     frustum: object
 
 
@@ -40,6 +41,7 @@ class LiveState:
     views: dict[int, ViewportLook] = field(default_factory=dict)  # by region
     problem: str = ""  # why Live is waiting, or has stopped
     updates: int = 0
+    lists_animation: bool = False  # whether an editor listed unselected objects' keys, when one was last drawn
 
 
 state = LiveState()
@@ -48,21 +50,33 @@ state = LiveState()
 def start(scene: Scene) -> None:
     """Make the first update, and keep updating. If that update raises, Live stays off."""
     state.problem, state.target = "", key_of(viewports.view_layer_of(scene))
-    updates.apply(scene, defer_measuring=True, limit_loading=True)
-    state.running = True
+    viewport_state.keep_active = True
+    try:
+        updates.apply(scene, defer_measuring=True, limit_loading=True)
+        state.running = True
+    finally:
+        viewport_state.keep_active = state.running
+    wake()
+
+
+def start_soon() -> None:
+    """Start Live for the scene on show, before the next redraw. It waits if that scene has no camera."""
+    state.running = viewport_state.keep_active = True
+    state.target = None
     wake()
 
 
 def stop() -> None:
     """Stop and restore."""
     halt()
+    viewport_state.pause.scenes.clear()
     updates.restore(list(bpy.data.scenes))
     viewports.redraw()
 
 
 def halt() -> None:
     """Stop, and touch no data."""
-    state.running, state.problem = False, ""
+    state.running, state.problem, viewport_state.keep_active = False, "", False
     state.views.clear()
     if is_busy():
         bpy.app.timers.unregister(_tick)
@@ -83,6 +97,20 @@ def wake() -> None:
         bpy.app.timers.register(_tick)
 
 
+def update_now() -> None:
+    """Update without waiting for the timer, which may have had its turn before the next redraw."""
+    if state.running:
+        _tick()
+        wake()
+
+
+def notice_editors() -> None:
+    """Call as an animation editor is drawn: that is the only sign that it lists other objects."""
+    if state.running and state.lists_animation != (lists := editors.lists_unselected_animation(bpy.context.scene)):
+        state.lists_animation = lists
+        wake()
+
+
 def notice_view(context: Any) -> None:
     """Call as a viewport is drawn: that is the only sign of an orbit, or of new shading."""
     if not state.running:
@@ -96,6 +124,7 @@ def notice_view(context: Any) -> None:
     look = ViewportLook(
         objects=(key_of(context.view_layer), bool(space.local_view), space.use_local_collections),
         shading=(shading.type, shading.use_scene_lights, shading.show_shadows),
+        proportional=context.scene.tool_settings.use_proportional_edit_objects,
         frustum=frustum,
     )
     if state.views.get(view.as_pointer()) != look:
@@ -137,7 +166,11 @@ def _recover() -> float | None:
 def _tick() -> float | None:
     if bpy.app.is_job_running("RENDER"):
         return _REST_SECONDS
+    if viewport_state.pause.is_on:
+        return None
     in_motion, state.changed = state.changed, False
+    if not in_motion and viewport_state.inventory:
+        viewport_state.inventory.note_rest()
     scene = bpy.context.scene
     target = key_of(viewports.view_layer_of(scene))
     if target != state.target:

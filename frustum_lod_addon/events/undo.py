@@ -15,7 +15,7 @@ from ..scatters import level_objects
 from ..viewport import updates
 from ..viewport.features import instancers
 from ..viewport.state import state
-from . import live
+from . import live, pauses
 
 
 def before() -> None:
@@ -32,11 +32,7 @@ def after() -> None:
         display.follow_material(modifier.id_data)
         ribbon.follow_material(modifier.id_data)
     level_objects.follow(None)
-    restore_unapplied()
-    if live.state.running:
-        live.wake()
-    else:
-        updates.refresh()
+    pauses.after_undo()
 
 
 @live.guarded

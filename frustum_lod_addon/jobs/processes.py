@@ -10,6 +10,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections import deque
@@ -24,6 +25,8 @@ from .progress import Progress, silent
 # Libraries print to the same stream.
 _MARK = "frustum-lod job: "
 _GRACE_SECONDS = 10
+_LOG_LINES = 10_000
+_KILLED = -9
 
 
 def import_paths() -> list[str]:
@@ -32,11 +35,26 @@ def import_paths() -> list[str]:
     return [str(Path(__file__).parents[2]), *(path for path in sys.path if not Path(path, "bpy", "path.py").exists())]
 
 
+class WorkerCrash(RuntimeError):
+    """The other process ended without an answer. All that it printed is in the file `log`."""
+
+    def __init__(self, status: int, lines: Sequence[str]) -> None:
+        with tempfile.NamedTemporaryFile(
+            "w", encoding="utf-8", prefix="frustum-lod-crash-", suffix=".log", delete=False
+        ) as file:
+            file.writelines(f"{line}\n" for line in lines)
+        self.log = Path(file.name)
+        cause = lines[-1] if lines else "no message"
+        if status == _KILLED:
+            cause = "it was killed, as happens when memory runs out"
+        super().__init__(f"The background process crashed with status {status} ({cause}). Its log is {self.log}")
+
+
 class Job:
     def __init__(self, command: Sequence[str], request: Any) -> None:
         self.share, self.doing = 0.0, "Starting"
         self._outcome: dict[str, Any] = {}
-        self._log: deque[str] = deque(maxlen=3)
+        self._log: deque[str] = deque(maxlen=_LOG_LINES)
         self._process: Any = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
@@ -66,10 +84,9 @@ class Job:
             self.cancel()
         if "result" in self._outcome:
             return self._outcome["result"]
-        cause = " ".join(self._log) or "no message: it may have run out of memory"
-        raise InputError(
-            self._outcome.get("error") or f"The work stopped with status {self._process.returncode} ({cause})"
-        )
+        if "error" in self._outcome:
+            raise InputError(self._outcome["error"])
+        raise WorkerCrash(self._process.returncode, self._log)
 
     def cancel(self) -> None:
         with suppress(OSError):
@@ -87,7 +104,7 @@ class Job:
                     self._outcome |= json.loads(message)
                     self.share, self.doing = self._outcome.get("progress", (self.share, self.doing))
                 elif line.strip():
-                    self._log.append(line.strip())
+                    self._log.append(line.rstrip())
                 if self._outcome.keys() & {"result", "error"}:
                     # The work is done even if the process never ends, as any add-on can cause in the bpy 4.5 wheel.
                     self.cancel()
@@ -104,7 +121,7 @@ class Series:
     def __init__(self, steps: JobSteps) -> None:
         self._steps, self._before = steps, 0.0
         self._job, self._weight = next(steps)
-        self._end: StopIteration | InputError | None = None
+        self._end: StopIteration | InputError | WorkerCrash | None = None
 
     @property
     def share(self) -> float:
@@ -121,7 +138,7 @@ class Series:
                 weight = self._weight
                 self._job, self._weight = self._steps.send(self._job.result())
                 self._before += weight
-            except (StopIteration, InputError) as end:
+            except (StopIteration, InputError, WorkerCrash) as end:
                 self._end = end
         return self._end is not None
 

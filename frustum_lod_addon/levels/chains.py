@@ -40,6 +40,7 @@ class Catalogue:
     def __init__(self) -> None:
         found = {chain.key: chain for owner in _owners() for chain in _read(owner)}
         self.chains = list(found.values())
+        self.level_uids = [mesh.session_uid for chain in self.chains for mesh in chain.meshes]
         self._rows = {key: row for row, key in enumerate(found)}
         self._sizes = {key.rpartition("-")[0] for key in found}
         shape = (len(found), max((len(chain.meshes) for chain in self.chains), default=0))

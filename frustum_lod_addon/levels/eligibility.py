@@ -8,9 +8,9 @@ from bpy.types import Mesh, Object, Scene
 from ..blender import animation, bulk, marks, nodes, versions, viewports
 from ..blender.dependencies import Dependencies
 from ..blender.settings import settings_of
+from ..blender.shading import Needs
 from . import chains
 from .reasons import Reason
-from .shading import Needs
 
 # A mesh this small gets no further level.
 FEWEST_TRIANGLES = 96

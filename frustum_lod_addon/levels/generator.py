@@ -14,12 +14,12 @@ from bpy.types import ID, Depsgraph, Object, Scene
 
 from ..blender import bulk, instances, marks
 from ..blender.scratch import Scratch
+from ..blender.shading import Shading
 from ..jobs.progress import Progress, Steps, silent
 from . import chains, decimate, eligibility, fingerprint
 from .chains import Chain
 from .deviation import ErrorMeter
 from .reasons import Reason
-from .shading import Shading
 from .surface import Surface
 
 _LEVEL_NAME = re.compile(r"(.*)[_. -]LOD_?(\d{1,2})", re.IGNORECASE)

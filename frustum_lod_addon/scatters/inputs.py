@@ -1,8 +1,9 @@
 """The scene's settings, copied into the modifiers, where they hold without the add-on."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from bpy.types import Scene
+from bpy.types import Object, Scene
 
 from ..blender import nodes, stored, versions
 from ..blender.settings import settings_of
@@ -11,7 +12,7 @@ from . import group, ownership
 PAUSED = "_frustum_lod_paused"
 
 
-def follow(scene: Scene, objects: list[Any] | None = None) -> None:
+def follow(scene: Scene, objects: list[Object] | None = None) -> None:
     settings = settings_of(scene)
     values = {
         "Margin": settings.margin,
@@ -20,17 +21,24 @@ def follow(scene: Scene, objects: list[Any] | None = None) -> None:
         "Off Screen": settings.off_screen_factor,
         "Keep Off Screen": settings.source == "VIEWPORT",
     }
-    for obj in filter(stored.is_local, ownership.objects_in(scene.objects if objects is None else objects)):
-        for each in ownership.groups_of(obj):
-            pause(each, settings.paused)
-        if not (modifier := nodes.modifier_of(obj, ownership.GROUP)):
-            continue
+    scatters = list(filter(stored.is_local, ownership.objects_in(scene.objects if objects is None else objects)))
+    set_paused(scatters, settings.paused)
+    for modifier in filter(None, (nodes.modifier_of(obj, ownership.GROUP) for obj in scatters)):
         for name, value in values.items():
             versions.set_input(modifier, name, value)
+
+
+def set_paused(objects: Iterable[Object], paused: bool) -> None:
+    """Switch the modifiers of these objects off in the viewport, or back on."""
+    for obj in filter(stored.is_local, ownership.objects_in(objects)):
+        for each in ownership.groups_of(obj):
+            pause(each, paused)
+        if not (modifier := nodes.modifier_of(obj, ownership.GROUP)):
+            continue
         # One that the user has switched off stays off.
-        if settings.paused and modifier.show_viewport:
+        if paused and modifier.show_viewport:
             obj[PAUSED], modifier.show_viewport = stored.FORMAT, False
-        elif not settings.paused and obj.pop(PAUSED, None):
+        elif not paused and obj.pop(PAUSED, None):
             modifier.show_viewport = True
 
 

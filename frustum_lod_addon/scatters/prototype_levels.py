@@ -7,10 +7,10 @@ import bpy
 from bpy.types import ID, Depsgraph, Object
 
 from ..blender.scratch import Scratch
+from ..blender.shading import Shading
 from ..jobs.progress import Progress, Steps
 from ..levels import chains, eligibility, fingerprint, generator
 from ..levels.reasons import Reason
-from ..levels.shading import Shading
 from .prototypes import Leaf, Prototype
 
 # The levels of a prototype take a few nodes for each part.

@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from ..blender import viewports
+from ..blender.settings import check_format
 from ..core import InputError
 from ..jobs.processes import Job, Series
 from .operators import Action, show_progress
@@ -28,6 +29,7 @@ class JobOperator(Action):
 
     def execute(self, context: Any) -> set[Any]:
         try:
+            check_format(context.scene)
             self._job = self.begin(context)
         except InputError as error:
             return self.refuse(error)

@@ -8,7 +8,7 @@ from bpy.props import EnumProperty, FloatProperty, IntProperty
 
 from .. import api
 from ..blender import viewports
-from ..blender.settings import LINE_KINDS, MAX_LINE_WIDTH, settings_of
+from ..blender.settings import LINE_KINDS, MAX_LINE_WIDTH, check_format, settings_of
 from ..events import live
 from ..viewport.state import state
 
@@ -29,14 +29,15 @@ class Action(bpy.types.Operator):
         """Do the work. Returns what to tell the user."""
         raise NotImplementedError
 
-    def refuse(self, error: api.InputError) -> set[Any]:
+    def refuse(self, error: Exception) -> set[Any]:
         self.report({"ERROR"}, str(error))
         return {"CANCELLED"}
 
     def execute(self, context: Any) -> set[Any]:
         try:
+            check_format(context.scene)
             message = self.act(context)
-        except api.InputError as error:
+        except (api.InputError, api.WorkerCrash) as error:
             return self.refuse(error)
         if message:
             self.report({"INFO"}, message)
@@ -87,10 +88,10 @@ class Live(Action):
 
 
 class Apply(Action):
-    """Cull and tag once, for the present view and frame"""
+    """Cull and tag for the present view and frame, until you click Restore. Only the viewport changes"""
 
     bl_idname = "frustum_lod.apply"
-    bl_label = "Apply"
+    bl_label = "Cull Once"
 
     def act(self, context: Any) -> str:
         return ". ".join(api.apply(context.scene).summary())

@@ -19,6 +19,7 @@ from ..core.boxes import CUBE_EDGES, CUBE_FACES, Boxes
 from ..events import live
 from ..viewport.report import Kept
 from ..viewport.state import Outcome, state
+from . import shortcuts
 from .panels import has_left_camera
 
 # More boxes than this would cost more to draw than culling saves. The largest on screen are drawn.
@@ -76,13 +77,9 @@ def _draw_edges(batch: Any, size: tuple[int, int], width: float) -> None:
 def readout(context: Any, outcome: Outcome | None) -> list[str]:
     rows = [live.state.problem] if live.state.problem else []
     if outcome:
-        doing = "paused" if settings_of(context.scene).paused else "Live" if live.state.running else "applied"
+        doing = "showing all" if settings_of(context.scene).paused else "Live" if live.state.running else "culled once"
         title = f"Frustum LOD {doing}: {outcome.seconds * 1000:.1f} ms"
         rows = [title, *outcome.report.summary(), *outcome.report.notes, *rows]
-        if held_back := outcome.report.held_back:
-            rows.append(f"{held_back:,} originals held back: Pause to box select, snap or export")
-        if outcome.report.instances_drawn < outcome.report.instances_full:
-            rows.append("Instances are dropped: Pause to export")
         if outcome.loading:
             rows.append("Loading points")
         if has_left_camera(context):
@@ -94,6 +91,7 @@ def readout(context: Any, outcome: Outcome | None) -> list[str]:
 def _draw_scene() -> None:
     context: Any = bpy.context
     live.notice_view(context)
+    shortcuts.follow_state()
     settings = settings_of(context.scene)
     outcome = state.outcomes.get(context.scene.session_uid)
     if outcome is None or not context.space_data.overlay.show_overlays:

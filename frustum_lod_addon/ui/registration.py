@@ -7,17 +7,18 @@ from bpy.types import Scene
 
 from .. import cli
 from ..blender import settings
-from ..events import handlers, live
+from ..events import handlers, live, pauses
 from . import (
     cloud_operators,
     cloud_panel,
     level_operators,
+    menus,
     operators,
     overlay,
     panels,
-    picking,
     render_operators,
     scatter_operators,
+    shortcuts,
 )
 
 _CLASSES = (
@@ -25,7 +26,7 @@ _CLASSES = (
     *operators.CLASSES,
     *cloud_operators.CLASSES,
     *level_operators.CLASSES,
-    *picking.CLASSES,
+    *shortcuts.CLASSES,
     *panels.CLASSES,
     *cloud_panel.CLASSES,
     *scatter_operators.CLASSES,
@@ -41,7 +42,8 @@ def register() -> None:
         bpy.utils.register_class(cls)
     settings.attach()
     handlers.register()
-    picking.register()
+    shortcuts.register()
+    menus.register()
     overlay.register()
     bpy.types.TOPBAR_MT_file_import.append(cloud_operators.import_menu)
     _command.append(bpy.utils.register_cli_command("frustum_lod", cli.run_in_blender))
@@ -51,10 +53,12 @@ def unregister() -> None:
     if not _command:
         return
     live.stop()
+    pauses.stop()
     bpy.utils.unregister_cli_command(_command.pop())
     bpy.types.TOPBAR_MT_file_import.remove(cloud_operators.import_menu)
     overlay.unregister()
-    picking.unregister()
+    menus.unregister()
+    shortcuts.unregister()
     handlers.unregister()
     settings.detach()
     for cls in reversed(_CLASSES):

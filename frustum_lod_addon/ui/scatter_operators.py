@@ -47,7 +47,7 @@ class FRUSTUM_LOD_PT_scatters(SubPanel):
         row.operator("frustum_lod.cull_instances", text="Update")
         row.operator("frustum_lod.uncull_instances")
         if not settings.paused:
-            hint(layout, context, "Applying the modifier or exporting takes only what is drawn: Pause first", "ERROR")
+            hint(layout, context, "Applying the modifier takes only what is drawn: click Show All first", "ERROR")
 
 
 CLASSES = (CullInstances, UncullInstances, FRUSTUM_LOD_PT_scatters)

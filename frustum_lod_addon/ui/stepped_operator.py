@@ -5,6 +5,7 @@ from typing import Any
 
 import bpy
 
+from ..blender.settings import check_format
 from ..core import InputError
 from ..events import live
 from ..jobs.progress import Progress, Steps, run_to_end, silent
@@ -37,6 +38,10 @@ class SteppedOperator(Action):
     def invoke(self, context: Any, _event: Any) -> set[Any]:
         if bpy.app.background:
             return self.execute(context)
+        try:
+            check_format(context.scene)
+        except InputError as error:
+            return self.refuse(error)
         self._resume = live.state.running or self.wants_live()
         live.stop()
         workspace = context.workspace

@@ -1,5 +1,7 @@
 """From a scene's settings, inventory and view to a report."""
 
+from functools import reduce
+
 import numpy as np
 from bpy.types import Depsgraph, Scene, ViewLayer
 
@@ -11,6 +13,7 @@ from ..clouds import streaming
 from ..core import OUTSIDE, CameraContext, levels, sight
 from ..scatters import counter
 from . import detail
+from .demands import Demands, real_objects
 from .inventory.reader import Inventory
 from .report import Kept, Report
 
@@ -29,13 +32,19 @@ def view_of(scene: Scene, depsgraph: Depsgraph) -> tuple[CameraContext, list[str
 
 
 def decide(
-    view_layer: ViewLayer, inventory: Inventory, context: CameraContext, notes: list[str], shown_points: streaming.Shown
+    view_layer: ViewLayer,
+    inventory: Inventory,
+    context: CameraContext,
+    notes: list[str],
+    shown_points: streaming.Shown,
+    demands: Demands,
 ) -> Report:
     scene = viewports.scene_of(view_layer)
     settings = settings_of(scene)
     table, visibility = inventory.table, inventory.visibility
-    seen = sight.look(context, inventory.boxes, settings.margin, settings.sides_only)
-    states, pixels = seen.states, seen.pixels(inventory.boxes)
+    boxes = inventory.placements.boxes
+    seen = sight.look(context, boxes, settings.margin, settings.sides_only)
+    states, pixels = seen.states, seen.pixels(boxes)
 
     line_rows = np.flatnonzero(table.is_line)
     states[line_rows] = lines.clip([table.objects[r] for r in line_rows], context, view_layer.depsgraph, write=False)
@@ -51,18 +60,16 @@ def decide(
     if settings.min_pixels and not context.panoramic:
         culled |= levels.too_small(pixels, settings.min_pixels, table.tags)
 
+    real = real_objects(scene, inventory, demands)
+    unknown = (np.isnan(boxes.radii) & ~table.is_line & ~table.culls_itself) | ~inventory.known
     kept = {
         Kept.HIDDEN: ~visibility.shown,
-        Kept.ALWAYS: table.always_keep,
-        Kept.EDITED: visibility.edited,
-        Kept.SELECTED: visibility.selected,
-        Kept.LOCAL_VIEW: visibility.isolated,
+        **real,
         Kept.LINE: table.is_line,
         Kept.CULLS_ITSELF: table.culls_itself,
-        Kept.UNKNOWN_BOUNDS: np.isnan(inventory.boxes.radii) & ~table.is_line & ~table.culls_itself,
+        Kept.UNKNOWN_BOUNDS: unknown,
+        Kept.RENDER_ONLY: inventory.render_only,
     }
-    if settings.paused:
-        kept[Kept.PAUSED] = np.ones(len(culled), bool)
     for mask in kept.values():
         culled &= ~mask
     chosen = levels.by_size(pixels, settings.level_thresholds, table.tags)
@@ -79,8 +86,7 @@ def decide(
         instances_drawn = sum(each.instances_drawn for each in counts)
         if not versions.HAS_NODE_MESSAGES:
             notes = [*notes, "Counting the instances that are dropped needs Blender 4.3"]
-    real = table.always_keep | visibility.edited | visibility.selected | visibility.isolated | settings.paused
-    chosen_detail = detail.choose(view_layer, inventory, seen, chosen, drawn, real)
+    chosen_detail = detail.choose(view_layer, inventory, seen, chosen, drawn, reduce(np.logical_or, real.values()))
     if not chosen_detail.fits:
         notes = [*notes, "Even the coarsest levels are over the triangle budget"]
     elif chosen_detail.pixel_error > settings.pixel_error:

@@ -15,8 +15,11 @@ from ..levels import eligibility
 from ..levels.reasons import Reason
 from .inventory.reader import Inventory
 
-# From this many static objects, even those at full detail are stood in for: switching real ones would cost too much.
+# From this many static objects, Blender's evaluation of them costs more than an update. They are then disabled, and
+# even those at full detail are stood in for, since switching real ones has Blender rebuild its relations.
 MANY = 500
+# A stand-in at full detail needs a prototype, which only pays where this many objects share it.
+SHARED = 8
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,8 @@ def choose(
     candidates = visibility.shown & visibility.in_scope
     many = int(np.count_nonzero(candidates & table.plain)) >= MANY
     must_stay_real = {}
-    members = candidates & (has_chain | table.plain if many else has_chain)
+    at_full_detail = table.plain & (table.mesh_users >= SHARED) & inventory.known & many
+    members = candidates & (has_chain | at_full_detail)
     if members.any():
         must_stay_real = {Reason.MOVES: ~table.fixed, **inventory.appearance(view_layer).must_stay_real}
         if reason := eligibility.for_stand_ins(scene):
@@ -51,7 +55,7 @@ def choose(
     drawn = chosen != levels.CULLED
     rows = np.flatnonzero(has_chain & drawn)
     chain_rows = index.rows[rows]
-    scales = seen.scales[rows] * inventory.stretches[rows]
+    scales = seen.scales[rows] * inventory.placements.stretches[rows]
     scales[seen.states[rows] == OUTSIDE] /= settings.off_screen_factor
     errors = levels.in_pixels(index.catalogue.errors[chain_rows], scales)
     triangles = np.c_[counts[rows, TRIANGLES], index.catalogue.triangles[chain_rows]]
@@ -68,8 +72,7 @@ def choose(
     counts[rows[reduced], TRIANGLES] = triangles[np.arange(len(rows)), picked][reduced]
 
     stand_in_levels = np.full(len(chosen), -1, np.int8)
-    if many:
-        stand_in_levels[members & drawn & table.plain] = 0
+    stand_in_levels[members & drawn & at_full_detail] = 0
     coarse = reduced & (picked > 0)
     stand_in_levels[rows[coarse]] = picked[coarse]
     held = {reason: mask & has_chain for reason, mask in must_stay_real.items()}

@@ -29,7 +29,14 @@ class Kept(Enum):
     LINE = "line"
     CULLS_ITSELF = "culled instance by instance"
     UNKNOWN_BOUNDS = "bounds unknown"
+    RENDER_ONLY = "a render may show more of it"
     PAUSED = "paused"
+    ACTIVE = "active"
+    UNDER_POINTER = "within reach of a click or a gesture"
+    PROPORTIONAL = "Proportional Editing may move it"
+    SNAP_TARGET = "it may be snapped to"
+    ANIMATION_EDITOR = "an animation editor lists it"
+    BACKGROUND = "another window shows it as a background"
 
 
 @dataclass(frozen=True, repr=False)

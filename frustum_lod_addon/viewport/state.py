@@ -1,7 +1,8 @@
 """All that the add-on remembers about the open file. What must outlive a crash is on record in the file instead."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import bpy
@@ -10,6 +11,7 @@ from bpy.types import Depsgraph, Scene, ViewLayer
 from ..core import CameraContext
 from ..core.boxes import Boxes
 from ..points import stream
+from .demands import Demands
 from .features import FEATURES, Feature
 from .inventory.reader import Inventory, key_of
 from .report import Report
@@ -29,6 +31,21 @@ class Outcome:
     loading: bool  # loading was limited, and there is more to load
 
 
+@dataclass
+class Pause:
+    """A pause that ends by itself, unlike the setting. The scenes are restored, and are applied again afterwards."""
+
+    scenes: set[int] = field(default_factory=set)  # session uids
+    scatters: set[int] = field(default_factory=set)  # the scenes whose instance modifiers are switched off too
+    blocks: list[object] = field(default_factory=list)  # a token for each `with` block that is open
+    for_interface: bool = False  # a menu, a dialog or an operator still needs it
+    awaits_pointer: bool = False  # a menu may be open: only an event that gets past it says that it has closed
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.blocks) or self.for_interface
+
+
 class State:
     def __init__(self) -> None:
         self.reset()
@@ -38,7 +55,10 @@ class State:
         self.outcomes: dict[int, Outcome] = {}  # of the scenes that are applied now, by session uid
         self.inventory: Inventory | None = None  # only the latest is kept
         self.features: list[Feature] = [kind() for kind in FEATURES]
-        self.last_active: dict[int, int] = {}  # the session uid of each scene's active object
+        self.pause = Pause()
+        self.keep_active = False  # while Live runs, since the user's next key may be for that object
+        self.reach: CameraContext | None = None  # where a click or a gesture may pick
+        self.working = False  # whether one of our own updates is under way
         self.after_saving: list[Callable[[], None]] = []
         # The scenes and view layers that are ready for the frame being rendered, and all that a render has changed.
         self.ready_to_render: set[tuple[int, str]] = set()
@@ -50,6 +70,18 @@ class State:
         self.inventory = None
         for feature in self.features:
             feature.forget()
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Mark the operators and updates within this block as ours, and not a script's."""
+        was_working, self.working = self.working, True
+        try:
+            yield
+        finally:
+            self.working = was_working
+
+    def demands(self) -> Demands:
+        return Demands(self.pause.is_on, self.keep_active, self.reach)
 
     def feature(self, kind: type[AnyFeature]) -> AnyFeature:
         return next(feature for feature in self.features if isinstance(feature, kind))

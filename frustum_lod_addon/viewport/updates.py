@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from bpy.types import Scene, ViewLayer
 
 from ..blender import viewports
+from ..blender.relations import own_scenes
 from ..blender.settings import settings_of, stamp_format
 from ..core import CameraContext, InputError
 from . import decision
@@ -16,16 +17,19 @@ from .report import Report
 from .state import Outcome, state
 
 
+@state.at_work()
 def evaluate(scene: Scene) -> Report:
     settings_of(scene)
     view_layer = viewports.view_layer_of(scene)
     return _decide(view_layer, state.inventory_of(view_layer))[1]
 
 
+@state.at_work()
 def apply(scene: Scene, defer_measuring: bool = False, limit_loading: bool = False) -> Outcome:
     """Update a scene's viewport. The outcome says whether any work is left for a later call."""
     started = time.perf_counter()
     stamp_format(scene)
+    restore_backgrounds(scene)
     view_layer = viewports.view_layer_of(scene)
     inventory = state.inventory_of(view_layer, defer_measuring)
     context, report = _decide(view_layer, inventory)
@@ -34,14 +38,22 @@ def apply(scene: Scene, defer_measuring: bool = False, limit_loading: bool = Fal
         for feature in state.features:
             feature.present(update)
     seconds = time.perf_counter() - started
-    outcome = Outcome(context, inventory.boxes, report, seconds, inventory.pending, update.loading)
+    outcome = Outcome(context, inventory.placements.boxes, report, seconds, inventory.pending, update.loading)
     state.outcomes[scene.session_uid] = outcome
     return outcome
 
 
 def refresh() -> None:
     """Read the scenes afresh, and update those that are applied."""
-    _apply_again(state.applied_scenes())
+    apply_again(state.applied_scenes())
+
+
+def restore_backgrounds(scene: Scene) -> None:
+    """What another camera has culled would be missing from this scene's view."""
+    behind = [each for each in own_scenes(scene.background_set) if each.session_uid in state.outcomes]
+    # A scene that is itself on show holds nothing back while it is a background.
+    if behind := [each for each in behind if state.outcomes[each.session_uid].report.held_back]:
+        restore(behind)
 
 
 @contextmanager
@@ -52,9 +64,10 @@ def restored() -> Iterator[None]:
     try:
         yield
     finally:
-        _apply_again(applied)
+        apply_again(applied)
 
 
+@state.at_work()
 def restore(scenes: Sequence[Scene]) -> None:
     """Undo `apply`, from the records in the file alone."""
     for feature in state.features:
@@ -64,24 +77,29 @@ def restore(scenes: Sequence[Scene]) -> None:
     state.inventory = None
 
 
+@state.at_work()
 def suspend(blend: str) -> Callable[[], None]:
     """Restore every scene for saving to a file, without evaluating any. Returns the function that undoes that."""
     steps = [feature.suspend(blend) for feature in state.features]
 
+    @state.at_work()
     def resume() -> None:
         for step in steps:
             step()
-        state.objects_changed()
+        refresh()
 
     return resume
 
 
 def _decide(view_layer: ViewLayer, inventory: Inventory) -> tuple[CameraContext, Report]:
     context, notes = decision.view_of(viewports.scene_of(view_layer), view_layer.depsgraph)
-    return context, decision.decide(view_layer, inventory, context, notes, state.feature(CloudPoints).shown)
+    return context, decision.decide(
+        view_layer, inventory, context, notes, state.feature(CloudPoints).shown, state.demands()
+    )
 
 
-def _apply_again(scenes: list[Scene]) -> None:
+def apply_again(scenes: list[Scene]) -> None:
+    """Update scenes that were applied. One that no longer can be, as without a camera, is left as it is."""
     state.objects_changed()
     for scene in scenes:
         with suppress(InputError):

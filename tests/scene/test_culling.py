@@ -223,22 +223,23 @@ WAYS_BACK = {
 
 
 @pytest.mark.parametrize("way", WAYS_BACK)
-def test_a_culled_object_comes_back(scene, way):
+def test_a_culled_object_comes_back(scene, way, disabling):
     obj = build.cube(location=BEHIND)
     obj.parent = build.cube("Parent", (0, 0, 50))
     obj.matrix_parent_inverse.translation = (0, 0, -50)
     obj.parent.parent = build.add("Grandparent")
     assert not drawn(scene, obj)
-    assert obj.hide_viewport
+    assert obj.hide_viewport == disabling
     WAYS_BACK[way](scene, obj)
     found = api.evaluate(scene).to_dict()["objects"][obj.name]
-    assert not observe.visible(obj)
+    # One that was disabled is enabled as soon as it changes, so that Blender evaluates it.
+    assert disabling or not observe.visible(obj)
     assert drawn(scene, obj)
     api.restore(scene)
     assert found == pytest.approx(api.evaluate(scene).to_dict()["objects"][obj.name])
 
 
-def test_deferred_measuring_leaves_the_rest_pending(scene):
+def test_deferred_measuring_leaves_the_rest_pending(scene, disabling):
     obj = build.cube(location=BEHIND)
     api.apply(scene)
     _together_with_the_camera(scene, obj)

@@ -82,6 +82,6 @@ def test_a_save_to_a_full_disk_leaves_the_scene_applied_and_the_old_file(scene, 
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
-    assert (obj.hide_viewport, path.read_bytes()) == (True, before)
+    assert (obj.visible_get(), path.read_bytes()) == (False, before)
     api.restore(scene)
-    assert not obj.hide_viewport
+    assert obj.visible_get()

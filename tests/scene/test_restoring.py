@@ -12,7 +12,7 @@ from support.build import BEHIND
 
 
 @pytest.fixture
-def mixed(scene):
+def mixed(scene, disabling):
     """One object for each way of being taken out of the viewport, ours or the user's."""
     build.cube("Seen")
     build.cube("Static", BEHIND)
@@ -119,7 +119,7 @@ def test_what_the_user_shows_and_then_hides_is_theirs(mixed):
     assert culled() == {"Static", "Modified"}
 
 
-def test_an_object_whose_collection_is_excluded_is_given_back(scene):
+def test_an_object_whose_collection_is_excluded_is_given_back(scene, disabling):
     obj = build.cube(location=BEHIND, collection=build.collection("Set"))
     api.apply(scene)
     bpy.context.view_layer.layer_collection.children["Set"].exclude = True
@@ -221,7 +221,7 @@ def test_undo_of_a_new_material_leaves_no_pointer_to_it(scene, tmp_path, kind):
     assert names == {"Old"}
 
 
-def test_the_selection_of_another_view_layer_survives(scene):
+def test_the_selection_of_another_view_layer_survives(scene, disabling):
     obj, other = build.cube(location=BEHIND), scene.view_layers.new("Other")
     bpy.context.view_layer.update(), other.update()
     obj.select_set(True, view_layer=other)

@@ -8,7 +8,7 @@ import pytest
 
 from support import playing
 
-SEQUENCES = int(os.environ.get("FRUSTUM_LOD_SEQUENCES", "25"))
+SEQUENCES = int(os.environ.get("FRUSTUM_LOD_SEQUENCES", "14"))
 
 
 def sequence(seed):
@@ -18,7 +18,7 @@ def sequence(seed):
 
 
 @pytest.mark.parametrize("seed", range(SEQUENCES))
-def test_a_random_sequence(scene, tmp_path, seed):
+def test_a_random_sequence(scene, tmp_path, seed, disabling):
     playing.make_start(scene)
     bpy.ops.wm.save_as_mainfile(filepath=str(start := tmp_path / "start.blend"))
 

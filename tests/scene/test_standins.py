@@ -5,17 +5,14 @@ import numpy as np
 import pytest
 
 from frustum_lod_addon import api
-from frustum_lod_addon.viewport import detail
 from support import build, observe
 
 FULL = 1280
 
 
-@pytest.fixture(params=["few", "many"])
-def rocks(scene, request, monkeypatch):
+@pytest.fixture
+def rocks(scene, disabling):
     """Three in the distance, one close by, and one behind the camera."""
-    if request.param == "many":
-        monkeypatch.setattr(detail, "MANY", 2)
     mesh, group = build.rock(4), build.collection("Rocks")
     mesh.materials.append(build.material())
     places = [(-5, 90, 0), (0, 90, 0), (5, 90, 0), (0, 3, 0), build.BEHIND]
@@ -67,7 +64,8 @@ def test_changes_are_followed(scene, rocks):
     added = build.add("Added", rocks[0].data, (12, 90, 0))
     assert triangles(scene, [rocks[0], rocks[4], added]) == [80] * 3
     bpy.data.objects.remove(added)
-    rocks[1].hide_set(True)
+    with api.paused(scene):
+        rocks[1].hide_set(True)
     build.animate(rocks[2], "location", {1: (5, 90, 0), 2: (6, 90, 0)})
     scene.frame_set(2)
     assert triangles(scene, rocks[:3]) == [80, 0, FULL]

@@ -110,3 +110,12 @@ def psnr(first, second):
 def blocks():
     kinds = ("objects", "meshes", "materials", "collections", "node_groups", "scenes")
     return {kind: sorted(getattr(bpy.data, kind).keys()) for kind in kinds}
+
+
+def curves(obj):
+    animation = obj.animation_data
+    if not (animation and animation.action):
+        return []
+    if bpy.app.version < (4, 4):
+        return list(animation.action.fcurves)
+    return list(animation.action.layers[0].strips[0].channelbag(animation.action_slot).fcurves)

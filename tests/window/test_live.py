@@ -56,9 +56,12 @@ def test_undo_save_and_delete_during_live(window, tmp_path):
     window.run(f"bpy.ops.wm.save_as_mainfile(filepath={str(tmp_path / 'a.blend')!r})")
     window.settle()
     assert not window.run("scene.objects['Cube 6'].visible_get()")
-    window.run("bpy.app.timers.register(lambda: bpy.ops.wm.revert_mainfile() and None)")
-    window.until("not live.state.running")
-    assert window.run("observe.user_data() == before")
+    window.run("scene['marker'] = 1; bpy.app.timers.register(lambda: bpy.ops.wm.revert_mainfile() and None)")
+    window.until("live.state.running and 'marker' not in scene and not scene.objects['Cube 6'].visible_get()")
+    assert window.run("live.stop(); observe.user_data() == before")
+    window.run("bpy.ops.wm.save_mainfile(); bpy.app.timers.register(lambda: bpy.ops.wm.revert_mainfile() and None)")
+    window.settle()
+    assert not window.run("live.state.running")
 
 
 def test_shadows_in_the_viewport_keep_what_is_off_screen(window):

@@ -39,12 +39,12 @@ def test_a_click_selects_the_original_which_can_be_edited(rocks):
     for key in ("g", "z", "2", "Return"):
         rocks.input("key", key)
     rocks.input("key", "alt+a")
-    rocks.until("rocks[0].location.z == 2 and max(triangles()) < 5120")
+    rocks.until("rocks[0].location.z == 2 and max(triangles()[1:]) < 5120")
 
 
 def test_select_all_never_leaves_the_instancer_selected(rocks):
     rocks.input("key", "a")
-    rocks.until("bpy.context.selected_objects == [scene.camera]")
+    rocks.until("set(bpy.context.selected_objects) == {scene.camera, *rocks}")
 
 
 @pytest.mark.parametrize("shading", ["SOLID", "MATERIAL"])
@@ -76,17 +76,20 @@ def test_the_viewport_looks_the_same(rocks, tmp_path, shading):
 def test_local_view_keeps_its_objects(rocks):
     rocks.run("""
         scene.frustum_lod.source = "VIEWPORT"
-        sys.modules["frustum_lod_addon.events.selection"].select(bpy.context.view_layer, rocks[1])
+        sys.modules["frustum_lod_addon.events.outliner"].select(bpy.context.view_layer, rocks[1])
         bpy.ops.view3d.localview(frame_selected=False)
         rocks[1].select_set(False)
     """)
     rocks.settle()
     assert rocks.run("[obj.name for obj in scene.objects if obj.visible_get(viewport=space)]") == ["Rock 1"]
-    rocks.run("bpy.ops.view3d.localview(frame_selected=False)")
+    rocks.run("bpy.ops.view3d.localview(frame_selected=False); bpy.context.view_layer.objects.active = None")
     rocks.until("max(triangles()) < 5120")
 
 
 def test_another_add_on_that_disables_a_held_object_is_obeyed(rocks):
+    rocks.run("[build.add('More', mesh, (n, -50, 0)) for n in range(500)] and None")
+    rocks.settle()
+    assert rocks.run("rocks[1].hide_viewport")
     rocks.run("rocks[1].hide_viewport = True")
     rocks.until("observe.drawn_at(rocks[1]) is None")
     assert rocks.run("live.stop(); [rock.hide_viewport for rock in rocks]") == [False, True, False]

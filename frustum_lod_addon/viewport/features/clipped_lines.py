@@ -8,15 +8,15 @@ from bpy.types import Scene
 
 from ... import lines
 from ...blender import camera, viewports
-from ...blender.settings import settings_of
 from ...core import InputError
+from ..report import Kept
 from .base import Feature, Update
 
 
 class ClippedLines(Feature):
     def present(self, update: Update) -> None:
         marked = update.inventory.table.objects_where(update.inventory.table.is_line)
-        if settings_of(update.scene).paused:
+        if Kept.PAUSED in update.report.kept:
             lines.restore(marked)
         else:
             lines.clip(marked, update.context, update.view_layer.depsgraph, write=True)

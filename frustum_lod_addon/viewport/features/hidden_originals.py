@@ -22,7 +22,8 @@ class HiddenOriginals(Feature):
     def present(self, update: Update) -> None:
         view_layer, table, visibility = update.view_layer, update.inventory.table, update.inventory.visibility
         away = update.report.is_held_back
-        disable = away & table.can_disable & ~visibility.selected_elsewhere
+        may_disable = table.can_disable & update.inventory.settled & ~visibility.must_be_evaluated
+        disable = away & may_disable & update.report.detail.many
         hide = away & ~disable
         show = table.objects_where(visibility.hidden & ~hide)
         enable = table.objects_where(table.disabled_by_us & ~disable)
@@ -30,9 +31,10 @@ class HiddenOriginals(Feature):
             # What someone else has shown comes off the record.
             ours = set(table.objects_where(visibility.hidden))
             show += [obj for obj in hiding.hidden_objects(view_layer) if obj not in ours]
-        if table is not self._table:
+        if table is not self._table and not update.defer_measuring:
             enable += hiding.disabled_outside(view_layer)
-        self._table, self._visibility = table, visibility
+            self._table = table
+        self._visibility = visibility
         hiding.set_disabled(table.objects_where(disable & ~visibility.disabled), enable)
         hiding.set_hidden(view_layer, table.objects_where(hide & ~visibility.hidden), show)
         update.inventory.note_held_back(disable, hide)

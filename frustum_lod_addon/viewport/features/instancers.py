@@ -1,182 +1,92 @@
-"""The data-blocks that draw stand-ins. Each carries a role, by which it is table and removed again.
+"""The objects that draw a scene's stand-ins. Each data-block carries a role, by which it is found and removed again.
 
-An instancer has a vertex for each object, with its matrix and the number of the prototype to draw there.
-A prototype is an object, in no scene, with one level of a mesh and one set of materials.
+An instancer has a vertex for each object, with its matrix and the number of the prototype to draw there. An instance
+takes its colour from its instancer, so there is one for each object colour.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import ID, Scene
+from bpy.types import Scene
 
-from ...blender import marks, nodes, versions
-from ...core import palette
+from ...blender import attributes, marks, nodes, versions
 from ...core.arrays import Array
+from .prototypes import Prototypes, delete, marked
 
 _NAME = "Frustum LOD Stand-ins"
-
-Materials = tuple[Any, ...]
-Prototype = tuple[Any, Materials | int]  # a mesh, with its materials or the level to tint it as
-
-
-@dataclass(frozen=True)
-class Members:
-    """One row for each object that may be stood in for."""
-
-    rows: Array  # in the object table
-    uids: Array
-    matrices: Array
-    groups: Array
-    colours: Array  # of each group
-    variants: Array
-    prototypes: list[list[Prototype | None]]  # of each variant, by level
+Colour = tuple[float, ...]
 
 
 class Instancers:
-    """The stand-ins of one scene: an instancer for each object colour, and the prototypes that they share."""
-
     def __init__(self, scene: Scene) -> None:
-        self.scene = scene
-        self.members: Members | None = None
-        self.made_for: object = None  # the inventory's revision and the settings behind the members
-        self.placed_at = 0  # the inventory's move count when the matrices were written
-        self.levels: Array = np.empty(0, np.int8)  # of each member, or -1
-        self._forget_blocks()
+        remove([scene])
+        self._scene, self.prototypes = scene, Prototypes()
+        self._objects: dict[Colour, Any] = {}
+        self._members: dict[Colour, Array] = {}
+        self._written: dict[Colour, Array] = {}
 
-    def _forget_blocks(self) -> None:
-        self._collection: Any = None
-        self._instancers: dict[tuple[float, ...], Any] = {}
-        self._by_colour: dict[tuple[float, ...], Array] = {}
-        self._written: dict[tuple[float, ...], Array] = {}
-        self._prototypes: dict[Prototype, Any] = {}
-        self._tints: dict[int, Any] = {}
-        self._made = 0
-
-    def set_members(self, members: Members) -> None:
-        self.members = members
-        if self._collection is None:
-            remove([self.scene])
-            if not len(members.rows):
-                return
-            self._collection = _marked(bpy.data.collections.new(f".{_NAME}"))
-        self._make_prototypes(members)
-        colours = [tuple(colour) for colour in members.colours.tolist()]
-        self._by_colour = {
-            colours[group]: np.flatnonzero(members.groups == group) for group in np.unique(members.groups)
-        }
-        # An instancer outlives its members: a transform that began with a click on it may still hold it.
-        for colour in self._by_colour.keys() | self._instancers.keys():
+    def set_members(self, groups: Array, colours: Array) -> None:
+        """`groups` has a row of `colours` for each object that may be stood in for."""
+        self._members = {tuple(colours[group].tolist()): np.flatnonzero(groups == group) for group in np.unique(groups)}
+        self._written = {}
+        for colour in self._members.keys() | self._objects.keys():
             mesh = self._instancer(colour).data
             mesh.clear_geometry()
-            mesh.vertices.add(len(self._by_colour.get(colour, ())))
-            mesh.attributes.new("matrix", "FLOAT4X4", "POINT")
-            mesh.attributes.new("prototype", "INT", "POINT")
+            mesh.vertices.add(len(self._members.get(colour, ())))
             mesh.update_tag()
-        self._written = {}
-        self.place(members.matrices)
 
     def place(self, matrices: Array) -> None:
-        self.members = replace(self.members, matrices=matrices)
-        for colour, indices in self._by_colour.items():
-            self._write(colour, "matrix", matrices[indices].transpose(0, 2, 1).astype(np.float32, order="C"))
+        for colour, indices in self._members.items():
+            self._write(colour, "matrix", "FLOAT4X4", matrices[indices].transpose(0, 2, 1))
 
-    def draw(self, levels: Array) -> None:
-        self.levels = levels
-        numbers = self._numbers[self.members.variants, levels] if self._by_colour else levels
-        for colour, indices in self._by_colour.items():
-            wanted = numbers[indices] if len(self._by_colour) > 1 else numbers
+    def draw(self, numbers: Array) -> None:
+        """Show the prototype of this number for each member, or nothing for -1."""
+        for colour, indices in self._members.items():
+            wanted = numbers[indices] if len(self._members) > 1 else numbers
             if colour not in self._written or not np.array_equal(wanted, self._written[colour]):
                 self._written[colour] = wanted
-                self._write(colour, "prototype", wanted)
-
-    def rebuild(self) -> None:
-        """Make the data-blocks again, after `remove` has deleted them."""
-        self._forget_blocks()
-        if self.members is not None:
-            self.set_members(self.members)
-            self.draw(self.levels)
+                self._write(colour, "prototype", "INT", wanted)
 
     def is_intact(self) -> bool:
-        """Whether all our data-blocks are still in place. The user may have deleted or moved one."""
+        """Whether all our data-blocks are still in place. The user may have deleted, moved or hidden one."""
         try:
-            in_place = all(obj.users_collection == (self.scene.collection,) for obj in self._instancers.values())
-            return in_place and (self._collection is None or len(self._collection.objects) == len(self._prototypes))
+            top = self._scene.collection.objects
+            in_place = all(top.get(obj.name) == obj and not obj.hide_viewport for obj in self._objects.values())
+            return in_place and self.prototypes.is_intact()
         except ReferenceError:
             return False
 
-    def _write(self, colour: tuple[float, ...], name: str, values: Array) -> None:
-        mesh = self._instancers[colour].data
-        mesh.attributes[name].data.foreach_set("value", values.ravel())
+    def _write(self, colour: Colour, name: str, data_type: str, values: Array) -> None:
+        mesh = self._objects[colour].data
+        attributes.write(mesh, name, data_type, values)
         mesh.update_tag()
 
-    def _make_prototypes(self, members: Members) -> None:
-        wanted = dict.fromkeys(each for variant in members.prototypes for each in variant if each)
-        # One that stayed would count as a user of its mesh, and stop the user from applying a transform.
-        if unwanted := [self._prototypes.pop(each) for each in list(self._prototypes) if each not in wanted]:
-            bpy.data.batch_remove(unwanted)
-        for mesh, look in (each for each in wanted if each not in self._prototypes):
-            # Collection Info lists them by name, so the names keep them in the order in which they were made.
-            self._made += 1
-            obj = self._prototypes[mesh, look] = _marked(bpy.data.objects.new(f".Stand-in {self._made:09}", mesh))
-            materials = [self._tint(look)] * len(mesh.materials) if isinstance(look, int) else look
-            for slot, material in zip(obj.material_slots, materials, strict=False):
-                if slot.material != material:
-                    slot.link = "OBJECT"
-                    slot.material = material
-            self._collection.objects.link(obj)
-        numbers = {each: number for number, each in enumerate(self._prototypes)}
-        # The last column is for level -1.
-        self._numbers = np.full(
-            (len(members.prototypes), max(map(len, members.prototypes), default=0) + 1), -1, np.int32
-        )
-        for row, variant in enumerate(members.prototypes):
-            self._numbers[row, : len(variant)] = [numbers[each] if each else -1 for each in variant]
-
-    def _tint(self, level: int) -> Any:
-        if level not in self._tints:
-            material = self._tints[level] = _marked(bpy.data.materials.new(f".Frustum LOD Level {level}"))
-            material.diffuse_color = (*palette.to_linear(palette.of_levels(np.array([level])))[0], 1)
-            versions.node_tree(material).nodes["Principled BSDF"].inputs[
-                "Base Color"
-            ].default_value = material.diffuse_color
-        return self._tints[level]
-
-    def _instancer(self, colour: tuple[float, ...]) -> Any:
-        if colour not in self._instancers:
-            obj = self._instancers[colour] = _marked(
-                bpy.data.objects.new(_NAME, _marked(bpy.data.meshes.new(f".{_NAME}")))
-            )
-            obj.color, obj.hide_render = colour, True
-            obj.lock_location = obj.lock_rotation = obj.lock_scale = (True,) * 3
-            modifier = obj.modifiers.new(_NAME, "NODES")
-            modifier.node_group = nodes.find(marks.STAND_IN) or _build()
-            versions.set_input(modifier, "Prototypes", self._collection)
-            self.scene.collection.objects.link(obj)
-        return self._instancers[colour]
+    def _instancer(self, colour: Colour) -> Any:
+        if colour not in self._objects:
+            obj = self._objects[colour] = marked(bpy.data.objects.new(_NAME, marked(bpy.data.meshes.new(f".{_NAME}"))))
+            obj.color, obj.hide_render, obj.hide_select = colour, True, True
+            modifier = nodes.add_modifier(obj, _NAME, nodes.find(marks.STAND_IN) or _build())
+            versions.set_input(modifier, "Prototypes", self.prototypes.collection)
+            self._scene.collection.objects.link(obj)
+        return self._objects[colour]
 
 
 def remove(scenes: Sequence[Scene]) -> None:
     """Delete the stand-ins of these scenes, and those of no scene. They are found by their role alone."""
-    group = nodes.find(marks.STAND_IN)
     groups = [collection for collection in bpy.data.collections if marks.is_stand_in(collection)]
-    if not (group or groups):
+    if not (groups or nodes.find(marks.STAND_IN)):
         return
-    instancers = [obj for obj in bpy.data.objects if marks.is_stand_in(obj) and obj.modifiers]
+    ours = [obj for obj in bpy.data.objects if marks.is_stand_in(obj)]
+    instancers = [obj for obj in ours if obj.modifiers]
     staying = [obj for obj in instancers if obj.users_scene and not set(obj.users_scene) & set(scenes)]
     in_use = {versions.get_input(obj.modifiers[0], "Prototypes") for obj in staying}
-    groups = [collection for collection in groups if collection not in in_use]
-    prototypes = [obj for collection in groups for obj in collection.objects]
-    bpy.data.batch_remove([*set(instancers).difference(staying), *groups, *prototypes])
+    prototypes = [obj for obj in ours if not obj.modifiers]
+    bpy.data.batch_remove([*set(instancers).difference(staying), *set(groups).difference(in_use)])
+    delete([obj for obj in prototypes if not obj.users])
     kinds = (bpy.data.meshes, bpy.data.materials, bpy.data.node_groups)
     bpy.data.batch_remove([block for kind in kinds for block in kind if not block.users and marks.is_stand_in(block)])
-
-
-def _marked(block: ID) -> Any:
-    marks.give_role(block, marks.STAND_IN)
-    return block
 
 
 def _build() -> Any:

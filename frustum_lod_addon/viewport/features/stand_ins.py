@@ -1,89 +1,113 @@
 """Stand-ins: static objects drawn as instances, so that a change of view costs one array write."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import bpy
 import numpy as np
-from bpy.types import Object, Scene, ViewLayer
+from bpy.types import Scene
 
+from ...blender import bulk
 from ...blender.settings import settings_of
 from ...core.arrays import Array
 from ...levels import chains
-from ..inventory.reader import Inventory
 from . import instancers
 from .base import Feature, Update
-from .instancers import Instancers, Materials, Members, Prototype
+
+_UNKNOWN = -2
 
 
 class StandIns(Feature):
     def __init__(self) -> None:
-        self.by_scene: dict[int, Instancers] = {}  # by session uid
+        self._by_scene: dict[int, SceneStandIns] = {}  # by session uid
 
     def present(self, update: Update) -> None:
-        scene, inventory, detail = update.scene, update.inventory, update.report.detail
-        uid, rows, tinted = scene.session_uid, np.flatnonzero(detail.members), settings_of(scene).tint_levels
-        current = self.by_scene.setdefault(uid, Instancers(scene))
-        made_for = (inventory.revision, detail.many, tinted)
-        if current.made_for != made_for or not np.array_equal(rows, current.members.rows):
-            if not current.is_intact():
-                current = self.by_scene[uid] = Instancers(scene)
-            current.set_members(_members(update.view_layer, inventory, rows, detail.many, tinted))
-            current.made_for = made_for
-        elif inventory.moved_since(current.placed_at, rows):
-            current.place(inventory.matrices[rows])
-        current.placed_at = inventory.move_count
-        current.draw(detail.stand_in_levels[rows])
+        scene, uid = update.scene, update.scene.session_uid
+        if not update.report.detail.members.any():
+            if self._by_scene.pop(uid, None):
+                instancers.remove([scene])
+            return
+        if uid not in self._by_scene or not self._by_scene[uid].suits(update):
+            self._by_scene[uid] = SceneStandIns(update)
+        self._by_scene[uid].show(update)
 
     def restore(self, scenes: Sequence[Scene]) -> None:
         instancers.remove(scenes)
         for scene in scenes:
-            self.by_scene.pop(scene.session_uid, None)
+            self._by_scene.pop(scene.session_uid, None)
 
     def suspend(self, blend: str) -> Callable[[], None]:
-        instancers.remove(list(bpy.data.scenes))
-        return self._rebuild
+        """The update that follows a save makes them again."""
+        self.restore(list(bpy.data.scenes))
+        return lambda: None
 
     def forget(self) -> None:
-        self.by_scene.clear()
-
-    def _rebuild(self) -> None:
-        for each in self.by_scene.values():
-            each.rebuild()
+        self._by_scene.clear()
 
 
-def _members(view_layer: ViewLayer, inventory: Inventory, rows: Array, many: bool, tinted: bool) -> Members:
-    table, index = inventory.table, inventory.chains
-    if not len(rows):
-        return Members(rows, rows, np.empty((0, 4, 4)), rows, np.empty((0, 4)), rows, [])
-    variants: dict[tuple[int, int, Materials], int] = {}
-    numbers: list[int] = []
-    prototypes: list[list[Prototype | None]] = []
-    full_meshes = np.where(table.plain[rows] & many, table.meshes[rows], 0)
-    columns = (rows.tolist(), full_meshes.tolist(), index.rows[rows].tolist(), inventory.materials_of(rows, view_layer))
-    for row, mesh, chain, materials in zip(*columns, strict=True):
-        key = (mesh, chain, materials)
-        if key not in variants:
-            variants[key] = len(prototypes)
-            coarser = index.catalogue.chains[chain].meshes if chain >= 0 else []
-            prototypes.append(_prototypes(table.objects[row], bool(mesh), coarser, materials, tinted))
-        numbers.append(variants[key])
-    looks = inventory.appearance(view_layer)
-    return Members(
-        rows=rows,
-        uids=table.uids[rows],
-        matrices=inventory.matrices[rows],
-        groups=looks.groups[rows],
-        colours=looks.colours,
-        variants=np.array(numbers),
-        prototypes=prototypes,
-    )
+class SceneStandIns:
+    """The arrays have a row for each member: an object that may be stood in for."""
 
+    def __init__(self, update: Update) -> None:
+        self._instancers = instancers.Instancers(update.scene)
+        self._tinted = settings_of(update.scene).tint_levels
+        self._placements = self._appearance = self._table = self._chains = cast(Any, None)
+        self._uids: Array = np.empty(0, np.int32)
+        self._groups: Array = self._uids
+        self._colours: Array = self._uids
+        self._numbers: Array = np.empty((0, 0), np.int32)  # of each level's prototype
+        self._placed_at = self._styled_at = 0
 
-def _prototypes(
-    obj: Object, with_full: bool, coarser: list[Any], materials: Materials, tinted: bool
-) -> list[Prototype | None]:
-    found: list[Prototype | None] = [(obj.data, materials) if with_full else None]
-    for level, mesh in enumerate(coarser, 1):
-        found.append((mesh, level if tinted else chains.materials_for(mesh, obj, materials)))
-    return found
+    def suits(self, update: Update) -> bool:
+        return self._tinted == settings_of(update.scene).tint_levels and self._instancers.is_intact()
+
+    def show(self, update: Update) -> None:
+        inventory, detail = update.inventory, update.report.detail
+        rows, placements = np.flatnonzero(detail.members), inventory.placements
+        if self._follow_members(update, rows) or placements is not self._placements:
+            self._placements, self._placed_at = placements, -1
+        if self._placed_at < placements.clock and (placements.placed_at[rows] > self._placed_at).any():
+            self._instancers.place(placements.matrices[rows])
+        if self._styled_at != inventory.style_clock:
+            self._numbers[inventory.styled_at[rows] > self._styled_at] = _UNKNOWN
+        self._placed_at, self._styled_at = placements.clock, inventory.style_clock
+
+        levels = detail.stand_in_levels[rows]
+        drawn = np.flatnonzero(levels >= 0)
+        for index in drawn[self._numbers[drawn, levels[drawn]] == _UNKNOWN].tolist():
+            self._numbers[index, levels[index]] = self._number_of(update, rows[index], int(levels[index]))
+        numbers = np.full(len(rows), -1, np.int32)
+        numbers[drawn] = self._numbers[drawn, levels[drawn]]
+        self._instancers.draw(numbers)
+
+    def _follow_members(self, update: Update, rows: Array) -> bool:
+        """Give the instancers a vertex for each member. Returns whether that has changed them."""
+        table, looks = update.inventory.table, update.inventory.appearance(update.view_layer)
+        uids, catalogue = table.uids[rows], update.inventory.chains.catalogue
+        same = np.array_equal(uids, self._uids)
+        if not same or table is not self._table:
+            renumbered = self._instancers.prototypes.keep_only(table.meshes[rows])
+            numbers = np.full((len(rows), catalogue.errors.shape[1] + 1), _UNKNOWN, np.int32)
+            if catalogue is self._chains and not renumbered:
+                _, now, before = np.intersect1d(uids, self._uids, assume_unique=True, return_indices=True)
+                numbers[now] = self._numbers[before]
+            self._numbers, self._uids, self._table, self._chains = numbers, uids, table, catalogue
+        if same and looks is self._appearance:
+            return False
+        self._appearance, groups = looks, looks.groups[rows]
+        if same and np.array_equal(groups, self._groups) and np.array_equal(looks.colours, self._colours):
+            return False
+        self._groups, self._colours = groups, looks.colours
+        self._instancers.set_members(groups, looks.colours)
+        return True
+
+    def _number_of(self, update: Update, row: int, level: int) -> int:
+        table, index, prototypes = update.inventory.table, update.inventory.chains, self._instancers.prototypes
+        obj = table.objects[row]
+        materials = bulk.materials_of(obj if table.plain[row] else obj.evaluated_get(update.view_layer.depsgraph))
+        if not level:
+            return prototypes.number_of(bulk.mesh_of(obj), materials, table.meshes[row])
+        mesh = index.catalogue.chains[index.rows[row]].meshes[level - 1]
+        if self._tinted:
+            return prototypes.number_of(mesh, (prototypes.tint(level),) * len(mesh.materials), table.meshes[row])
+        return prototypes.number_of(mesh, chains.materials_for(mesh, obj, materials), table.meshes[row])

@@ -7,7 +7,7 @@ from bpy.types import ViewLayer
 
 from ...core.arrays import Array
 from ...levels.reasons import Reason
-from .object_table import ObjectTable
+from .object_table import ObjectTable, carried
 
 # An instance takes its colour from its instancer, so each colour needs one.
 MAX_COLOURS = 64
@@ -22,6 +22,11 @@ class Appearance:
     groups: Array  # a row of `colours`
     colours: Array
     must_stay_real: dict[Reason, Array]
+
+    def carried(self, stay: Array, added: int) -> "Appearance":
+        """The same for a table that has lost and gained rows. It says nothing true of the added ones."""
+        masks = {reason: carried(mask, stay, added, False) for reason, mask in self.must_stay_real.items()}
+        return Appearance(carried(self.groups, stay, added, 0), self.colours, masks)
 
 
 def read(view_layer: ViewLayer, table: ObjectTable) -> Appearance:

@@ -1,12 +1,16 @@
 """Which chain each object of an inventory has, if any."""
 
-import numpy as np
-from bpy.types import Mesh, Object
+from typing import Any
 
+import bpy
+import numpy as np
+from bpy.types import Mesh
+
+from ...blender import bulk
 from ...core.arrays import Array
 from ...levels import chains, eligibility, fingerprint
 from ...levels.reasons import Reason
-from .object_table import ObjectTable
+from .object_table import ObjectTable, carried
 
 
 class ChainIndex:
@@ -19,6 +23,25 @@ class ChainIndex:
 
     def reset(self, table: ObjectTable) -> None:
         self.catalogue, self.rows, self.reasons = chains.Catalogue(), np.full(len(table.uids), -1), {}
+        self._meshes = bulk.uids(bpy.data.meshes)
+
+    def is_current(self) -> bool:
+        """Whether the catalogue still holds: no level was deleted, and no mesh has brought a chain along."""
+        meshes = bulk.uids(bpy.data.meshes)
+        if np.array_equal(meshes, self._meshes):
+            return True
+        new = np.flatnonzero(~np.isin(meshes, self._meshes)).tolist()
+        present: list[Any] = bpy.data.meshes.values()
+        self._meshes = meshes
+        brought = (key for index in new for key in chains.keys_on(present[index]))
+        return all(map(self.catalogue.get, brought)) and bool(np.isin(self.catalogue.level_uids, meshes).all())
+
+    def carry(self, stay: Array, added: int) -> None:
+        """Follow the table, as it loses and gains rows."""
+        self.rows = carried(self.rows, stay, added, -1)
+        if self.reasons and not stay.all():
+            new_rows = (np.cumsum(stay) - 1).tolist()
+            self.reasons = {new_rows[row]: why for row, why in self.reasons.items() if stay[row]}
 
     def drop(self, table: ObjectTable, row: int) -> None:
         """Forget the chain of an object whose geometry has changed."""
@@ -32,16 +55,17 @@ class ChainIndex:
 
     def find_plain(self, table: ObjectTable, rows: Array) -> None:
         """Look up the chains of objects that draw their mesh as it is."""
-        renewed = set(rows.tolist()) if self.reasons else ()
-        self.reasons = {row: why for row, why in self.reasons.items() if row not in renewed}
+        if not self.catalogue.chains:
+            return
         meshes, first, inverse = np.unique(table.meshes[rows], return_index=True, return_inverse=True)
-        found = np.empty(len(meshes), np.int64)
+        found, reasons = np.empty(len(meshes), np.int64), []
         for index, (uid, row) in enumerate(zip(meshes.tolist(), rows[first].tolist(), strict=True)):
-            obj = table.objects[row]
-            found[index] = self._find(uid, obj.data) if not obj.data.is_editmode else -1
-            if found[index] < 0 and (why := self._reason(obj, obj.data)):
-                self.reasons |= dict.fromkeys(rows[inverse == index].tolist(), why)
+            mesh = bulk.mesh_of(table.objects[row])
+            found[index] = -1 if mesh.is_editmode else self._find(uid, mesh)
+            reasons.append(eligibility.for_missing_levels(table.objects[row], mesh) if found[index] < 0 else None)
         self.rows[rows] = found[inverse]
+        renewed = self.reasons | dict(zip(rows.tolist(), (reasons[index] for index in inverse.tolist()), strict=True))
+        self.reasons = {row: why for row, why in renewed.items() if why}
 
     def find(self, table: ObjectTable, row: int, mesh: Mesh, has_instances: bool) -> None:
         """Look up the chain of any other object, by its evaluated mesh."""
@@ -51,7 +75,7 @@ class ChainIndex:
             return
         usable = not (has_instances or obj.data.is_editmode or eligibility.of_object(obj))
         self.rows[row] = self._find(table.uids[row] if obj.modifiers else table.meshes[row], mesh) if usable else -1
-        if self.rows[row] < 0 and (why := self._reason(obj, mesh)):
+        if self.rows[row] < 0 and (why := eligibility.for_missing_levels(obj, mesh)):
             self.reasons[row] = why
 
     def _find(self, uid: int, mesh: Mesh) -> int:
@@ -60,7 +84,3 @@ class ChainIndex:
         if uid not in self._keys:
             self._keys[uid] = fingerprint.of(mesh)
         return self.catalogue.row_of(self._keys[uid])
-
-    def _reason(self, obj: Object, mesh: Mesh) -> Reason | None:
-        """A reason is only worth giving in a file that uses levels."""
-        return eligibility.for_missing_levels(obj, mesh) if self.catalogue.chains else None

@@ -1,188 +1,133 @@
-"""The facts about each object that are slow to read, and that change only with the scene's structure."""
+"""One row for each object of a view layer, but for our own instancers."""
 
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
-import bpy
 import numpy as np
-from bpy.types import ID, Object, Scene, ViewLayer
+from bpy.types import Object, ViewLayer
+from numpy.typing import ArrayLike
 
-from ...blender import bulk, hiding, marks, nodes, stored, tags, viewports
-from ...blender.dependencies import is_force
+from ...blender import bulk, marks, nodes, tags, viewports
 from ...core.arrays import Array
 from ...scatters import ownership
-
-_GEOMETRY = {
-    "MESH",
-    "CURVE",
-    "SURFACE",
-    "META",
-    "FONT",
-    "CURVES",
-    "POINTCLOUD",
-    "VOLUME",
-    "GPENCIL",
-    "GREASEPENCIL",
-}
-# Blender draws the surfaces of these as instances.
-_GENERATED = {"CURVE", "SURFACE", "META", "FONT"}
-_TRANSFORM_CHANNELS = ("animation_data", "constraints", "rigid_body", "rigid_body_constraint")
+from . import facts
 
 
-@dataclass
 class ObjectTable:
-    """One row for each object of a view layer, but for our own instancers."""
+    def __init__(self, objects: list[Object], uids: Array, known: Array, needed_elsewhere: Array) -> None:
+        """`known` has the facts of each object, and `needed_elsewhere` the session uids of those that others use."""
+        self.objects, self.uids, self.facts, self.needed_elsewhere = objects, uids, known, needed_elsewhere
+        self._by_uid = np.argsort(uids, kind="stable")
+        self._sorted_uids = uids[self._by_uid]
+        self.meshes, self.has_geometry, self.scatters = (
+            known[name].copy() for name in ("mesh", "has_geometry", "scatters")
+        )
+        self.is_line, self.is_cloud, self.animated = (
+            known[name].copy() for name in ("is_line", "is_cloud", "animated")
+        )
+        self.always_keep, self.disabled_by_us = known["always_keep"].copy(), known["disabled_by_us"].copy()
+        self.tags = known["tag"].astype(np.int8)
+        self.can_tag = known["local"] & (self.tags != tags.FOREIGN)
 
-    objects: list[Object]
-    rows: dict[int, int]  # by session uid
-    uids: Array
-    parents: Array  # a row, or -1
-    depths: Array  # how many ancestors
-    meshes: Array  # session uid, or 0
-    has_geometry: Array
-    scatters: Array  # may draw more than its own bounds hold
-    is_line: Array
-    is_cloud: Array
-    fixed: Array  # its world matrix follows from its own and its parents' stored values
-    plain: Array  # a fixed mesh with no modifiers: we can follow it while it is disabled
-    can_disable: Array  # plain, and nothing else depends on its being enabled
-    always_keep: Array
-    tags: Array
-    can_tag: Array
-    disabled_by_us: Array
-    culls_itself: Array  # has our instance modifier
-    _ordered_among: int = -1  # how many objects the view layer had then, since our instancers come and go
-    _order: Array | None = None  # where each row is in the view layer, if not in the same place
+        self.parents = np.full(len(uids), -1)  # a row, or -1
+        children = np.flatnonzero(known["parent"])
+        self.parents[children] = self.rows_of(known["parent"][children])
+        self.depths = np.zeros(len(uids), np.int64)  # how many ancestors
+        ancestors = self.parents.copy()
+        while (below := np.flatnonzero(ancestors >= 0)).size:
+            self.depths[below] += 1
+            ancestors[below] = self.parents[ancestors[below]]
+
+        # Its world matrix follows from its own and its parents' stored values.
+        self.fixed = ~self.with_descendants(~known["fixed"] | ((known["parent"] != 0) & (self.parents < 0)))
+        # A fixed mesh with no modifiers: we can tell when it changes, even while it is disabled.
+        self.plain = self.fixed & known["bare"] & ~self.scatters & ~self.is_line
+        self.can_disable = self.plain & known["local"] & ~self.among(needed_elsewhere)
+        with_modifier = ownership.objects_in(self.objects_where(self.scatters))
+        self.culls_itself = self.among([obj.session_uid for obj in with_modifier])
+        self._order: Array | None = None  # where each row is in the view layer, if not in the same place
+        self._ordered_among = -1  # how many objects the view layer had then, since our instancers come and go
+
+    @cached_property
+    def mesh_users(self) -> Array:
+        """For each row, how many rows have its mesh."""
+        _, inverse, counts = np.unique(self.meshes, return_inverse=True, return_counts=True)
+        return counts[inverse]
+
+    @classmethod
+    def of(cls, view_layer: ViewLayer) -> "ObjectTable":
+        objects: list[Any] = list(view_layer.objects)
+        uids = bulk.uids(view_layer.objects)
+        if nodes.find(marks.STAND_IN):
+            theirs = [not marks.is_stand_in(obj) for obj in objects]
+            objects, uids = list(compress(objects, theirs)), uids[theirs]
+        return cls(objects, uids, facts.of_all(objects), facts.needed_elsewhere(viewports.scene_of(view_layer)))
+
+    def turnover(self, view_layer: ViewLayer) -> tuple[Array, list[Object]]:
+        """Which rows are still in the view layer, and the objects that are new in it."""
+        viewports.sync(view_layer)
+        present = bulk.uids(view_layer.objects)
+        new = np.flatnonzero(self.rows_of(present) < 0).tolist()
+        objects: list[Any] = view_layer.objects.values() if new else []
+        return self.among(present), [objects[index] for index in new if not marks.is_stand_in(objects[index])]
+
+    def renewed(self, stay: Array, reread: Array, added: list[Object], needed_elsewhere: Array) -> "ObjectTable":
+        """A table of the rows that stay, followed by the added objects. Only those and `reread` are read."""
+        known = self.facts.copy()
+        known["tag"], known["disabled_by_us"] = self.tags, self.disabled_by_us
+        known[reread] = facts.of_all(self.objects_where(reread))
+        objects = self.objects if stay.all() else list(compress(self.objects, stay.tolist()))
+        uids = np.r_[self.uids[stay], np.array([obj.session_uid for obj in added], np.int32)]
+        known = np.concatenate([known if stay.all() else known[stay], facts.of_all(added)])
+        return ObjectTable(objects + added, uids, known, needed_elsewhere)
+
+    def rows_of(self, uids: ArrayLike) -> Array:
+        """The row of each session uid, or -1."""
+        if not len(self.uids):
+            return np.full(np.shape(uids), -1)
+        places = np.searchsorted(self._sorted_uids, uids).clip(max=len(self.uids) - 1)
+        return np.where(self._sorted_uids[places] == uids, self._by_uid[places], -1)
+
+    def among(self, uids: ArrayLike) -> Array:
+        """A mask of the rows that have these session uids."""
+        rows, mask = self.rows_of(uids), np.zeros(len(self.uids), bool)
+        mask[rows[rows >= 0]] = True
+        return mask
+
+    def with_descendants(self, mask: Array) -> Array:
+        mask = mask.copy()
+        for depth in range(1, self.depths.max(initial=0) + 1):
+            rows = np.flatnonzero(self.depths == depth)
+            mask[rows] |= mask[self.parents[rows]]
+        return mask
 
     def objects_where(self, mask: Array) -> list[Object]:
         return [self.objects[row] for row in np.flatnonzero(mask).tolist()]
+
+    def read(self, view_layer: ViewLayer, name: str, dtype: Any, *shape: int) -> Array:
+        """One property of every row."""
+        values = bulk.read(view_layer.objects, name, dtype, *shape)
+        order = self._order_among(view_layer, len(values))
+        return values if order is None else values.take(order, axis=0)
+
+    def names(self, view_layer: ViewLayer) -> list[str]:
+        names = view_layer.objects.keys()
+        order = self._order_among(view_layer, len(names))
+        return names if order is None else np.array(names, object)[order].tolist()
 
     def _order_among(self, view_layer: ViewLayer, count: int) -> Array | None:
         if count != self._ordered_among:
             present = bulk.uids(view_layer.objects)
             self._ordered_among, self._order = count, None
             if not np.array_equal(present, self.uids):
-                by_uid = np.argsort(present)
-                self._order = by_uid[np.searchsorted(present, self.uids, sorter=by_uid)]
+                rows = self.rows_of(present)
+                self._order = np.zeros(len(self.uids), np.int64)
+                self._order[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
         return self._order
 
-    def read(self, view_layer: ViewLayer, name: str, dtype: Any, *shape: int) -> Array:
-        values = bulk.read(view_layer.objects, name, dtype, *shape)
-        order = self._order_among(view_layer, len(values))
-        return values if order is None else values.take(order, axis=0)
 
-    def matrices(self, view_layer: ViewLayer, name: str) -> Array:
-        # Blender stores columns first.
-        return self.read(view_layer, name, np.float32, 4, 4).transpose(0, 2, 1)
-
-    def names(self, view_layer: ViewLayer) -> list[str]:
-        names = view_layer.objects.keys()
-        order = self._order_among(view_layer, len(names))
-        return names if order is None else [names[index] for index in order.tolist()]
-
-
-class Facts(NamedTuple):
-    """What one object says of itself."""
-
-    parent: int
-    mesh: int
-    tag: int
-    has_geometry: bool
-    scatters: bool
-    is_line: bool
-    is_cloud: bool
-    fixed: bool
-    bare: bool  # a mesh with nothing that changes its shape
-    always_keep: bool
-    local: bool
-    disabled_by_us: bool
-
-
-def read(view_layer: ViewLayer) -> ObjectTable:
-    objects: list[Any] = list(view_layer.objects)
-    uids = bulk.uids(view_layer.objects)
-    if nodes.find(marks.STAND_IN):
-        theirs = [not marks.is_stand_in(obj) for obj in objects]
-        objects, uids = list(compress(objects, theirs)), uids[theirs]
-    rows = dict(zip(uids.tolist(), range(len(uids)), strict=True))
-    facts = np.array([_facts_of(obj, rows) for obj in objects], list(Facts.__annotations__.items()))
-    column = {name: facts[name].copy() for name in Facts._fields}
-
-    parents, fixed, depths = column["parent"], column["fixed"], np.zeros(len(objects), np.int64)
-    ancestors = parents.copy()
-    while (below := np.flatnonzero(ancestors >= 0)).size:
-        fixed[below] &= fixed[ancestors[below]]
-        depths[below] += 1
-        ancestors[below] = parents[ancestors[below]]
-
-    plain = fixed & column["bare"] & ~column["scatters"] & ~column["is_line"]
-    culls_itself = np.zeros(len(objects), bool)
-    culls_itself[[rows[obj.session_uid] for obj in ownership.objects_in(compress(objects, column["scatters"]))]] = True
-    return ObjectTable(
-        objects=objects,
-        rows=rows,
-        uids=uids,
-        parents=parents,
-        depths=depths,
-        meshes=column["mesh"],
-        has_geometry=column["has_geometry"],
-        scatters=column["scatters"],
-        is_line=column["is_line"],
-        is_cloud=column["is_cloud"],
-        fixed=fixed,
-        plain=plain,
-        can_disable=plain & column["local"] & ~np.isin(uids, _needed_elsewhere(viewports.scene_of(view_layer))),
-        always_keep=column["always_keep"],
-        tags=column["tag"].astype(np.int8),
-        can_tag=column["local"] & (column["tag"] != tags.FOREIGN),
-        disabled_by_us=column["disabled_by_us"],
-        culls_itself=culls_itself,
-    )
-
-
-def _facts_of(obj: Object, rows: dict[int, int]) -> Facts:
-    kind, parent, modifiers = obj.type, obj.parent, obj.modifiers
-    parent_row = rows.get(parent.session_uid, -1) if parent else -1
-    fixed = not any(getattr(obj, channel) for channel in _TRANSFORM_CHANNELS)
-    is_template = False
-    if parent:
-        # A curve can carry its children along its path.
-        fixed &= parent_row >= 0 and obj.parent_type == "OBJECT" and parent.type != "CURVE"
-        is_template = parent.instance_type in ("VERTS", "FACES")
-    instancer = obj.is_instancer if kind != "EMPTY" else obj.instance_type == "COLLECTION"
-    scatters = instancer or kind in _GENERATED or any(m.type in ("NODES", "PARTICLE_SYSTEM") for m in modifiers)
-    mesh = obj.data if kind == "MESH" else None
-    bare = mesh and not (modifiers or mesh.shape_keys or is_force(obj))
-    return Facts(
-        parent=parent_row,
-        mesh=mesh.session_uid if mesh else 0,
-        tag=tags.read(obj),
-        has_geometry=kind in _GEOMETRY or (kind == "EMPTY" and instancer),
-        scatters=scatters,
-        is_line=marks.is_line(obj),
-        is_cloud=marks.is_cloud(obj),
-        fixed=fixed,
-        bare=bool(bare),
-        always_keep=marks.settings_on(obj).frustum_lod_keep or is_template,
-        local=stored.is_local(obj),
-        disabled_by_us=hiding.is_disabled_by_us(obj),
-    )
-
-
-def _needed_elsewhere(scene: Scene) -> Array:
-    """The session uids of objects that others use. Disabling one would remove it from those too."""
-    found: list[int] = []
-    groups: list[Any] = [other.objects for other in bpy.data.scenes if other != scene]
-    for block, users in bpy.data.user_map(key_types={"OBJECT", "COLLECTION"}).items():
-        users = {user for user in users if not isinstance(user, bpy.types.Collection | Scene)}
-        if isinstance(block, bpy.types.Collection):
-            if users:
-                groups.append(block.all_objects)
-        elif any(not _is_plain_child(user, block) for user in users):
-            found.append(block.session_uid)
-    return np.concatenate([np.array(found, np.int32), *map(bulk.uids, groups)])
-
-
-def _is_plain_child(user: Any, parent: ID) -> bool:
-    return getattr(user, "parent", None) == parent and not user.modifiers
+def carried(values: Array, stay: Array, added: int, fill: Any) -> Array:
+    """A column for a renewed table: the values of the rows that stay, and `fill` for the added ones."""
+    new = np.full((added, *values.shape[1:]), fill, values.dtype)
+    return np.concatenate([values if stay.all() else values[stay], new])

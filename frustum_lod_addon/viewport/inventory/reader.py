@@ -1,34 +1,43 @@
 """The objects of a view layer as arrays, refreshed only for what has changed.
 
-Blender does not evaluate a disabled object, so its `matrix_world` and `bound_box` go stale. For those
-*dormant* rows the inventory works both out from the stored values.
+An object that we have disabled is never left with stale values: as soon as it changes, it is enabled again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from enum import Flag, auto
+from itertools import compress
 from typing import Any
 
 import numpy as np
-from bpy.types import Depsgraph, Object, ViewLayer
+from bpy.types import Depsgraph, Material, Object, ViewLayer
 
-from ...blender import bulk, hiding, marks, measure, tags, viewports
+from ...blender import hiding, marks, measure, render_only, tags, viewports
 from ...clouds import record
-from ...core.arrays import Array, extent, stretches
-from ...core.boxes import Boxes
+from ...core.arrays import Array
 from ...scatters import counter
-from . import appearance, object_table, visibility
+from . import appearance, facts, object_table, visibility
 from .chain_index import ChainIndex
 from .changes import Changes
 from .object_table import ObjectTable
+from .placements import Placements
 from .visibility import Visibility
-
-# Past this share of the objects, reading them all in one call is faster than reading each.
-_BULK_SHARE = 0.02
 
 
 def key_of(view_layer: ViewLayer) -> tuple[int, str]:
     """What identifies a view layer, even after an undo."""
-    return viewports.scene_of(view_layer).session_uid, view_layer.name
+    return view_layer.id_data.session_uid, view_layer.name
+
+
+class Check(Flag):
+    """The ways in which a disabled object can change without the depsgraph naming it."""
+
+    NOTHING = 0
+    TRANSFORMS = auto()
+    MESHES = auto()
+    STRUCTURE = auto()
+    EYES = auto()
+    APPEARANCE = auto()
 
 
 class Inventory:
@@ -36,25 +45,25 @@ class Inventory:
 
     table: ObjectTable
     visibility: Visibility
+    placements: Placements
 
     def __init__(self, view_layer: ViewLayer) -> None:
         self.key = key_of(view_layer)
-        self._changes = Changes(structure=True)
-        self._muted = False
         self.chains = ChainIndex()
-        self.move_count = 0  # rises whenever a row is placed anew
-        self.revision = object()  # new whenever stand-ins may need other prototypes or colours
-        self._materials: dict[int, tuple[Any, ...]] = {}  # by row, as far as stand-ins have needed them
+        self._changes = Changes(everything=True)
+        self._due = Check.NOTHING
+        self._enabled: set[int] = set()  # the session uids of objects that have changed while they were disabled
+        self._muted = False
+        self._flags_written = False  # whether someone may have disabled an object that we had disabled already
         self._appearance: appearance.Appearance | None = None
-        self._appearance_stale = True
         self._scattered: dict[int, measure.Measure] = {}
-        self._mesh_bounds: dict[int, Array] = {}
-        self._check_objects = self._check_meshes = False
+        self._displacing: set[Material] = set()
+        self.style_clock = 0  # rises whenever rows may have got other materials or levels
 
     @property
     def pending(self) -> bool:
         """Whether a refresh has deferred some measuring."""
-        return self._check_objects or self._check_meshes or bool(self._unmeasured.any())
+        return bool(self._due & ~Check.APPEARANCE) or bool(self.unmeasured.any())
 
     def refresh(self, view_layer: ViewLayer, defer_measuring: bool = False) -> None:
         """Read what has changed. An object whose measuring is deferred counts as visible."""
@@ -62,33 +71,33 @@ class Inventory:
         try:
             self._read(view_layer, changes, defer_measuring)
         except BaseException:
-            self._changes.structure = True
+            self._changes.everything = True
             raise
+
+    def enable_changed(self, view_layer: ViewLayer, thorough: bool) -> None:
+        """Call from a handler, so that Blender evaluates the changed objects before anyone can read them.
+
+        Unless `thorough`, it looks only if nothing that the depsgraph lists explains the update.
+        """
+        changes = self._changes
+        if changes.everything or not self.visibility.disabled.any() or not (thorough or changes.unexplained):
+            return
+        if changes.structure:
+            self._renew(view_layer, changes, defer=False)
+        self._note_due(changes)
+        self._check_dormant(view_layer, changes)
 
     def appearance(self, view_layer: ViewLayer) -> appearance.Appearance:
         """The colours and display settings. They are read on demand, since only stand-ins need them."""
-        if self._appearance is None or self._appearance_stale:
-            old, self._appearance, self._appearance_stale = (
-                self._appearance,
-                appearance.read(view_layer, self.table),
-                False,
-            )
-            if old is None or not all(
-                map(np.array_equal, (old.groups, old.colours), (self._appearance.groups, self._appearance.colours))
-            ):
-                self.revision = object()
+        if self._appearance is None:
+            self._appearance = appearance.read(view_layer, self.table)
         return self._appearance
 
-    def materials_of(self, rows: Array, view_layer: ViewLayer) -> list[tuple[Any, ...]]:
-        """The materials that each of these objects is drawn with."""
-        table, known = self.table, self._materials
-        for row in (row for row in rows.tolist() if row not in known):
-            obj = table.objects[row]
-            known[row] = bulk.materials_of(obj if table.plain[row] else obj.evaluated_get(view_layer.depsgraph))
-        return [known[row] for row in rows.tolist()]
-
-    def moved_since(self, move_count: int, rows: Array) -> bool:
-        return move_count < self.move_count and bool((self._moved_at[rows] > move_count).any())
+    def holds_back(self, objects: Iterable[Object]) -> bool:
+        if self._changes.everything:
+            return True
+        held = self.visibility.disabled | self.visibility.hidden
+        return bool(held[self.table.among([obj.session_uid for obj in objects])].any())
 
     def note_update(self, depsgraph: Depsgraph, new_frame: bool) -> bool:
         """Take down what the depsgraph reports. Returns False if our own writes caused it."""
@@ -97,16 +106,25 @@ class Inventory:
         return not self._muted
 
     def note_objects_changed(self) -> None:
-        self._changes.structure = True
+        self._changes.everything = True
 
     def note_visibility_changed(self) -> None:
         self._changes.visibility = True
+
+    def note_rest(self) -> None:
+        """There is time for the slowest check: the display settings of every disabled object."""
+        self._changes.unexplained = True
 
     def note_tags(self, written: Array) -> None:
         self.table.tags[:] = np.where(self.table.tags == tags.FOREIGN, tags.FOREIGN, written)
 
     def note_held_back(self, disabled: Array, hidden: Array) -> None:
-        self.table.disabled_by_us, self.visibility.disabled, self.visibility.hidden = disabled, disabled, hidden
+        seen = self.visibility
+        seen.monitor_off, seen.eye_closed = (
+            seen.monitor_off ^ seen.disabled ^ disabled,
+            seen.eye_closed ^ seen.hidden ^ hidden,
+        )
+        self.table.disabled_by_us, seen.disabled, seen.hidden = disabled, disabled, hidden
 
     @contextmanager
     def own_writes(self, view_layer: ViewLayer) -> Iterator[None]:
@@ -118,197 +136,257 @@ class Inventory:
         finally:
             self._muted = was_muted
 
-    def _read(self, view_layer: ViewLayer, changes: Changes, defer_measuring: bool) -> None:
-        if changes.any_mesh:
-            self._check_meshes = True
-        self._appearance_stale |= changes.structure or changes.visibility or bool(changes.touched)
-        if changes.structure:
-            self._read_objects(view_layer)
-        elif changes.visibility:
-            was_edited = self.visibility.edited
-            self.visibility = visibility.read(view_layer, self.table)
-            changes.reshaped.update(self.table.uids[was_edited].tolist())
+    def _read(self, view_layer: ViewLayer, changes: Changes, defer: bool) -> None:
+        if changes.everything or changes.structure or changes.materials:
+            before, self._displacing = self._displacing, render_only.displacing_materials()
+            if before != self._displacing:
+                changes.everything, self._scattered = True, {}
+        if changes.structure or (Check.STRUCTURE in self._due and not defer):
+            changes.everything = changes.everything or not self.visibility.disabled.any()
+            if not changes.everything:
+                self._renew(view_layer, changes, defer)
+        if changes.everything:
+            self._read_everything(view_layer)
+        else:
+            self._read_visibility(view_layer, changes, defer)
+        self._note_due(changes)
         self._read_listed(view_layer, changes)
-        self._check_objects |= changes.any_object
-        if not defer_measuring or changes.unexplained or changes.structure:
-            self._check_dormant(view_layer, changes.structure)
-        if not defer_measuring or changes.structure:
+        if changes.everything or changes.unexplained or not defer or self._has_moved_disabled(changes):
+            self._check_dormant(view_layer, changes)
+        if self._enabled:
+            # Blender evaluates them as the block ends.
+            with self.own_writes(view_layer):
+                enabled, self._enabled = self._enabled, set()
+            self._read_listed(view_layer, Changes(moved=enabled))
+        if changes.everything or not defer:
             self._measure(view_layer)
+        if not defer:
+            self.settled[:] = self.known[:] = True
 
-    def _read_objects(self, view_layer: ViewLayer) -> None:
-        self.table = object_table.read(view_layer)
-        self.visibility = visibility.read(view_layer, self.table)
-        self.names = self.table.names(view_layer)
-        self._scattered = {uid: m for uid, m in self._scattered.items() if uid in self.table.rows}
-        self.matrices, self._bounds = _read_all(view_layer, self.table)
-        self._bases = self.table.matrices(view_layer, "matrix_basis")
-        self.counts = np.zeros((len(self.names), 2), np.int64)
-        self._unmeasured = self.table.has_geometry & ~self.table.is_line
-        self._bounds[self.table.scatters | self._dormant()] = np.nan
-        self.boxes = Boxes.placed(self._bounds, self.matrices)
-        self.stretches, self._moved_at = stretches(self.matrices), np.zeros(len(self.names), np.int64)
-        self.chains.reset(self.table)
-        self._materials, self.revision = {}, object()
+    def _read_everything(self, view_layer: ViewLayer) -> None:
+        table = self.table = ObjectTable.of(view_layer)
+        self.visibility = visibility.read(view_layer, table)
+        self.names = table.names(view_layer)
+        count = len(self.names)
+        self._scattered = {uid: known for uid, known in self._scattered.items() if table.rows_of(uid) >= 0}
+        self.counts: Array = np.zeros((count, 2), np.int64)
+        self.unmeasured: Array = table.has_geometry & ~table.is_line
+        self.render_only: Array = np.zeros(count, bool)  # a render may show more of it than the viewport does
+        self.settled: Array = np.ones(count, bool)  # it has not changed since the last rest, so it may be disabled
+        self.known: Array = np.ones(count, bool)  # it has been measured once, so it may be held back
+        self.style_clock += 1
+        self.styled_at: Array = np.full(count, self.style_clock)
+        self.chains.reset(table)
+        self._appearance = None
+        self.placements = Placements(count)
+        self.placements.read(view_layer, table, np.arange(count))
+        self.placements.bounds[~self.visibility.enabled] = np.nan
+        self.placements.place(np.arange(count))
+        self._due = Check.TRANSFORMS | Check.MESHES
+        self._enable(self.visibility.disabled & ~table.can_disable)
 
-    def _dormant(self) -> Array:
-        return self.visibility.disabled | ~self.visibility.enabled
+    def _renew(self, view_layer: ViewLayer, changes: Changes, defer: bool) -> None:
+        """Follow a change of structure, reading the objects that we disabled only where they have changed."""
+        old, disabled = self.table, self.visibility.disabled
+        stay, added = old.turnover(view_layer)
+        changes.structure = False
+        if not self.chains.is_current():
+            changes.everything = True
+        explained = bool(added) or not stay.all()
+        self._flags_written |= changes.collections and not explained
+        # A deleted parent moves its children, and a new object may instance or read the disabled ones.
+        quick = defer and explained and not (old.with_descendants(~stay) & stay).any()
+        quick = quick and not any(obj.modifiers or obj.is_instancer or obj.constraints for obj in added)
+        reread, elsewhere = stay & ~disabled, old.needed_elsewhere
+        if quick:
+            self._due |= Check.STRUCTURE
+        else:
+            rows = stay & disabled
+            reread[rows] = facts.no_longer_plain(old.objects_where(rows), old.facts[rows])
+            hiding.unkey(old.objects_where(reread & disabled), self._flags_written or changes.collections)
+            elsewhere = facts.needed_elsewhere(viewports.scene_of(view_layer))
+            self._due &= ~Check.STRUCTURE
+        table = self.table = old.renewed(stay, reread, added, elsewhere)
 
-    def _rows(self, uids: set[int]) -> Array:
-        rows = self.table.rows
-        return np.array([rows[uid] for uid in uids if uid in rows], np.int64)
+        def carry(values: Array, fill: Any) -> Array:
+            return object_table.carried(values, stay, len(added), fill)
 
-    def _place(self, rows: Array) -> None:
-        self.boxes[rows] = Boxes.placed(self._bounds[rows], self.matrices[rows])
-        self.move_count += bool(len(rows))
-        self.stretches[rows], self._moved_at[rows] = stretches(self.matrices[rows]), self.move_count
+        self.counts, self.render_only = carry(self.counts, 0), carry(self.render_only, False)
+        self.settled, self.styled_at = carry(self.settled, False), carry(self.styled_at, 0)
+        self.known = carry(self.known, False)
+        self.placements.carry(stay, len(added))
+        self.chains.carry(stay, len(added))
+        self.names = [*compress(self.names, stay.tolist()), *(obj.name for obj in added)]
+        self._appearance = self._appearance.carried(stay, len(added)) if quick and self._appearance else None
+        was_edited = table.uids[carry(self.visibility.edited, False)]
+        self.visibility = visibility.read(
+            view_layer, table, carry(self.visibility.eye_closed, False) if quick else None
+        )
+        changes.visibility = False
+
+        reread = carry(reread, True)
+        different = carry(old.facts["mesh"], 0) != table.meshes
+        changes.reshaped.update(table.uids[different].tolist(), was_edited.tolist())
+        changes.moved.update(table.uids[reread & ~table.scatters].tolist())
+        self.unmeasured = (carry(self.unmeasured, True) | (reread & (not quick))) & table.has_geometry & ~table.is_line
+        self._restyle(reread | (not quick))
+        if self._displacing and not quick:
+            self.unmeasured |= table.plain
+        self._enable(self.visibility.disabled & (reread | ~table.can_disable))
+
+    def _read_visibility(self, view_layer: ViewLayer, changes: Changes, defer: bool) -> None:
+        if changes.new_frame and self.table.animated.any():
+            flags = self.table.read(view_layer, "hide_viewport", bool)
+            changes.visibility |= not np.array_equal(flags, self.visibility.monitor_off)
+        if changes.visibility or (Check.EYES in self._due and not defer):
+            before = self.visibility
+            self.visibility = visibility.read(view_layer, self.table, before.eye_closed if defer else None)
+            self._due = self._due | Check.EYES if defer else self._due & ~Check.EYES
+            changes.reshaped.update(
+                self.table.uids[before.edited | (self.visibility.enabled & ~before.enabled)].tolist()
+            )
+
+    def _has_moved_disabled(self, changes: Changes) -> bool:
+        """Whether an object that has moved has descendants that we disabled."""
+        table = self.table
+        if not (changes.moved and table.depths.any()):
+            return False
+        return bool((table.with_descendants(table.among(list(changes.moved))) & self.visibility.disabled).any())
+
+    def _note_due(self, changes: Changes) -> None:
+        if changes.any_object:
+            self._due |= Check.TRANSFORMS | Check.APPEARANCE
+        if changes.any_mesh:
+            self._due |= Check.MESHES
+        changes.any_object = changes.any_mesh = False
+
+    def _restyle(self, rows: Array) -> None:
+        self.style_clock += 1
+        self.styled_at[rows] = self.style_clock
 
     def _read_listed(self, view_layer: ViewLayer, changes: Changes) -> None:
-        table = self.table
-        rows = self._rows(changes.moved | changes.touched)
-        renamed = {row: name for row in rows.tolist() if (name := table.objects[row].name) != self.names[row]}
-        if renamed:
+        table, placements = self.table, self.placements
+        if not (changes.moved or changes.reshaped or changes.touched or changes.unreported):
+            return
+        moved, reshaped, touched = (
+            table.among(list(each)) for each in (changes.moved, changes.reshaped, changes.touched)
+        )
+        dormant = self.visibility.disabled | ~self.visibility.enabled
+        if any(table.objects[row].name != self.names[row] for row in np.flatnonzero(moved | touched).tolist()):
             # Reports share the list, so it is replaced, never changed.
             self.names = table.names(view_layer)
+        touched &= table.has_geometry
+        if touched.any() and Check.STRUCTURE not in self._due:
+            self._appearance = None
+        for row in np.flatnonzero(touched & ~table.plain).tolist():
+            self.render_only[row] = render_only.has_more(table.objects[row], self._displacing)
+        if changes.unreported:
+            also_moved, also_reshaped = placements.differences(
+                view_layer, table, ~dormant & table.has_geometry & ~table.is_line
+            )
+            moved, reshaped = moved | also_moved, reshaped | also_reshaped
 
-        rows = self._rows(changes.moved | changes.reshaped)
-        stale = set(self._rows(changes.reshaped).tolist())
         # Legacy instances follow their source's transform too, and the depsgraph calls that a move.
+        rows = np.flatnonzero(moved | reshaped)
         owners = np.union1d(rows, table.parents[rows])
-        owners = owners[(owners >= 0) & table.scatters[owners]] if len(rows) else owners
-        stale.update(row for row in owners.tolist() if _scatters_objects(table.objects[row]))
-        rows = np.union1d(rows, list(stale)).astype(np.int64)
-        rows = rows[table.has_geometry[rows] & ~table.is_line[rows]]
-        if not len(rows):
-            return
-        if len(rows) > _BULK_SHARE * len(self.names):
-            matrices, bounds = (values[rows] for values in _read_all(view_layer, self.table))
-        else:
-            matrices = np.array([table.objects[row].matrix_world for row in rows])
-            bounds = np.array([measure.own_bounds(table.objects[row]) for row in rows])
-        self.matrices[rows] = matrices
-        self._bounds[rows] = np.where(table.scatters[rows, None, None], self._bounds[rows], bounds)
-        for row in stale.intersection(rows.tolist()):
-            self._unmeasured[row] = True
-            self._scattered.pop(table.uids[row], None)
-            self._mesh_bounds.pop(table.meshes[row], None)
-            self._materials.pop(row, None)
-            self.chains.drop(table, row)
-            if table.scatters[row]:
-                self._bounds[row] = np.nan
-        self._place(rows)
+        for row in owners[(owners >= 0) & table.scatters[owners]].tolist():
+            reshaped[row] |= _scatters_objects(table.objects[row])
+        drawn = table.has_geometry & ~table.is_line
+        rows, stale = np.flatnonzero((moved | reshaped) & ~dormant & drawn), reshaped & drawn
+        if len(rows):
+            placements.read(view_layer, table, rows)
+        if stale.any():
+            self.unmeasured |= stale
+            self._restyle(stale)
+            placements.bounds[stale & table.scatters] = np.nan
+            for row in np.flatnonzero(stale).tolist():
+                self._scattered.pop(table.uids[row], None)
+                self.chains.drop(table, row)
+        placements.place(rows)
 
-    def _check_dormant(self, view_layer: ViewLayer, is_new: bool) -> None:
-        table = self.table
-        dormant = self._dormant()
-        check_objects, check_meshes = self._check_objects, self._check_meshes
-        self._check_objects = self._check_meshes = False
-        if check_meshes:
-            self._mesh_bounds.clear()
-            # In Edit Mode the change is accounted for, and there is one at every step.
-            if not self.visibility.edited.any():
-                self.chains.forget_fingerprints(np.unique(table.meshes))
+    def _check_dormant(self, view_layer: ViewLayer, changes: Changes) -> None:
+        """Look for the changes that the depsgraph has not named."""
+        table, placements, due = self.table, self.placements, self._due
+        self._due &= ~(Check.TRANSFORMS | Check.MESHES)
+        dormant = self.visibility.disabled | ~self.visibility.enabled
+        # In Edit Mode the change is accounted for, and there is one at every step.
+        if Check.MESHES in due and not self.visibility.edited.any():
+            self.chains.forget_fingerprints(np.unique(table.meshes))
         if not dormant.any():
             return
         changed = np.zeros(len(dormant), bool)
-        if check_objects or is_new:
-            self._appearance_stale = True
+        if Check.TRANSFORMS in due:
+            changed |= placements.follow_stored_transforms(view_layer, table, dormant)
             self.names = table.names(view_layer)
-            bases = self.table.matrices(view_layer, "matrix_basis")
-            changed |= is_new
-            changed[bulk.differing_rows(bases.transpose(0, 2, 1), self._bases.transpose(0, 2, 1))] = True
-            self._bases = bases
-            self._follow_parents(changed)
-        if check_meshes or is_new:
-            rows = np.flatnonzero(dormant & table.plain)
-            meshes, first, inverse = np.unique(table.meshes[rows], return_index=True, return_inverse=True)
-            bounds = [self._bounds_of_mesh(uid, row) for uid, row in zip(meshes.tolist(), rows[first], strict=True)]
-            self._bounds[rows] = np.array(bounds).reshape(-1, 2, 3)[inverse]
-            self._unmeasured[rows] = changed[rows] = True
-        self._place(np.flatnonzero(changed & dormant))
+        if Check.APPEARANCE in due and changes.unexplained:
+            self._appearance, self._due = None, self._due & ~Check.APPEARANCE
+        if Check.MESHES in due:
+            changed |= placements.follow_meshes(table, dormant & table.plain)
+            self.unmeasured |= dormant & table.plain
+        placements.place(np.flatnonzero(changed))
+        self._enable(placements.stale(view_layer, table, changed & self.visibility.disabled))
 
-    def _bounds_of_mesh(self, uid: int, row: int) -> Array:
-        if uid not in self._mesh_bounds:
-            self._mesh_bounds[uid] = extent(bulk.positions(self.table.objects[row].data))
-        return self._mesh_bounds[uid]
-
-    def _follow_parents(self, changed: Array) -> None:
-        """Work out the world matrices of changed rows, and of their descendants, which join `changed`."""
-        table = self.table
-        for depth in range(table.depths.max() + 1):
-            rows = np.flatnonzero((table.depths == depth) & table.fixed)
-            if depth:
-                changed[rows] |= changed[table.parents[rows]]
-            rows = rows[changed[rows]]
-            self.matrices[rows] = self._bases[rows]
-            if depth and len(rows):
-                inverses = np.array([table.objects[row].matrix_parent_inverse for row in rows])
-                self.matrices[rows] = self.matrices[table.parents[rows]] @ inverses @ self._bases[rows]
+    def _enable(self, rows: Array) -> None:
+        if rows.any():
+            hiding.set_disabled([], self.table.objects_where(rows))
+            self.note_held_back(self.visibility.disabled & ~rows, self.visibility.hidden)
+            self.settled[rows] = False
+            self._enabled.update(self.table.uids[rows].tolist())
 
     def _measure(self, view_layer: ViewLayer) -> None:
-        table = self.table
-        rows = np.flatnonzero(self._unmeasured)
+        table, placements = self.table, self.placements
+        rows = np.flatnonzero(self.unmeasured)
         if not len(rows):
             return
-        self._unmeasured[:] = False
-        self.counts = self.counts.copy()  # reports share the old one
+        self.unmeasured[:] = False
+        self.counts, chains_before = self.counts.copy(), self.chains.rows.copy()  # reports share the old counts
         plain = rows[table.plain[rows]]
         _, first, inverse = np.unique(table.meshes[plain], return_index=True, return_inverse=True)
-        counts = [measure.counts_of(table.objects[row].data) for row in plain[first]]
+        counts = [measure.counts_of(table.objects[row].data) for row in plain[first].tolist()]
         self.counts[plain] = np.array(counts).reshape(-1, 2)[inverse]
-        chains_before = self.chains.rows.copy()
         self.chains.find_plain(table, plain)
+        for row in (rows if self._displacing else rows[~table.plain[rows]]).tolist():
+            self.render_only[row] = render_only.has_more(table.objects[row], self._displacing)
 
         rows = rows[~table.plain[rows] & self.visibility.enabled[rows]]
-        unknown = [row for row in rows[table.scatters[rows]] if table.uids[row] not in self._scattered]
-        unknown = [row for row in unknown if self.visibility.shown[row]]
         # The modifier has counted these, and there may be millions of instances.
         counted = {row for row in rows[table.culls_itself[rows]].tolist() if counter.read(table.objects[row])}
-        unknown = [row for row in unknown if row not in counted]
-        disabled = rows[self.visibility.disabled[rows]]
-        with self._revealed(view_layer, disabled, [row for row in unknown if self.visibility.hidden[row]]):
-            depsgraph = view_layer.depsgraph
-            if unknown:
-                self._scattered |= _measure_scatters([table.objects[row] for row in unknown], depsgraph)
-            for row in disabled:
-                obj = table.objects[row]
-                self.matrices[row], self._bounds[row] = obj.matrix_world, measure.own_bounds(obj)
-            for row in rows.tolist():
-                data, known = table.objects[row].evaluated_get(depsgraph).data, self._scattered.get(table.uids[row])
-                if not table.scatters[row] or row in counted:
-                    self.counts[row] = measure.counts_of(data)
-                elif known:
-                    self._bounds[row], self.counts[row] = known.bounds, known.counts
-                else:
-                    self._bounds[row] = np.nan
-                self.chains.find(table, row, data, table.scatters[row] and (not known or known.has_instances))
-        self._place(rows)
-        if not np.array_equal(chains_before, self.chains.rows):
-            self.revision = object()
+        scatters = rows[table.scatters[rows] & self.visibility.shown[rows]].tolist()
+        unknown = [row for row in scatters if table.uids[row] not in self._scattered and row not in counted]
+        depsgraph = view_layer.depsgraph
+        if unknown:
+            with self._shown(view_layer, [table.objects[row] for row in unknown if self.visibility.hidden[row]]):
+                objects = [table.objects[row] for row in unknown]
+                self._scattered |= _measure_scatters(objects, depsgraph, self._displacing)
+        for row in rows.tolist():
+            data, known = table.objects[row].evaluated_get(depsgraph).data, self._scattered.get(table.uids[row])
+            if not table.scatters[row] or row in counted:
+                self.counts[row] = measure.counts_of(data)
+            elif known:
+                placements.bounds[row], self.counts[row] = known.bounds, known.counts
+            else:
+                placements.bounds[row] = np.nan
+            self.chains.find(table, row, data, table.scatters[row] and (not known or known.has_instances))
+        placements.place(rows)
+        self._restyle(chains_before != self.chains.rows)
 
     @contextmanager
-    def _revealed(self, view_layer: ViewLayer, disabled_rows: Array, hidden_rows: list[int]) -> Iterator[None]:
-        """Have Blender evaluate, for a moment, objects that we hold back."""
-        disabled = [self.table.objects[row] for row in disabled_rows]
-        hidden = [self.table.objects[row] for row in hidden_rows]
+    def _shown(self, view_layer: ViewLayer, hidden: list[Object]) -> Iterator[None]:
+        """Show objects that we hid for the length of this block: Blender lists no instances of a hidden one."""
         with self.own_writes(view_layer):
-            hiding.set_disabled([], disabled)
             hiding.set_hidden(view_layer, [], hidden)
             view_layer.update()
             try:
                 yield
             finally:
                 hiding.set_hidden(view_layer, hidden, [])
-                hiding.set_disabled(disabled, [])
 
 
-def _read_all(view_layer: ViewLayer, table: ObjectTable) -> tuple[Array, Array]:
-    matrices = np.ascontiguousarray(table.matrices(view_layer, "matrix_world"), dtype=np.float64)
-    return matrices, measure.bounds_from_corners(table.read(view_layer, "bound_box", np.float32, 8, 3))
-
-
-def _measure_scatters(objects: list[Object], depsgraph: Depsgraph) -> dict[int, measure.Measure]:
+def _measure_scatters(
+    objects: list[Object], depsgraph: Depsgraph, displacing: set[Material]
+) -> dict[int, measure.Measure]:
     clouds = {obj.session_uid: record.measure_whole(obj) for obj in objects if marks.is_cloud(obj)}
-    return clouds | measure.with_instances([obj for obj in objects if not marks.is_cloud(obj)], depsgraph)
+    return clouds | measure.with_instances([obj for obj in objects if not marks.is_cloud(obj)], depsgraph, displacing)
 
 
 def _scatters_objects(obj: Object) -> bool:

@@ -18,19 +18,24 @@ class Visibility:
     shown: Array  # as the user left it: Blender would draw it, but for us
     disabled: Array  # by us
     hidden: Array  # by us
+    eye_closed: Array  # by anyone
+    monitor_off: Array  # by anyone
+    active: Array
     in_scope: Array
     selected: Array
-    selected_elsewhere: Array  # in another view layer, which disabling it would undo
+    must_be_evaluated: Array  # it may move with a selected parent, or disabling would deselect it in another view layer
     isolated: Array  # in a viewport's Local View
     edited: Array  # in a mode other than Object Mode, or sharing a mesh that is
 
 
-def read(view_layer: ViewLayer, table: ObjectTable) -> Visibility:
+def read(view_layer: ViewLayer, table: ObjectTable, known_eyes: Array | None = None) -> Visibility:
+    """Eyes can only be read one by one. With `known_eyes`, those of the objects that we disabled are not read."""
+
     def among(collections: list[Any]) -> Array:
-        return np.isin(table.uids, np.concatenate([np.empty(0, np.int32), *map(bulk.uids, collections)]))
+        return table.among(np.concatenate([np.empty(0, np.int32), *map(bulk.uids, collections)]))
 
     def marked(objects: list[Object]) -> Array:
-        return np.isin(table.uids, [obj.session_uid for obj in objects])
+        return table.among([obj.session_uid for obj in objects])
 
     enabled_groups: list[Any] = []
     shown_groups: list[Any] = []
@@ -48,20 +53,25 @@ def read(view_layer: ViewLayer, table: ObjectTable) -> Visibility:
 
     # A flag that someone else has cleared is theirs again.
     monitor = table.read(view_layer, "hide_viewport", bool)
-    eye = np.array([obj.hide_get(view_layer=view_layer) for obj in table.objects], bool)
     disabled = monitor & table.disabled_by_us
+    eye = np.zeros(len(disabled), bool) if known_eyes is None else known_eyes & disabled
+    unknown = np.ones(len(disabled), bool) if known_eyes is None else ~disabled
+    eye[unknown] = [obj.hide_get(view_layer=view_layer) for obj in table.objects_where(unknown)]
     hidden = eye & marked(hiding.hidden_objects(view_layer))
-    enabled = among(enabled_groups) & (~monitor | disabled)
+    in_enabled = among(enabled_groups)
+    in_shown = in_enabled if len(shown_groups) == len(enabled_groups) else among(shown_groups)
+    enabled = in_enabled & (~monitor | disabled)
 
     settings = settings_of(viewports.scene_of(view_layer))
     in_scope = table.has_geometry.copy()
     if settings.scope == "COLLECTIONS":
         in_scope &= among([item.collection.all_objects for item in settings.collections if item.collection])
 
-    selected = list(view_layer.objects.selected)
-    edited = marked([obj for obj in (*selected, view_layer.objects.active) if obj and obj.mode != "OBJECT"])
-    edited |= (table.meshes != 0) & np.isin(table.meshes, table.meshes[edited])
-    shown = enabled & among(shown_groups) & (~eye | hidden)
+    selected, active = list(view_layer.objects.selected), view_layer.objects.active
+    edited = marked([obj for obj in (*selected, active) if obj and obj.mode != "OBJECT"])
+    if edited.any():
+        edited |= (table.meshes != 0) & np.isin(table.meshes, table.meshes[edited])
+    shown = enabled & in_shown & (~eye | hidden)
     local_views = [space for space in viewports.spaces(viewports.scene_of(view_layer)) if space.local_view]
     isolated = marked(
         [
@@ -77,4 +87,17 @@ def read(view_layer: ViewLayer, table: ObjectTable) -> Visibility:
         if other != view_layer
         for obj in other.objects.selected
     ]
-    return Visibility(enabled, shown, disabled, hidden, in_scope, marked(selected), marked(others), isolated, edited)
+    return Visibility(
+        enabled=enabled,
+        shown=shown,
+        disabled=disabled,
+        hidden=hidden,
+        eye_closed=eye,
+        monitor_off=monitor,
+        active=marked([active] if active else []),
+        in_scope=in_scope,
+        selected=marked(selected),
+        must_be_evaluated=table.with_descendants(marked(selected)) | marked(others),
+        isolated=isolated,
+        edited=edited,
+    )

@@ -1,0 +1,73 @@
+"""The same steps give the same work, with Live on and off. Gestures need a window: see tests/window."""
+
+import os
+
+import bpy
+import numpy as np
+import pytest
+
+from frustum_lod_addon.events import live
+from frustum_lod_addon.viewport.state import state
+from support import artist
+
+# Odd seeds play on 2,000 objects, where they are disabled, and even ones on 20, where they are hidden.
+SEQUENCES = int(os.environ.get("FRUSTUM_LOD_WORK_SEQUENCES", "10"))
+COUNTS = (20, 2000)
+
+
+def sequence(seed):
+    random = np.random.default_rng(seed)
+    names = random.choice([*artist.STEPS, *["select_one"] * 5, "grab", "look"], random.integers(8, 20)).tolist()
+    return list(zip(names, random.integers(0, 10_000, len(names)).tolist(), strict=True))
+
+
+def play(start, steps, with_live, rests=()):
+    """What could be seen after each step, and at the end: the export, the open scene and the saved file."""
+    bpy.ops.wm.open_mainfile(filepath=str(start))
+    bpy.context.view_layer.update()
+    if with_live:
+        bpy.ops.frustum_lod.live()
+        assert state.outcomes[bpy.context.scene.session_uid].report.held_back > 10
+    worker, seen = artist.Artist(start.parent), []
+    for index, (name, number) in enumerate([*steps, ("export", 0), ("save", 0)]):
+        seen.append((name, worker.play(name, number), artist.glance()))
+        # No timer runs without a window. A second update is the one that Live makes at rest.
+        for _ in range(1 + (index in rests) if with_live else 0):
+            live._tick()
+    assert live.state.running == with_live, live.state.problem
+    if with_live:
+        bpy.ops.frustum_lod.live()
+    seen.append(("open scene", artist.everything()))
+    bpy.ops.wm.open_mainfile(filepath=str(start.with_name("saved.blend")))
+    return [*seen, ("saved file", artist.everything())]
+
+
+def difference(ours, theirs, path=()):
+    """The first place at which two nests of lists and dicts differ, or None."""
+    if ours == theirs:
+        return None
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        key = next(key for key in (*ours, *theirs) if ours.get(key) != theirs.get(key))
+        return difference(ours.get(key), theirs.get(key), (*path, key))
+    if isinstance(ours, list | tuple) and type(ours) is type(theirs) and len(ours) == len(theirs):
+        index = next(index for index, pair in enumerate(zip(ours, theirs, strict=True)) if pair[0] != pair[1])
+        return difference(ours[index], theirs[index], (*path, index))
+    return f"{path}: {ours!r:.300} with Live, {theirs!r:.300} without"
+
+
+@pytest.fixture(scope="module")
+def starts():
+    return {}
+
+
+@pytest.mark.parametrize("seed", range(SEQUENCES))
+def test_a_random_sequence(scene, tmp_path_factory, starts, seed):
+    count = COUNTS[seed % 2]
+    if count not in starts:
+        artist.make_set(scene, count)
+        starts[count] = tmp_path_factory.mktemp("work") / "start.blend"
+        bpy.ops.wm.save_as_mainfile(filepath=str(starts[count]))
+    steps = sequence(seed)
+    rests = [index for index, (_, number) in enumerate(steps) if number % 5 < 3]
+    found = difference(play(starts[count], steps, True, rests), play(starts[count], steps, False))
+    assert not found, f"{found} after {list(enumerate(steps))}"
