@@ -27,7 +27,7 @@ class Boxes:
             middle, half = (bounds[:, 1] + bounds[:, 0]) / 2, (bounds[:, 1] - bounds[:, 0]) / 2
             linear = matrices[:, :3, :3]
             centres = np.einsum("...ij,...j->...i", linear, middle) + matrices[:, :3, 3]
-            axes = linear.transpose(0, 2, 1) * half[:, :, None]
+            axes = np.multiply(linear.transpose(0, 2, 1), half[:, :, None], order="C")
             radii = np.sqrt(np.abs(axes @ axes.transpose(0, 2, 1)).sum(axis=(1, 2)))
             unknown = ~np.isfinite(radii + centres.sum(axis=1))
         centres[unknown], axes[unknown], radii[unknown] = np.nan, np.nan, np.nan
@@ -37,7 +37,8 @@ class Boxes:
         return len(self.radii)
 
     def __getitem__(self, rows: Array) -> "Boxes":
-        return Boxes(self.centres[rows], self.axes[rows], self.radii[rows])
+        """The boxes with these row numbers. `take` is several times as fast as indexing."""
+        return Boxes(*(values.take(rows, axis=0) for values in (self.centres, self.axes, self.radii)))
 
     def __setitem__(self, rows: Array, boxes: "Boxes") -> None:
         self.centres[rows], self.axes[rows], self.radii[rows] = boxes.centres, boxes.axes, boxes.radii

@@ -8,6 +8,8 @@ from .boxes import CUBE_CORNERS, CUBE_EDGES, Boxes
 # In this order, so that the state for several views is the largest of theirs.
 OUTSIDE, INTERSECT, INSIDE = 0, 1, 2
 STATE_NAMES = ("outside", "intersect", "inside")
+# The cross product of a and b is `b @ (a @ _CROSS).reshape(3, 3)`.
+_CROSS = np.cross(np.identity(3)[:, None], np.identity(3)).reshape(3, 9)
 
 
 def planes_of(view_projection: Array) -> Array:
@@ -65,8 +67,10 @@ def _distances(planes: Array, points: Array) -> Array:
 def _separated(corners: Array, boxes: Boxes) -> Array:
     """The separating axis test, on the axes that the frustum's own planes do not cover."""
     edges = corners[CUBE_EDGES[:, 1]] - corners[CUBE_EDGES[:, 0]]
-    faces = np.cross(boxes.axes, np.roll(boxes.axes, 1, axis=1))
-    across = np.cross(boxes.axes[:, :, None], edges).reshape(len(boxes), -1, 3)
+    # As matrices, cross products take a fraction of the time of `np.cross`.
+    crossing = (boxes.axes @ _CROSS).reshape(len(boxes), 3, 3, 3)
+    faces = (boxes.axes[:, (2, 0, 1), None] @ crossing)[:, :, 0]
+    across = (edges @ crossing).reshape(len(boxes), -1, 3)
     directions = np.concatenate([faces, across], axis=1)
     frustum = directions @ (corners - boxes.centres[:, None]).transpose(0, 2, 1)
     reach = np.abs(directions @ boxes.axes.transpose(0, 2, 1)).sum(axis=2)

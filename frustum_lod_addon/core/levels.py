@@ -31,7 +31,7 @@ def in_pixels(errors: Array, scales: Array) -> Array:
 
 def coarsest_within(errors: Array, limit: float) -> Array:
     """The coarsest level within the limit. `errors` is in pixels, with a column for each level from 1."""
-    return (errors <= limit).sum(axis=1)
+    return (errors <= limit) @ np.ones(errors.shape[1], np.int64)
 
 
 def by_error(errors: Array, limit: float, previous: Array) -> Array:

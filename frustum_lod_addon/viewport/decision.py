@@ -99,7 +99,9 @@ def decide(
         streamed.get(table.meshes[row], len(table.objects[row].data.vertices)) for row in cloud_rows
     ]
     return Report(
-        names=inventory.names,
+        uids=table.uids,
+        known_names=inventory.names,
+        may_be_renamed=inventory.may_be_renamed,
         listed=visibility.in_scope,
         shown=shown,
         states=states,

@@ -57,8 +57,8 @@ def choose(
     chain_rows = index.rows[rows]
     scales = seen.scales[rows] * inventory.placements.stretches[rows]
     scales[seen.states[rows] == OUTSIDE] /= settings.off_screen_factor
-    errors = levels.in_pixels(index.catalogue.errors[chain_rows], scales)
-    triangles = np.c_[counts[rows, TRIANGLES], index.catalogue.triangles[chain_rows]]
+    errors = levels.in_pixels(index.catalogue.errors.take(chain_rows, axis=0), scales)
+    triangles = np.column_stack([counts[rows, TRIANGLES], index.catalogue.triangles.take(chain_rows, axis=0)])
     error, fits, previous, reduced = settings.pixel_error, True, table.tags[rows], members[rows]
     picked = levels.by_error(errors, error, previous)
     if settings.triangle_budget:

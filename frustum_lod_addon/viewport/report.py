@@ -3,10 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
+import bpy
 import numpy as np
 
+from ..blender import bulk
 from ..blender.measure import POINTS, TRIANGLES
 from ..clouds import streaming
 from ..core.arrays import Array
@@ -43,7 +46,9 @@ class Kept(Enum):
 class Report:
     """Use `to_dict()` or `str()`. The fields are arrays with a row for each object, and are not public."""
 
-    names: list[str]
+    uids: Array
+    known_names: list[str]
+    may_be_renamed: Array
     listed: Array
     shown: Array  # what Blender would draw without us
     states: Array
@@ -57,6 +62,15 @@ class Report:
     notes: list[str]
     clouds: streaming.Plan
     detail: Detail
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Reading every name costs as much as an update, so the doubtful ones are read only when asked for."""
+        if not self.may_be_renamed.any():
+            return self.known_names
+        now = dict(zip(bulk.uids(bpy.data.objects).tolist(), bpy.data.objects.keys(), strict=True))
+        rows = zip(self.uids.tolist(), self.known_names, self.may_be_renamed.tolist(), strict=True)
+        return [now.get(uid, name) if in_doubt else name for uid, name, in_doubt in rows]
 
     def totals(self) -> dict[str, dict[str, int]]:
         drawn = self.shown & (self.levels != CULLED)

@@ -10,7 +10,8 @@ from .base import Feature, Update
 class LevelTags(Feature):
     def present(self, update: Update) -> None:
         table, report = update.inventory.table, update.report
-        wanted = np.where(report.listed, report.levels, np.where(table.has_geometry, UNTAGGED, table.tags))
+        wanted, unlisted = report.levels.copy(), np.flatnonzero(~report.listed)
+        wanted[unlisted] = np.where(table.has_geometry[unlisted], UNTAGGED, table.tags[unlisted])
         rows = np.flatnonzero((wanted != table.tags) & table.can_tag)
         for row, level in zip(rows.tolist(), wanted[rows].tolist(), strict=True):
             tags.write(table.objects[row], level)

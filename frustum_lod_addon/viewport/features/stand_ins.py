@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import bpy
 import numpy as np
-from bpy.types import Scene
+from bpy.types import Mesh, Object, Scene
 
 from ...blender import bulk
 from ...blender.settings import settings_of
@@ -74,8 +74,8 @@ class SceneStandIns:
 
         levels = detail.stand_in_levels[rows]
         drawn = np.flatnonzero(levels >= 0)
-        for index in drawn[self._numbers[drawn, levels[drawn]] == _UNKNOWN].tolist():
-            self._numbers[index, levels[index]] = self._number_of(update, rows[index], int(levels[index]))
+        new = drawn[self._numbers[drawn, levels[drawn]] == _UNKNOWN]
+        self._numbers[new, levels[new]] = self._numbers_of(update, rows[new], levels[new])
         numbers = np.full(len(rows), -1, np.int32)
         numbers[drawn] = self._numbers[drawn, levels[drawn]]
         self._instancers.draw(numbers)
@@ -101,13 +101,24 @@ class SceneStandIns:
         self._instancers.set_members(groups, looks.colours)
         return True
 
-    def _number_of(self, update: Update, row: int, level: int) -> int:
-        table, index, prototypes = update.inventory.table, update.inventory.chains, self._instancers.prototypes
-        obj = table.objects[row]
-        materials = bulk.materials_of(obj if table.plain[row] else obj.evaluated_get(update.view_layer.depsgraph))
-        if not level:
-            return prototypes.number_of(bulk.mesh_of(obj), materials, table.meshes[row])
-        mesh = index.catalogue.chains[index.rows[row]].meshes[level - 1]
-        if self._tinted:
-            return prototypes.number_of(mesh, (prototypes.tint(level),) * len(mesh.materials), table.meshes[row])
-        return prototypes.number_of(mesh, chains.materials_for(mesh, obj, materials), table.meshes[row])
+    def _numbers_of(self, update: Update, rows: Array, levels: Array) -> list[int]:
+        """The prototype for each of these objects at its level."""
+        table, index, depsgraph = update.inventory.table, update.inventory.chains, update.view_layer.depsgraph
+        found: dict[tuple[Any, ...], int] = {}
+        numbers = []
+        columns = (rows, table.plain[rows], table.meshes[rows], index.rows[rows], levels)
+        for row, is_plain, mesh, chain, level in zip(*(column.tolist() for column in columns), strict=True):
+            obj = table.objects[row]
+            materials = bulk.materials_of(obj if is_plain else obj.evaluated_get(depsgraph))
+            if (key := (mesh, chain, level, materials)) not in found:
+                shown = index.catalogue.chains[chain].meshes[level - 1] if level else bulk.mesh_of(obj)
+                found[key] = self._instancers.prototypes.number_of(
+                    shown, self._look(shown, level, obj, materials), mesh
+                )
+            numbers.append(found[key])
+        return numbers
+
+    def _look(self, shown: Mesh, level: int, obj: Object, materials: tuple[Any, ...]) -> tuple[Any, ...]:
+        if level and self._tinted:
+            return (self._instancers.prototypes.tint(level),) * len(shown.materials)
+        return chains.materials_for(shown, obj, materials) if level else materials

@@ -25,7 +25,7 @@ class Changes:
     any_object: bool = False
     any_mesh: bool = False
     unexplained: bool = False  # nothing that it lists accounts for the change
-    collections: bool = False  # a collection's geometry is updated, as after any write to a flag that disables
+    collections: bool = False  # it lists the scene's own collection, as it does after any write to a flag that disables
 
     def note(self, depsgraph: Depsgraph, new_frame: bool) -> None:
         scene_changed = depsgraph.id_type_updated("SCENE")
@@ -49,5 +49,5 @@ class Changes:
                     self.reshaped.add(uid)
                 (self.moved if update.is_updated_transform else self.touched).add(uid)
             elif isinstance(block, bpy.types.Collection):
-                self.collections |= update.is_updated_geometry
+                self.collections |= block.is_embedded_data
         self.unexplained |= scripted_frame or not listed

@@ -53,7 +53,7 @@ class ObjectTable:
     def mesh_users(self) -> Array:
         """For each row, how many rows have its mesh."""
         _, inverse, counts = np.unique(self.meshes, return_inverse=True, return_counts=True)
-        return counts[inverse]
+        return counts.astype(np.int32)[inverse]
 
     @classmethod
     def of(cls, view_layer: ViewLayer) -> "ObjectTable":

@@ -37,7 +37,7 @@ class Check(Flag):
     MESHES = auto()
     STRUCTURE = auto()
     EYES = auto()
-    APPEARANCE = auto()
+    APPEARANCE = auto()  # names, colours and display settings
 
 
 class Inventory:
@@ -64,6 +64,12 @@ class Inventory:
     def pending(self) -> bool:
         """Whether a refresh has deferred some measuring."""
         return bool(self._due & ~Check.APPEARANCE) or bool(self.unmeasured.any())
+
+    @property
+    def may_be_renamed(self) -> Array:
+        """The rows whose names have not been read since something changed."""
+        dormant = self.visibility.disabled | ~self.visibility.enabled
+        return dormant if Check.APPEARANCE in self._due else np.zeros_like(dormant)
 
     def refresh(self, view_layer: ViewLayer, defer_measuring: bool = False) -> None:
         """Read what has changed. An object whose measuring is deferred counts as visible."""
@@ -116,7 +122,7 @@ class Inventory:
         self._changes.unexplained = True
 
     def note_tags(self, written: Array) -> None:
-        self.table.tags[:] = np.where(self.table.tags == tags.FOREIGN, tags.FOREIGN, written)
+        np.copyto(self.table.tags, written, where=self.table.tags != tags.FOREIGN)
 
     def note_held_back(self, disabled: Array, hidden: Array) -> None:
         seen = self.visibility
@@ -266,15 +272,18 @@ class Inventory:
 
     def _read_listed(self, view_layer: ViewLayer, changes: Changes) -> None:
         table, placements = self.table, self.placements
-        if not (changes.moved or changes.reshaped or changes.touched or changes.unreported):
+        listed = table.rows_of([*changes.moved, *changes.reshaped, *changes.touched])
+        listed = listed[listed >= 0]
+        if any(table.objects[row].name != self.names[row] for row in listed.tolist()):
+            # Reports share the list, so it is replaced, never changed.
+            self.names = table.names(view_layer)
+        # Mostly it is the camera alone.
+        if not (table.has_geometry[listed].any() or (table.parents[listed] >= 0).any() or changes.unreported):
             return
         moved, reshaped, touched = (
             table.among(list(each)) for each in (changes.moved, changes.reshaped, changes.touched)
         )
         dormant = self.visibility.disabled | ~self.visibility.enabled
-        if any(table.objects[row].name != self.names[row] for row in np.flatnonzero(moved | touched).tolist()):
-            # Reports share the list, so it is replaced, never changed.
-            self.names = table.names(view_layer)
         touched &= table.has_geometry
         if touched.any() and Check.STRUCTURE not in self._due:
             self._appearance = None
@@ -317,9 +326,9 @@ class Inventory:
         changed = np.zeros(len(dormant), bool)
         if Check.TRANSFORMS in due:
             changed |= placements.follow_stored_transforms(view_layer, table, dormant)
-            self.names = table.names(view_layer)
         if Check.APPEARANCE in due and changes.unexplained:
             self._appearance, self._due = None, self._due & ~Check.APPEARANCE
+            self.names = table.names(view_layer)
         if Check.MESHES in due:
             changed |= placements.follow_meshes(table, dormant & table.plain)
             self.unmeasured |= dormant & table.plain
