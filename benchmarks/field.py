@@ -14,7 +14,7 @@ from support import build
 STEP = math.tau / 200
 
 
-def scene_of(count, make_mesh=lambda: build.primitive("cube", size=1)):
+def scene_of(count, make_mesh=lambda: build.primitive("cube", size=1), distinct=False):
     frustum_lod_addon.register()
     scene = build.empty_scene()
     scene.render.resolution_x, scene.render.resolution_y = 1920, 1080
@@ -24,7 +24,12 @@ def scene_of(count, make_mesh=lambda: build.primitive("cube", size=1)):
     distances = 3 * math.sqrt(count) * np.sqrt(random.random(count))
     for index, (distance, angle) in enumerate(zip(distances, random.uniform(0, math.tau, count), strict=True)):
         place = (distance * math.cos(angle), distance * math.sin(angle), 0)
-        build.add(f"Object {index:06}", mesh, place, group).rotation_euler.z = angle * 7
+        data = mesh
+        if distinct:
+            # Blender takes ever longer to find a free name among thousands of copies.
+            data = mesh.copy()
+            data.name = f"Mesh {index:06}"
+        build.add(f"Object {index:06}", data, place, group).rotation_euler.z = angle * 7
     scene.collection.children.link(group)
     bpy.context.view_layer.update()
     return scene

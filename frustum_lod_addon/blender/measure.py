@@ -61,7 +61,8 @@ def with_instances(objects: list[Object], depsgraph: Depsgraph, displacing: set[
             continue
         key = data.as_pointer()
         if key not in shapes:
-            known = not render_only.has_more(source, displacing)
+            # The instance has the materials that are drawn, and only its object has modifiers.
+            known = not any(render_only.has_more(obj, displacing) for obj in (source, instance.instance_object))
             shapes[key] = (instance_bounds(source) if known else UNKNOWN, counts_of(data))
         matrix: Any = instance.matrix_world
         placements[owner.session_uid][key].extend((*matrix[0], *matrix[1], *matrix[2]))

@@ -68,7 +68,7 @@ def decide(
         Kept.LINE: table.is_line,
         Kept.CULLS_ITSELF: table.culls_itself,
         Kept.UNKNOWN_BOUNDS: unknown,
-        Kept.RENDER_ONLY: inventory.render_only,
+        Kept.RENDER_ONLY: inventory.measures.render_only,
     }
     for mask in kept.values():
         culled &= ~mask
@@ -76,7 +76,7 @@ def decide(
     chosen[line_rows] = 0
     chosen[culled & visibility.in_scope] = levels.CULLED
     shown = visibility.shown & visibility.in_scope
-    full, drawn, instances_full, instances_drawn = inventory.counts, inventory.counts.copy(), 0, 0
+    full, drawn, instances_full, instances_drawn = inventory.measures.counts, inventory.measures.counts.copy(), 0, 0
     if len(scatter_rows := np.flatnonzero(table.culls_itself & visibility.shown)):
         counts = [counter.read(table.objects[row]) or counter.Counts() for row in scatter_rows]
         full, chosen[scatter_rows] = full.copy(), 0

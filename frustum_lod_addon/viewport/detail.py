@@ -38,7 +38,12 @@ def choose(
 ) -> Detail:
     """Write the levels by error into `chosen`, and their triangles into `counts`. `real` objects get full detail."""
     scene = viewports.scene_of(view_layer)
-    settings, table, visibility, index = settings_of(scene), inventory.table, inventory.visibility, inventory.chains
+    settings, table, visibility, index = (
+        settings_of(scene),
+        inventory.table,
+        inventory.visibility,
+        inventory.measures.chains,
+    )
     has_chain = index.rows >= 0
     candidates = visibility.shown & visibility.in_scope
     many = int(np.count_nonzero(candidates & table.plain)) >= MANY

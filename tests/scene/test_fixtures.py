@@ -1,5 +1,6 @@
 """What earlier releases stored opens whole. The files are never made again: see scripts/make_fixture.py."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import stored
-from support import observe, scatters
+from support import interface, observe, scatters
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -37,3 +38,7 @@ def test_it_opens_whole(scene, tmp_path, version, name):
     assert observe.drawn_at(objects["Rock"]).triangles == 80
     assert observe.vertices(objects["Ray"])[1][0] == pytest.approx(1.8, abs=0.01)
     assert api.cull_instances([objects["Scatter"]]) == {}
+
+
+def test_the_last_releases_interface_is_still_there():
+    assert not set(json.loads((FIXTURES / "interface.json").read_text())) - set(interface.describe())

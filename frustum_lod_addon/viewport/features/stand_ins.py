@@ -51,8 +51,9 @@ class SceneStandIns:
     def __init__(self, update: Update) -> None:
         self._instancers = instancers.Instancers(update.scene)
         self._tinted = settings_of(update.scene).tint_levels
-        self._placements = self._appearance = self._table = self._chains = cast(Any, None)
+        self._placements = self._appearance = self._chains = cast(Any, None)
         self._uids: Array = np.empty(0, np.int32)
+        self._meshes: Array = self._uids
         self._groups: Array = self._uids
         self._colours: Array = self._uids
         self._numbers: Array = np.empty((0, 0), np.int32)  # of each level's prototype
@@ -83,15 +84,15 @@ class SceneStandIns:
     def _follow_members(self, update: Update, rows: Array) -> bool:
         """Give the instancers a vertex for each member. Returns whether that has changed them."""
         table, looks = update.inventory.table, update.inventory.appearance(update.view_layer)
-        uids, catalogue = table.uids[rows], update.inventory.chains.catalogue
-        same = np.array_equal(uids, self._uids)
-        if not same or table is not self._table:
-            renumbered = self._instancers.prototypes.keep_only(table.meshes[rows])
+        uids, catalogue = table.uids[rows], update.inventory.measures.chains.catalogue
+        same, meshes = np.array_equal(uids, self._uids), table.meshes[rows]
+        if not same or catalogue is not self._chains or not np.array_equal(meshes, self._meshes):
+            renumbered = self._instancers.prototypes.keep_only(meshes)
             numbers = np.full((len(rows), catalogue.errors.shape[1] + 1), _UNKNOWN, np.int32)
             if catalogue is self._chains and not renumbered:
                 _, now, before = np.intersect1d(uids, self._uids, assume_unique=True, return_indices=True)
                 numbers[now] = self._numbers[before]
-            self._numbers, self._uids, self._table, self._chains = numbers, uids, table, catalogue
+            self._numbers, self._uids, self._meshes, self._chains = numbers, uids, meshes, catalogue
         if same and looks is self._appearance:
             return False
         self._appearance, groups = looks, looks.groups[rows]
@@ -103,7 +104,7 @@ class SceneStandIns:
 
     def _numbers_of(self, update: Update, rows: Array, levels: Array) -> list[int]:
         """The prototype for each of these objects at its level."""
-        table, index, depsgraph = update.inventory.table, update.inventory.chains, update.view_layer.depsgraph
+        table, index, depsgraph = update.inventory.table, update.inventory.measures.chains, update.view_layer.depsgraph
         found: dict[tuple[Any, ...], int] = {}
         numbers = []
         columns = (rows, table.plain[rows], table.meshes[rows], index.rows[rows], levels)

@@ -13,6 +13,8 @@ from ...core.arrays import Array
 from ...scatters import ownership
 from . import facts
 
+_FEW = 4
+
 
 class ObjectTable:
     def __init__(self, objects: list[Object], uids: Array, known: Array, needed_elsewhere: Array) -> None:
@@ -68,9 +70,12 @@ class ObjectTable:
         """Which rows are still in the view layer, and the objects that are new in it."""
         viewports.sync(view_layer)
         present = bulk.uids(view_layer.objects)
-        new = np.flatnonzero(self.rows_of(present) < 0).tolist()
-        objects: list[Any] = view_layer.objects.values() if new else []
-        return self.among(present), [objects[index] for index in new if not marks.is_stand_in(objects[index])]
+        rows, stay = self.rows_of(present), np.zeros(len(self.uids), bool)
+        stay[rows[rows >= 0]] = True
+        new = np.flatnonzero(rows < 0).tolist()
+        # Indexing walks the list from its start, so it only pays for a few.
+        objects: Any = view_layer.objects if len(new) < _FEW else view_layer.objects.values()
+        return stay, [obj for index in new if not marks.is_stand_in(obj := objects[index])]
 
     def renewed(self, stay: Array, reread: Array, added: list[Object], needed_elsewhere: Array) -> "ObjectTable":
         """A table of the rows that stay, followed by the added objects. Only those and `reread` are read."""

@@ -10,15 +10,13 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from bpy.types import Depsgraph, Material, Object, ViewLayer
+from bpy.types import Depsgraph, Object, ViewLayer
 
-from ...blender import hiding, marks, measure, render_only, tags, viewports
-from ...clouds import record
+from ...blender import hiding, tags, viewports
 from ...core.arrays import Array
-from ...scatters import counter
 from . import appearance, facts, object_table, visibility
-from .chain_index import ChainIndex
 from .changes import Changes
+from .measures import Measures
 from .object_table import ObjectTable
 from .placements import Placements
 from .visibility import Visibility
@@ -49,21 +47,19 @@ class Inventory:
 
     def __init__(self, view_layer: ViewLayer) -> None:
         self.key = key_of(view_layer)
-        self.chains = ChainIndex()
+        self.measures = Measures()
         self._changes = Changes(everything=True)
         self._due = Check.NOTHING
         self._enabled: set[int] = set()  # the session uids of objects that have changed while they were disabled
         self._muted = False
         self._flags_written = False  # whether someone may have disabled an object that we had disabled already
         self._appearance: appearance.Appearance | None = None
-        self._scattered: dict[int, measure.Measure] = {}
-        self._displacing: set[Material] = set()
         self.style_clock = 0  # rises whenever rows may have got other materials or levels
 
     @property
     def pending(self) -> bool:
         """Whether a refresh has deferred some measuring."""
-        return bool(self._due & ~Check.APPEARANCE) or bool(self.unmeasured.any())
+        return bool(self._due & ~Check.APPEARANCE) or bool(self.measures.due.any())
 
     @property
     def may_be_renamed(self) -> Array:
@@ -144,9 +140,7 @@ class Inventory:
 
     def _read(self, view_layer: ViewLayer, changes: Changes, defer: bool) -> None:
         if changes.everything or changes.structure or changes.materials:
-            before, self._displacing = self._displacing, render_only.displacing_materials()
-            if before != self._displacing:
-                changes.everything, self._scattered = True, {}
+            changes.everything |= self.measures.follow_materials()
         if changes.structure or (Check.STRUCTURE in self._due and not defer):
             changes.everything = changes.everything or not self.visibility.disabled.any()
             if not changes.everything:
@@ -164,8 +158,11 @@ class Inventory:
             with self.own_writes(view_layer):
                 enabled, self._enabled = self._enabled, set()
             self._read_listed(view_layer, Changes(moved=enabled))
-        if changes.everything or not defer:
-            self._measure(view_layer)
+        if (changes.everything or not defer) and self.measures.due.any():
+            chains_before = self.measures.chains.rows.copy()
+            with self.own_writes(view_layer):
+                self.measures.take(view_layer, self.table, self.visibility, self.placements)
+            self._restyle(chains_before != self.measures.chains.rows)
         if not defer:
             self.settled[:] = self.known[:] = True
 
@@ -174,15 +171,11 @@ class Inventory:
         self.visibility = visibility.read(view_layer, table)
         self.names = table.names(view_layer)
         count = len(self.names)
-        self._scattered = {uid: known for uid, known in self._scattered.items() if table.rows_of(uid) >= 0}
-        self.counts: Array = np.zeros((count, 2), np.int64)
-        self.unmeasured: Array = table.has_geometry & ~table.is_line
-        self.render_only: Array = np.zeros(count, bool)  # a render may show more of it than the viewport does
         self.settled: Array = np.ones(count, bool)  # it has not changed since the last rest, so it may be disabled
         self.known: Array = np.ones(count, bool)  # it has been measured once, so it may be held back
         self.style_clock += 1
         self.styled_at: Array = np.full(count, self.style_clock)
-        self.chains.reset(table)
+        self.measures.reset(table)
         self._appearance = None
         self.placements = Placements(count)
         self.placements.read(view_layer, table, np.arange(count))
@@ -196,7 +189,7 @@ class Inventory:
         old, disabled = self.table, self.visibility.disabled
         stay, added = old.turnover(view_layer)
         changes.structure = False
-        if not self.chains.is_current():
+        if not self.measures.chains.is_current():
             changes.everything = True
         explained = bool(added) or not stay.all()
         self._flags_written |= changes.collections and not explained
@@ -217,27 +210,25 @@ class Inventory:
         def carry(values: Array, fill: Any) -> Array:
             return object_table.carried(values, stay, len(added), fill)
 
-        self.counts, self.render_only = carry(self.counts, 0), carry(self.render_only, False)
         self.settled, self.styled_at = carry(self.settled, False), carry(self.styled_at, 0)
         self.known = carry(self.known, False)
         self.placements.carry(stay, len(added))
-        self.chains.carry(stay, len(added))
-        self.names = [*compress(self.names, stay.tolist()), *(obj.name for obj in added)]
+        names = self.names if stay.all() else list(compress(self.names, stay.tolist()))
+        self.names = names + [obj.name for obj in added]
         self._appearance = self._appearance.carried(stay, len(added)) if quick and self._appearance else None
         was_edited = table.uids[carry(self.visibility.edited, False)]
-        self.visibility = visibility.read(
-            view_layer, table, carry(self.visibility.eye_closed, False) if quick else None
-        )
+        if quick:
+            self.visibility = visibility.carry(self.visibility, view_layer, table, stay, len(added))
+        else:
+            self.visibility = visibility.read(view_layer, table)
         changes.visibility = False
 
         reread = carry(reread, True)
         different = carry(old.facts["mesh"], 0) != table.meshes
         changes.reshaped.update(table.uids[different].tolist(), was_edited.tolist())
         changes.moved.update(table.uids[reread & ~table.scatters].tolist())
-        self.unmeasured = (carry(self.unmeasured, True) | (reread & (not quick))) & table.has_geometry & ~table.is_line
+        self.measures.carry(table, stay, len(added), None if quick else reread)
         self._restyle(reread | (not quick))
-        if self._displacing and not quick:
-            self.unmeasured |= table.plain
         self._enable(self.visibility.disabled & (reread | ~table.can_disable))
 
     def _read_visibility(self, view_layer: ViewLayer, changes: Changes, defer: bool) -> None:
@@ -287,8 +278,7 @@ class Inventory:
         touched &= table.has_geometry
         if touched.any() and Check.STRUCTURE not in self._due:
             self._appearance = None
-        for row in np.flatnonzero(touched & ~table.plain).tolist():
-            self.render_only[row] = render_only.has_more(table.objects[row], self._displacing)
+        self.measures.follow_modifiers(table, touched)
         if changes.unreported:
             also_moved, also_reshaped = placements.differences(
                 view_layer, table, ~dormant & table.has_geometry & ~table.is_line
@@ -298,6 +288,10 @@ class Inventory:
         # Legacy instances follow their source's transform too, and the depsgraph calls that a move.
         rows = np.flatnonzero(moved | reshaped)
         owners = np.union1d(rows, table.parents[rows])
+        # An instancer is only said to be touched when what it instances has changed.
+        sources = [*changes.moved, *changes.reshaped] if changes.touched else []
+        if (table.rows_of(sources) < 0).any() or np.isin(sources, table.needed_elsewhere).any():
+            owners = np.union1d(owners, np.flatnonzero(touched))
         for row in owners[(owners >= 0) & table.scatters[owners]].tolist():
             reshaped[row] |= _scatters_objects(table.objects[row])
         drawn = table.has_geometry & ~table.is_line
@@ -305,12 +299,9 @@ class Inventory:
         if len(rows):
             placements.read(view_layer, table, rows)
         if stale.any():
-            self.unmeasured |= stale
+            self.measures.forget(table, stale)
             self._restyle(stale)
             placements.bounds[stale & table.scatters] = np.nan
-            for row in np.flatnonzero(stale).tolist():
-                self._scattered.pop(table.uids[row], None)
-                self.chains.drop(table, row)
         placements.place(rows)
 
     def _check_dormant(self, view_layer: ViewLayer, changes: Changes) -> None:
@@ -320,7 +311,7 @@ class Inventory:
         dormant = self.visibility.disabled | ~self.visibility.enabled
         # In Edit Mode the change is accounted for, and there is one at every step.
         if Check.MESHES in due and not self.visibility.edited.any():
-            self.chains.forget_fingerprints(np.unique(table.meshes))
+            self.measures.doubt_meshes(table, dormant)
         if not dormant.any():
             return
         changed = np.zeros(len(dormant), bool)
@@ -331,7 +322,6 @@ class Inventory:
             self.names = table.names(view_layer)
         if Check.MESHES in due:
             changed |= placements.follow_meshes(table, dormant & table.plain)
-            self.unmeasured |= dormant & table.plain
         placements.place(np.flatnonzero(changed))
         self._enable(placements.stale(view_layer, table, changed & self.visibility.disabled))
 
@@ -341,61 +331,6 @@ class Inventory:
             self.note_held_back(self.visibility.disabled & ~rows, self.visibility.hidden)
             self.settled[rows] = False
             self._enabled.update(self.table.uids[rows].tolist())
-
-    def _measure(self, view_layer: ViewLayer) -> None:
-        table, placements = self.table, self.placements
-        rows = np.flatnonzero(self.unmeasured)
-        if not len(rows):
-            return
-        self.unmeasured[:] = False
-        self.counts, chains_before = self.counts.copy(), self.chains.rows.copy()  # reports share the old counts
-        plain = rows[table.plain[rows]]
-        _, first, inverse = np.unique(table.meshes[plain], return_index=True, return_inverse=True)
-        counts = [measure.counts_of(table.objects[row].data) for row in plain[first].tolist()]
-        self.counts[plain] = np.array(counts).reshape(-1, 2)[inverse]
-        self.chains.find_plain(table, plain)
-        for row in (rows if self._displacing else rows[~table.plain[rows]]).tolist():
-            self.render_only[row] = render_only.has_more(table.objects[row], self._displacing)
-
-        rows = rows[~table.plain[rows] & self.visibility.enabled[rows]]
-        # The modifier has counted these, and there may be millions of instances.
-        counted = {row for row in rows[table.culls_itself[rows]].tolist() if counter.read(table.objects[row])}
-        scatters = rows[table.scatters[rows] & self.visibility.shown[rows]].tolist()
-        unknown = [row for row in scatters if table.uids[row] not in self._scattered and row not in counted]
-        depsgraph = view_layer.depsgraph
-        if unknown:
-            with self._shown(view_layer, [table.objects[row] for row in unknown if self.visibility.hidden[row]]):
-                objects = [table.objects[row] for row in unknown]
-                self._scattered |= _measure_scatters(objects, depsgraph, self._displacing)
-        for row in rows.tolist():
-            data, known = table.objects[row].evaluated_get(depsgraph).data, self._scattered.get(table.uids[row])
-            if not table.scatters[row] or row in counted:
-                self.counts[row] = measure.counts_of(data)
-            elif known:
-                placements.bounds[row], self.counts[row] = known.bounds, known.counts
-            else:
-                placements.bounds[row] = np.nan
-            self.chains.find(table, row, data, table.scatters[row] and (not known or known.has_instances))
-        placements.place(rows)
-        self._restyle(chains_before != self.chains.rows)
-
-    @contextmanager
-    def _shown(self, view_layer: ViewLayer, hidden: list[Object]) -> Iterator[None]:
-        """Show objects that we hid for the length of this block: Blender lists no instances of a hidden one."""
-        with self.own_writes(view_layer):
-            hiding.set_hidden(view_layer, [], hidden)
-            view_layer.update()
-            try:
-                yield
-            finally:
-                hiding.set_hidden(view_layer, hidden, [])
-
-
-def _measure_scatters(
-    objects: list[Object], depsgraph: Depsgraph, displacing: set[Material]
-) -> dict[int, measure.Measure]:
-    clouds = {obj.session_uid: record.measure_whole(obj) for obj in objects if marks.is_cloud(obj)}
-    return clouds | measure.with_instances([obj for obj in objects if not marks.is_cloud(obj)], depsgraph, displacing)
 
 
 def _scatters_objects(obj: Object) -> bool:

@@ -1,5 +1,6 @@
 """What the user shows, and what we have taken away."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from bpy.types import Object, ViewLayer
 from ...blender import bulk, hiding, viewports
 from ...blender.settings import settings_of
 from ...core.arrays import Array
-from .object_table import ObjectTable
+from .object_table import ObjectTable, carried
 
 
 @dataclass
@@ -67,10 +68,6 @@ def read(view_layer: ViewLayer, table: ObjectTable, known_eyes: Array | None = N
     if settings.scope == "COLLECTIONS":
         in_scope &= among([item.collection.all_objects for item in settings.collections if item.collection])
 
-    selected, active = list(view_layer.objects.selected), view_layer.objects.active
-    edited = marked([obj for obj in (*selected, active) if obj and obj.mode != "OBJECT"])
-    if edited.any():
-        edited |= (table.meshes != 0) & np.isin(table.meshes, table.meshes[edited])
     shown = enabled & in_shown & (~eye | hidden)
     local_views = [space for space in viewports.spaces(viewports.scene_of(view_layer)) if space.local_view]
     isolated = marked(
@@ -81,12 +78,6 @@ def read(view_layer: ViewLayer, table: ObjectTable, known_eyes: Array | None = N
             if obj.visible_get(view_layer=view_layer, viewport=space)
         ]
     )
-    others = [
-        obj
-        for other in viewports.scene_of(view_layer).view_layers
-        if other != view_layer
-        for obj in other.objects.selected
-    ]
     return Visibility(
         enabled=enabled,
         shown=shown,
@@ -94,10 +85,32 @@ def read(view_layer: ViewLayer, table: ObjectTable, known_eyes: Array | None = N
         hidden=hidden,
         eye_closed=eye,
         monitor_off=monitor,
-        active=marked([active] if active else []),
         in_scope=in_scope,
-        selected=marked(selected),
-        must_be_evaluated=table.with_descendants(marked(selected)) | marked(others),
         isolated=isolated,
-        edited=edited,
+        **_selection(view_layer, table),
     )
+
+
+def carry(old: Visibility, view_layer: ViewLayer, table: ObjectTable, stay: Array, added: int) -> Visibility:
+    """For a table that has lost and gained rows. Only the selection is read: the added objects count as shown."""
+    columns = {name: carried(values, stay, added, name in ("enabled", "shown")) for name, values in vars(old).items()}
+    return Visibility(**columns | _selection(view_layer, table))
+
+
+def _selection(view_layer: ViewLayer, table: ObjectTable) -> dict[str, Array]:
+    def marked(objects: Iterable[Object | None]) -> Array:
+        return table.among([obj.session_uid for obj in objects if obj])
+
+    selected, active = list(view_layer.objects.selected), view_layer.objects.active
+    edited = marked(obj for obj in (*selected, active) if obj and obj.mode != "OBJECT")
+    if edited.any():
+        edited |= (table.meshes != 0) & np.isin(table.meshes, table.meshes[edited])
+    other_layers = [other for other in viewports.scene_of(view_layer).view_layers if other != view_layer]
+    elsewhere = marked(obj for other in other_layers for obj in other.objects.selected)
+    is_selected = marked(selected)
+    return {
+        "active": marked([active]),
+        "selected": is_selected,
+        "edited": edited,
+        "must_be_evaluated": table.with_descendants(is_selected) | elsewhere,
+    }
