@@ -47,6 +47,10 @@ def glance():
     view_layer.update()
     objects, active = view_layer.objects, view_layer.objects.active
     places = np.c_[bulk.read(objects, "matrix_world", np.float32, 16), bulk.read(objects, "dimensions", np.float32, 3)]
+    for row, obj in enumerate(objects):
+        # After an undo, Blender itself may give the dimensions of such an object without its modifiers.
+        if obj.modifiers:
+            places[row, -3:] = obj.evaluated_get(view_layer.depsgraph).dimensions
     rows = zip(objects.keys(), places.round(3).tolist(), strict=True)
     return {
         "active": active and active.name,
