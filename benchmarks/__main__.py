@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ["evaluate", "live", "window", "points", "render", "scatter"]
+from .timing import empty_cache
+
+NAMES = ["evaluate", "live", "window", "points", "levels", "render", "scatter"]
 
 # The benchmarks build their scenes with the tests' helpers.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -17,4 +19,5 @@ if __name__ == "__main__":
     if len(names) > 1:
         sys.exit(max(subprocess.call([sys.executable, "-m", "benchmarks", name]) for name in names))
     print(f"\n== {names[0]}", flush=True)
-    importlib.import_module(f"benchmarks.{names[0]}").run()
+    with empty_cache():
+        importlib.import_module(f"benchmarks.{names[0]}").run()

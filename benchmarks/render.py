@@ -9,12 +9,13 @@ import bpy
 import frustum_lod_addon
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import files
+from frustum_lod_addon.core.difference import Difference
 from frustum_lod_addon.jobs.processes import Series
 from frustum_lod_addon.render import pipelines, verify
 from support import build, shots
 
 from . import scans
-from .timing import children, figure, peak_megabytes, target
+from .timing import children, figure, peak_megabytes, seconds, target
 
 SAMPLES = 256
 EEVEE = "BLENDER_EEVEE" if bpy.app.version >= (5, 0) else "BLENDER_EEVEE_NEXT"
@@ -33,8 +34,14 @@ def staged(make_meshes, radius):
     return scene, objects
 
 
-def picture(path, frame=1, **options):
-    return Series(verify.picture(path, frame, 1, "", **options)).result()
+def picture(path, frame=1, baked=False, seeds=1):
+    return Series(verify.pictures(files.Source(path), frame, 1, baked, seeds)).result()
+
+
+def compare(source, other):
+    """Noise is left out only if both have two seeds."""
+    seeds = min(len(source[0]), len(other[0]))
+    return Difference(source[0][:seeds], other[0][:seeds]).figures()
 
 
 def typical(path, **options):
@@ -58,24 +65,29 @@ def baked(scene, path, frames):
 
 
 def show(label, source, other):
-    difference, cost = verify.compare(source[0], other[0]), other[1]
+    difference, cost = compare(source, other), other[1]
     rest = f"{cost['seconds']:.0f} s, {difference['psnr']:.1f} dB, {difference['off_percent']:.3f}% off"
     figure(label, cost["megabytes"], f"MB ({cost['file_megabytes']:,.0f} the file), {rest}")
 
 
 def judge(label, source, light):
-    difference = verify.compare(source[0], light[0])
+    difference = compare(source, light)
     target(f"{label}: PSNR, dB", difference["psnr"], at_least=40)
     target(f"{label}: per cent of the pixels off by over 10%", difference["off_percent"], at_most=0.1)
 
 
 def still(folder):
     scene, objects = staged(lambda: scans.variants(600), 80)
-    source = picture(saved(folder / "source.blend"))
-    show("600 meshes: the source", source, source)
-    show("600 meshes: the source with another seed", source, picture(folder / "source.blend", reseed=True))
-    light = picture(baked(scene, folder / "baked.blend", range(1, 2)), baked=True)
-    show("600 meshes: the bake", source, light)
+    source = picture(saved(folder / "source.blend"), seeds=2)
+    show("600 meshes: the source, against another seed", source, (source[0][1:], source[1]))
+    first, second = (
+        seconds(lambda: baked(folder / "source.blend", folder / "baked.blend", range(1, 2))) for _ in range(2)
+    )
+    light = picture(folder / "baked.blend", baked=True, seeds=2)
+    show("600 meshes: the bake", source, (light[0][:1], light[1]))
+    figure("600 meshes: the bake without noise", compare(source, light)["psnr"], "dB")
+    target("600 meshes: the bake's time over the source's render", first / source[1]["seconds"], at_most=1)
+    target("600 meshes: baking again, over the first bake", second / first, at_most=0.2)
 
     scene.render.use_simplify = scene.cycles.use_camera_cull = True
     for obj in objects:

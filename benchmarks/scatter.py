@@ -44,7 +44,7 @@ def picture(folder):
     light = render.picture(render.saved(folder / "culled.blend"), baked=True)
     render.show("5,000 instances: a render without the modifier", source, source)
     render.show("5,000 instances: with it", source, light)
-    target("5,000 instances: PSNR, dB", render.verify.compare(source[0], light[0])["psnr"], at_least=40)
+    target("5,000 instances: PSNR, dB", render.compare(source, light)["psnr"], at_least=40)
 
 
 def run():

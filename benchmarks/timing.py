@@ -1,11 +1,15 @@
 import multiprocessing
+import os
 import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 
 def seconds(work):
@@ -53,6 +57,13 @@ def alone(work, *arguments):
         result = pool.submit(work, *arguments).result()
     sys.path[:] = paths
     return result
+
+
+@contextmanager
+def empty_cache():
+    """The levels that are made within this block find nothing in their cache."""
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, FRUSTUM_LOD_CACHE=folder):
+        yield
 
 
 def figure(label, value, unit=""):

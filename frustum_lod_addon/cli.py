@@ -81,6 +81,7 @@ def _parser(program: str) -> argparse.ArgumentParser:
     check.add_argument("-o", "--output", type=Path, default=Path("verify"), metavar="DIR", help="default: verify")
     check.add_argument("--min-psnr", type=float, default=40, metavar="DB", help="default: 40")
     check.add_argument("--max-off", type=float, default=0.1, metavar="PERCENT", help="of the pixels; default: 0.1")
+    check.add_argument("--min-tile", type=float, metavar="DB", help="for the worst region; default: --min-psnr less 10")
     check.add_argument("--json", action="store_true", help="print the figures as JSON")
     return parser
 
@@ -141,7 +142,8 @@ def _verify(options: argparse.Namespace) -> Result:
     _start_blender()
     from .render import verify
 
-    limits = verify.Limits(options.min_psnr, options.max_off)
+    min_tile = options.min_psnr - verify.TILE_ALLOWANCE if options.min_tile is None else options.min_tile
+    limits = verify.Limits(options.min_psnr, options.max_off, min_tile)
     steps = verify.verify(options.scene, options.output, _frames(options.frames), options.chunk, limits)
     outcome = Series(steps).result(_show_progress)
     return json.dumps(outcome, indent=1) if options.json else verify.describe(outcome), int(not outcome["passed"])

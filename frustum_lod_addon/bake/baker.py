@@ -46,7 +46,7 @@ def run(
             chunk_list.unlink(missing_ok=True)
         for number, path in enumerate(paths):
             progress(0.9 + 0.1 * number / len(paths), f"Baking frames {chunks[number][0]}-{chunks[number][-1]}")
-            copy = OpenCopy(source.open())
+            copy = OpenCopy(scene if number == 0 and _is_as_opened(scene) else source.open())
             for each in passes:
                 each.apply(copy, number)
             _write(copy.scene, source, path)
@@ -71,6 +71,15 @@ def _plan(study: Study, summary: Summary, progress: Progress) -> list[Pass]:
     for each in passes:
         each.plan(study, summary, progress)
     return passes
+
+
+def _is_as_opened(scene: Scene) -> bool:
+    """Whether the study has left the scene as it was, so that a heavy file need not be opened again.
+
+    It has not if it ran a simulation, nor if the engine is one that is not installed here: that reads as EEVEE.
+    """
+    engine: str = scene.render.engine
+    return engine == "CYCLES" and not any(warnings.unbaked_simulations(scene))
 
 
 def _write(scene: Scene, source: files.Source, path: Path) -> None:

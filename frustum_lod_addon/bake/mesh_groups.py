@@ -1,17 +1,15 @@
-"""The objects of a bake, grouped by the mesh that they show, with the chain that each group may use."""
+"""The objects of a bake, grouped by the mesh that they show."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-import bpy
 import numpy as np
 from bpy.types import Mesh, Object
 
 from ..blender import bulk, marks
-from ..blender.shading import Shading
+from ..blender.shading import Needs
 from ..core.arrays import Array
-from ..jobs.progress import Progress, run_to_end
-from ..levels import chains, eligibility, fingerprint, generator
+from ..levels import eligibility
 from ..levels.reasons import Reason
 from .shots import Shot, is_modified
 from .study import Study
@@ -25,13 +23,12 @@ class Group:
     materials: tuple[Any, ...] | None  # None if they are the mesh's own
     rows: list[int] = field(default_factory=list)
     keeps_full: bool = False
-    radiant: bool = False
-    chain: chains.Chain | None = None
+    needs: Needs = field(default_factory=Needs)
 
 
 class MeshGroups:
-    def __init__(self, study: Study, progress: Progress) -> None:
-        self._study, self._shading = study, Shading()
+    def __init__(self, study: Study) -> None:
+        self._study = study
         self._groups: dict[Any, Group] = {}
         self._removable = np.zeros(len(study.reader.objects), bool)
         self.ungrouped: list[int] = []  # the rows of objects that keep their modifiers
@@ -42,7 +39,6 @@ class MeshGroups:
         self.groups = list(self._groups.values())
         for row in (row for group in self.groups if group.keeps_full for row in group.rows):
             self.full_detail.setdefault(study.reader.objects[row].name_full, Reason.SHARES_A_FULL_MESH)
-        self._find_chains(progress)
 
     def removed_from(self, shot: Shot) -> Array:
         """Which rows Remove Off Screen empties in a chunk."""
@@ -52,12 +48,13 @@ class MeshGroups:
         reader = self._study.reader
         result = reader.results.get(obj)
         materials = result.materials if result else bulk.materials_of(obj)
-        needs = self._shading.needs(materials)
+        needs = self._study.shading.needs(materials)
         scatters = obj in reader.scatterers or obj.instance_type != "NONE"
         affects_others = needs.radiant or needs.holdout or obj.is_holdout or obj.is_shadow_catcher
         untouchable = eligibility.for_changing_in_bake(obj, self._study.dependencies)
         self._removable[row] = not (untouchable or scatters or affects_others or eligibility.of_materials(needs))
-        reason = untouchable or eligibility.of_object(obj) or eligibility.of_materials(needs)
+        mesh, own = (result.mesh, materials) if result else (bulk.mesh_of(obj), None)
+        reason = untouchable or eligibility.of_object(obj) or eligibility.of_shading(mesh, needs)
         if is_modified(obj) and not reason:
             reason = eligibility.for_applying_modifiers(
                 obj, needs, may_scatter=scatters, changes=obj in reader.changing
@@ -67,24 +64,7 @@ class MeshGroups:
         if reason and is_modified(obj):
             self.ungrouped.append(row)
             return
-        mesh, own = (result.mesh, materials) if result else (bulk.mesh_of(obj), None)
         group = self._groups.setdefault((mesh, own), Group(mesh, own))
         group.rows.append(row)
-        group.radiant |= needs.radiant
+        group.needs |= needs
         group.keeps_full |= bool(reason)
-
-    def _find_chains(self, progress: Progress) -> None:
-        ever_drawn = ~np.all([self.removed_from(shot) for shot in self._study.shots], axis=0)
-        wanted = [group for group in self.groups if not group.keeps_full and ever_drawn[group.rows].any()]
-        firsts = [self._study.reader.objects[group.rows[0]] for group in wanted]
-        # The viewport's modifiers must play no part.
-        holders = [
-            bpy.data.objects.new(obj.name, group.mesh) if obj.modifiers else obj
-            for obj, group in zip(firsts, wanted, strict=True)
-        ]
-        run_to_end(generator.generate(holders, bpy.context.evaluated_depsgraph_get(), {}, progress))
-        catalogue = chains.Catalogue()
-        for group in wanted:
-            group.chain = catalogue.get(fingerprint.of(group.mesh))
-            if group.chain and group.radiant:
-                group.chain = group.chain.keeping_area(group.mesh)

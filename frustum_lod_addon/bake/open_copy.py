@@ -1,4 +1,4 @@
-"""The source file, opened afresh to become the bake of one chunk."""
+"""The source file, open in order to become the bake of one chunk."""
 
 from typing import Any
 

@@ -11,18 +11,23 @@ from ..core import InputError
 
 ENGINE = "FRUSTUM_LOD_PROBE"
 _SHUTTER_STEPS = 5
+_SETTINGS = {"engine": ENGINE} | dict.fromkeys(
+    ("use_single_layer", "use_border", "use_compositing", "use_sequencer"), False
+)
 
 SetTime = Callable[[float], None]
 
 
 def each_view_layer(scene: Scene, look: Callable[[Any, SetTime], None]) -> None:
-    """Call `look` with the depsgraph of each view layer that renders. It spoils the scene's render settings."""
+    """Call `look` with the depsgraph of each view layer that renders."""
     errors: list[Exception] = []
 
     class Probe(bpy.types.RenderEngine):
         bl_idname, bl_label = ENGINE, "Frustum LOD Probe"
         # Without this, the compositor and the sequencer would run.
         bl_use_postprocess = False
+        # By this, the instance modifier knows Cycles.
+        bl_use_spherical_stereo = scene.render.use_spherical_stereo
 
         def render(self, depsgraph: Depsgraph) -> None:  # type: ignore[override]
             try:
@@ -32,15 +37,17 @@ def each_view_layer(scene: Scene, look: Callable[[Any, SetTime], None]) -> None:
 
     if not any(layer.use for layer in scene.view_layers):
         raise InputError(f'Scene "{scene.name}" renders nothing: all its view layers are switched off')
+    before = {name: getattr(scene.render, name) for name in _SETTINGS}
     bpy.utils.register_class(Probe)
     try:
-        render: Any = scene.render
-        render.engine = ENGINE
-        render.use_single_layer = render.use_border = render.use_compositing = render.use_sequencer = False
+        for name, value in _SETTINGS.items():
+            setattr(scene.render, name, value)
         bpy.ops.render.render(scene=scene.name)
     except RuntimeError as error:
         raise InputError(f'Scene "{scene.name}" cannot be rendered ({str(error).strip()})') from None
     finally:
+        for name, value in before.items():
+            setattr(scene.render, name, value)
         bpy.utils.unregister_class(Probe)
     for failure in errors:
         raise failure

@@ -5,15 +5,13 @@ from pathlib import Path
 
 from bpy.types import Scene
 
-from ..blender import files, nodes, stored, versions, viewports
+from ..blender import files, stored, viewports
 from ..blender.relations import Relations
 from ..blender.settings import settings_of
 from ..core import InputError
 from ..jobs.progress import Progress, run_to_end
 from ..levels.reasons import Reason, in_words
-from ..scatters import modifiers, ownership
-
-_ALL_OFF_SCREEN = 1e-6
+from ..scatters import group, modifiers, ownership
 
 
 def prepared(scene: Scene, source: files.Source, path: Path, notes: list[str], progress: Progress) -> files.Source:
@@ -30,8 +28,9 @@ def prepared(scene: Scene, source: files.Source, path: Path, notes: list[str], p
             run_to_end(modifiers.add([obj], viewports.view_layer_of(scene), skipped, progress))
         except InputError as error:
             notes.append(f"The levels of a scatter were not renewed: {error}")
-        if settings_of(scene).remove_off_screen and (modifier := nodes.modifier_of(obj, ownership.GROUP)):
-            versions.set_input(modifier, "Drop Beyond", _ALL_OFF_SCREEN)
+        for tree in ownership.groups_of(obj):
+            if not group.is_from_first_release(tree):
+                tree.nodes[group.REMOVE_OFF_SCREEN].boolean = settings_of(scene).remove_off_screen
     notes += [f'Instances of "{name}" have no levels: {why}' for name, why in in_words(skipped).items()]
     files.save_copy(path)
     return replace(source, path=path)

@@ -84,10 +84,14 @@ class ShotReader:
                     for offset in filter(None, render_depsgraph.shutter(scene)):
                         set_time(frame + offset)
                         self._note_sizes(shot, camera.from_scene(scene, depsgraph, eye), depsgraph)
+                        self._note_results(modified, depsgraph)
 
+        frame, subframe, active = scene.frame_current, scene.frame_subframe, scene.camera
         scene.frame_set(self.shots[0].frames[0])
         camera.from_scene(scene, bpy.context.evaluated_depsgraph_get())
         render_depsgraph.each_view_layer(scene, look)
+        scene.camera = active
+        scene.frame_set(frame, subframe=subframe)
 
     def _modified(self, depsgraph: Depsgraph) -> list[Any]:
         """The objects whose modifiers may give one steady mesh."""

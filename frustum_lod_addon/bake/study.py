@@ -4,10 +4,11 @@ from pathlib import Path
 
 from bpy.types import Scene
 
-from ..blender import versions
+from ..blender import shading, versions
 from ..blender.dependencies import Dependencies
 from ..blender.relations import Relations, own_scenes
 from ..blender.settings import settings_of
+from ..blender.shading import Needs, Shading
 from ..jobs.progress import Progress
 from .shots import ShotReader
 
@@ -23,7 +24,17 @@ class Study:
         relations = Relations()
         others = relations.other_scenes(scene)
         self.scenes = {*others, *own_scenes(scene)}  # those that the render uses
+        self.shading = Shading(shading.overrides_in(scene), also=_needs_of_renderer(scene))
         self.reader.read(progress)
         needed = relations.reached_from([*self.reader.needed, scene.world, versions.compositor_of(scene)]) - {None}
         self.dependencies = Dependencies(scene, relations, needed)
         self.used = needed | relations.reached_from(others)  # every data-block that any of those scenes needs
+
+
+def _needs_of_renderer(scene: Scene) -> Needs:
+    """What the render reads of every mesh, whatever its materials."""
+    engine: str = scene.render.engine
+    if engine != "CYCLES" and "EEVEE" not in engine:
+        return shading.SOLID
+    names = frozenset({"velocity"} if scene.render.use_motion_blur else ())
+    return Needs(default_uv=any(layer.use_pass_uv for layer in scene.view_layers), names=names)

@@ -11,11 +11,11 @@ from ..blender import nodes
 
 
 def of(scene: Scene) -> list[str]:
-    unbaked = [f"Simulation not baked: {name}" for name in _unbaked(scene)]
+    unbaked = [f"Simulation not baked: {name}" for name in unbaked_simulations(scene)]
     return [*unbaked, *(f"Missing file: {path}" for path in sorted(_missing()))]
 
 
-def _unbaked(scene: Scene) -> Iterator[str]:
+def unbaked_simulations(scene: Scene) -> Iterator[str]:
     world = scene.rigidbody_world
     if world and world.enabled and world.collection and world.collection.all_objects and not world.point_cache.is_baked:
         yield "the rigid bodies"

@@ -63,3 +63,9 @@ def materials_of(obj: Object) -> tuple[Any, ...]:
     if not obj.is_evaluated:
         return tuple([slot.material for slot in obj.material_slots])
     return tuple(slot.material and slot.material.original for slot in obj.material_slots)
+
+
+def drawn_mesh(obj: Object, depsgraph: Depsgraph) -> Any:
+    """What the object draws, or None if the depsgraph does not know."""
+    evaluated = obj.evaluated_get(depsgraph)
+    return obj.data if not obj.modifiers else evaluated.data if evaluated.is_evaluated else None

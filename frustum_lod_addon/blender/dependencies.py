@@ -1,14 +1,16 @@
 """What else in a render depends on an object's geometry or on its name."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import bpy
-from bpy.types import ID, Object, Scene
+from bpy.types import ID, Mesh, Object, Scene
 
 from .relations import Relations
 from .settings import settings_of
 
+_GEOMETRY = ("modifiers", "data", "dimensions", "bound_box", "vertex_groups")
 _LINE_ART = {"LINEART", "GP_LINEART"}
 
 
@@ -24,6 +26,7 @@ class Dependencies:
             if isinstance(block, Object | bpy.types.Collection)
             and (_is_template(block) or any(_reads(user, block) for user in relations.users.get(block, set()) & needed))
         )
+        self.read_by_drivers = {block for user in needed for block in _read_by_drivers_of(user)}
         self.in_other_scenes = relations.reached_from(relations.other_scenes(scene))
         settings = settings_of(scene)
         listed = relations.reached_from(item.collection for item in settings.collections if item.collection)
@@ -43,6 +46,18 @@ class Dependencies:
     def would_be_renamed(self, obj: Object) -> bool:
         """Whether making the object local would give it, or an object that uses it, a name that is taken."""
         return bool(self._name_clashes and self._name_clashes & self._relations.linked_users(obj))
+
+
+def _read_by_drivers_of(user: ID) -> Iterator[ID]:
+    """The objects whose modifiers or geometry a block's drivers read, and the meshes that they read."""
+    for block in (user, getattr(user, "node_tree", None)):
+        drivers = getattr(getattr(block, "animation_data", None), "drivers", ())
+        for variable in (variable for curve in drivers for variable in curve.driver.variables):
+            for target in variable.targets if variable.type == "SINGLE_PROP" else ():
+                if isinstance(target.id, Mesh) or (
+                    isinstance(target.id, Object) and target.data_path.startswith(_GEOMETRY)
+                ):
+                    yield target.id
 
 
 def is_force(obj: Object) -> bool:

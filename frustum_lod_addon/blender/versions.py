@@ -1,11 +1,13 @@
 """What differs between Blender versions."""
 
+from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy.types import ID, Scene
 
 HAS_INSTANCE_REFERENCES = hasattr(bpy.types, "GeometryNodeInputInstanceReference")
+HAS_FREE_NORMALS = bpy.app.version >= (4, 5)
 HAS_NODE_MESSAGES = bpy.app.version >= (4, 3)
 # The property of a File Output node that holds its folder.
 OUTPUT_FOLDER = "directory" if bpy.app.version >= (5, 0) else "base_path"
@@ -64,3 +66,9 @@ def curves_of(block: ID) -> list[Any]:
 def _identifier(modifier: Any, name: str) -> str:
     items = modifier.node_group.interface.items_tree
     return next(i.identifier for i in items if i.name == name and getattr(i, "in_out", "") == "INPUT")
+
+
+def library_folders() -> list[Path]:
+    """Where Blender keeps the shared libraries that it ships."""
+    resources = Path(bpy.utils.resource_path("LOCAL") or bpy.utils.resource_path("SYSTEM"))
+    return [resources.parent / "lib", resources.parent / "blender.shared", resources.parent]

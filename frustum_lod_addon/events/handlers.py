@@ -10,7 +10,7 @@ from bpy.types import Depsgraph, Scene
 from .. import lines
 from ..blender import editors, hiding, marks, settings, stored
 from ..blender.settings import settings_of
-from ..scatters import level_objects, ownership
+from ..scatters import group, level_objects, ownership
 from ..viewport import updates
 from ..viewport.features import instancers
 from ..viewport.inventory.reader import key_of
@@ -100,6 +100,7 @@ def _restore_all(*_: Any) -> None:
 
 def _after_load(*_: Any) -> None:
     _restore_all()
+    group.set_aside_old_levels()
     # In the background nothing is drawn, and a script expects the file as it was saved.
     if not bpy.app.background and settings_of(bpy.context.scene).saved_live:
         live.start_soon()

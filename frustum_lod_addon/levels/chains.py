@@ -1,18 +1,18 @@
 """Chains on record: on the mesh that one was made for, on a scene if that is linked, or on a scatter's nodes."""
 
+import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Mesh, Object
+from bpy.types import ID, Mesh, Object
 
 from ..blender import bulk, marks, stored
 from ..core.arrays import Array
-from . import fingerprint
-from .surface import Surface
+from . import conversion, fingerprint
 
 RECORD = "_frustum_lod_levels"
 ROLE = "level"
@@ -26,12 +26,13 @@ class Chain:
     key: str  # the full mesh's fingerprint
     meshes: list[Mesh]
     errors: list[float]
+    measured: frozenset[str] | None  # the attributes that the errors cover. The first release did not record them
 
     def keeping_area(self, full: Any) -> "Chain":
         """The levels that suit an emitter or a volume, whose area matters at any distance."""
-        area = Surface(full).area
-        kept = list(takewhile(lambda mesh: abs(Surface(mesh).area / area - 1) <= _AREA_TOLERANCE, self.meshes))
-        return Chain(self.key, kept, self.errors[: len(kept)])
+        area = conversion.area_of(full)
+        kept = list(takewhile(lambda mesh: keeps_area(conversion.area_of(mesh), area), self.meshes))
+        return replace(self, meshes=kept, errors=self.errors[: len(kept)])
 
 
 class Catalogue:
@@ -60,6 +61,10 @@ class Catalogue:
         return self.chains[self._rows[key]] if key in self._rows else None
 
 
+def keeps_area(level: float, full: float) -> bool:
+    return abs(level - full) <= _AREA_TOLERANCE * full
+
+
 def is_ours(mesh: Mesh) -> bool:
     """Whether we made this level, and not the user."""
     return marks.role_of(mesh) == ROLE
@@ -84,10 +89,16 @@ def store(owner: Any, chain: Chain) -> None:
         str(number): {"mesh": mesh, "error": error, "adopted": "" if is_ours(mesh) else fingerprint.of(mesh)}
         for number, (mesh, error) in enumerate(zip(chain.meshes, chain.errors, strict=True), 1)
     }
+    if chain.measured is not None:
+        owner[RECORD]["chains"][chain.key]["1"]["measured"] = json.dumps(sorted(chain.measured))
 
 
 def keys_on(owner: Any) -> list[str]:
     return list(owner[RECORD]["chains"]) if RECORD in owner and owner[RECORD]["format"] <= stored.FORMAT else []
+
+
+def is_from_first_release(owner: ID) -> bool:
+    return any("measured" not in owner[RECORD]["chains"][key]["1"] for key in keys_on(owner))
 
 
 def discard(owner: Any, keys: Iterable[str]) -> None:
@@ -116,4 +127,5 @@ def _read(owner: Any) -> Iterable[Chain]:
         if all(
             each["mesh"] and (not each["adopted"] or each["adopted"] == fingerprint.of(each["mesh"])) for each in levels
         ):
-            yield Chain(key, [each["mesh"] for each in levels], [each["error"] for each in levels])
+            measured = frozenset(json.loads(levels[0]["measured"])) if "measured" in levels[0] else None
+            yield Chain(key, [each["mesh"] for each in levels], [each["error"] for each in levels], measured)

@@ -5,15 +5,14 @@ from typing import Any
 import bpy
 from bpy.types import Mesh, Object, Scene
 
-from ..blender import animation, bulk, marks, nodes, versions, viewports
+from ..blender import animation, bulk, marks, nodes, shading, versions, viewports
 from ..blender.dependencies import Dependencies
 from ..blender.settings import settings_of
 from ..blender.shading import Needs
-from . import chains
+from ..simplify.ladder import FEWEST_TRIANGLES, SUSPECT_AREA
+from . import chains, conversion, fingerprint
+from .chains import Chain
 from .reasons import Reason
-
-# A mesh this small gets no further level.
-FEWEST_TRIANGLES = 96
 
 
 def of_object(obj: Object) -> Reason | None:
@@ -36,7 +35,34 @@ def of_object(obj: Object) -> Reason | None:
 
 
 def of_materials(needs: Needs) -> Reason | None:
-    return _first({Reason.DISPLACED: needs.displaces, Reason.SHOWS_TOPOLOGY: needs.topology})
+    return _first(
+        {Reason.DISPLACED: needs.displaces, Reason.SHOWS_TOPOLOGY: needs.topology, Reason.UNMEASURABLE: needs.scripted}
+    )
+
+
+def of_shading(mesh: Mesh, needs: Needs) -> Reason | None:
+    """Whether the error can cover all that the materials read of this mesh."""
+    read: list[Any] = [mesh.attributes[name] for name in needs.attributes_of(mesh)]
+    unmeasurable = any(each.domain == "EDGE" or each.data_type not in fingerprint.COVERED for each in read)
+    return of_materials(needs) or _first({Reason.UNMEASURABLE: unmeasurable})
+
+
+def for_chain(chain: Chain, mesh: Mesh, needs: Needs) -> Reason | None:
+    """Whether a stored chain still holds for the materials that its mesh has now."""
+    if reason := of_materials(needs):
+        return reason
+    read = needs.attributes_of(mesh)
+    if chain.measured is None:
+        is_plain = not (read or mesh.has_custom_normals or len(mesh.materials) > 1)
+        is_thinned = conversion.area_of(chain.meshes[-1]) < SUSPECT_AREA * conversion.area_of(mesh)
+        return _first({Reason.EARLIER_RELEASE: chains.is_ours(chain.meshes[0]) and (is_thinned or not is_plain)})
+    if not chains.is_ours(chain.meshes[0]) or not read:
+        return None
+    defaults = zip(
+        (needs.default_uv, needs.default_colour), *map(shading.default_names, (mesh, chain.meshes[0])), strict=True
+    )
+    other_default = any(is_read and ours != theirs for is_read, ours, theirs in defaults)
+    return of_shading(mesh, needs) or _first({Reason.READS_MORE: other_default or not read <= chain.measured})
 
 
 def for_new_levels(
@@ -49,14 +75,20 @@ def for_new_levels(
         return reason
     if mesh is None:
         return Reason.NOT_EVALUATED
-    return _first({Reason.BEING_EDITED: obj.data.is_editmode, Reason.SIMPLE_ALREADY: _is_simple(mesh)})
+    return _first({Reason.BEING_EDITED: obj.data.is_editmode, Reason.SIMPLE_ALREADY: _is_simple(mesh)}) or of_shading(
+        mesh, needs
+    )
 
 
 def for_missing_levels(obj: Object, mesh: Mesh) -> Reason | None:
     """Why the viewport has found no chain for an object. None where that is not worth saying."""
     if obj.data.is_editmode or _is_simple(mesh):
         return None
-    return of_object(obj) or _first({Reason.OUTDATED: chains.keys_on(obj.data)})
+    keys = chains.keys_on(obj.data)
+    without_normals = keys and mesh.has_custom_normals and fingerprint.without_normals(mesh) in keys
+    if without_normals and chains.is_from_first_release(obj.data):
+        return Reason.EARLIER_RELEASE
+    return of_object(obj) or _first({Reason.OUTDATED: keys})
 
 
 def for_stand_ins(scene: Scene) -> Reason | None:
@@ -81,6 +113,7 @@ def for_changing_in_bake(obj: Object, dependencies: Dependencies) -> Reason | No
             Reason.ALWAYS_KEEP: marks.settings_on(obj).frustum_lod_keep,
             Reason.OUT_OF_SCOPE: not dependencies.is_in_scope(obj),
             Reason.READ_BY_ANOTHER: obj in dependencies.read_by_others,
+            Reason.READ_BY_DRIVER: not dependencies.read_by_drivers.isdisjoint((obj, obj.data)),
             Reason.IN_ANOTHER_SCENE: obj in dependencies.in_other_scenes,
             Reason.SIMULATED: dependencies.is_simulated(obj),
             # Object Info's Random comes from the name.

@@ -2,12 +2,13 @@
 
 import zlib
 
+import numpy as np
 from bpy.types import Mesh
 
 from ..blender import attributes, bulk
 
 # Stored levels are found by their fingerprint, so what it covers must not change.
-_COVERED = ("FLOAT", "INT", "BOOLEAN", "FLOAT2", "FLOAT_VECTOR", "FLOAT_COLOR", "BYTE_COLOR")
+COVERED = ("FLOAT", "INT", "BOOLEAN", "FLOAT2", "FLOAT_VECTOR", "FLOAT_COLOR", "BYTE_COLOR")
 # Blender versions differ in whether these are attributes.
 _IGNORED = ("custom_normal", "uv_seam", "freestyle_edge", "freestyle_face")
 
@@ -18,11 +19,19 @@ def size_of(mesh: Mesh) -> str:
 
 
 def of(mesh: Mesh) -> str:
+    if not mesh.has_custom_normals:
+        return without_normals(mesh)
+    # Rounded, since Blender versions differ in their last digits.
+    normals = np.rint(bulk.read(mesh.corner_normals, "vector", np.float32, 3) * 64).astype(np.int8)
+    return f"{without_normals(mesh)}{zlib.crc32(normals.data):08x}"
+
+
+def without_normals(mesh: Mesh) -> str:
     """Selection and hiding do not count, and neither does an attribute that is zero throughout."""
     shape = zlib.crc32(bulk.corner_vertices(mesh).data, zlib.crc32(bulk.positions(mesh).data))
     look = 0
     for name, attribute in sorted(mesh.attributes.items()):
-        if attribute.data_type in _COVERED and not name.startswith(".") and name not in ("position", *_IGNORED):
+        if attribute.data_type in COVERED and not name.startswith(".") and name not in ("position", *_IGNORED):
             values = attributes.read(attribute)
             if values.any():
                 look = zlib.crc32(values.data, zlib.crc32(name.encode(), look))

@@ -1,28 +1,27 @@
 """Give objects their chains, a small step at a time, and take them away."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import accumulate
+from functools import cache, partial
+from itertools import accumulate, compress
 from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import ID, Depsgraph, Object, Scene
+from bpy.types import ID, Depsgraph, Mesh, Object, Scene
 
-from ..blender import bulk, instances, marks
+from ..blender import bulk, instances, marks, nodes, shading
 from ..blender.scratch import Scratch
-from ..blender.shading import Shading
+from ..blender.shading import Needs, Shading
 from ..jobs.progress import Progress, Steps, silent
-from . import chains, decimate, eligibility, fingerprint
+from ..simplify.error import ErrorMeter
+from ..simplify.ladder import Level
+from . import chains, conversion, eligibility, fingerprint, users_levels
 from .chains import Chain
-from .deviation import ErrorMeter
 from .reasons import Reason
-from .surface import Surface
-
-_LEVEL_NAME = re.compile(r"(.*)[_. -]LOD_?(\d{1,2})", re.IGNORECASE)
+from .workers import Workers
 
 
 @dataclass
@@ -31,7 +30,10 @@ class Task:
 
     key: str
     mesh: Any  # a copy, where modifiers make it
+    opacities: tuple[float, ...]
     objects: list[Any] = field(default_factory=list)
+    needs: Needs = field(default_factory=Needs)
+    adopted: dict[Mesh, bool] = field(default_factory=dict)  # the user's levels, and whether each is a copy
 
 
 def generate(
@@ -43,37 +45,43 @@ def generate(
 ) -> Steps:
     """Make the missing chains. A cancel keeps those that are complete. `skipped` gets a reason by object name.
 
-    With an `owner`, the chains are stored on that block, and the meshes are left alone.
+    With an `owner`, the chains are stored on that block, and the meshes are left alone. They are then for nodes, which
+    cannot tell that a material has been edited, so they cover every UV map and colour attribute.
     """
-    with closing(Scratch()) as copies, closing(Scratch()) as scratch:
-        users_levels = _users_levels()
-        tasks = _tasks([obj for obj in objects if obj.type == "MESH"], depsgraph, copies, users_levels, skipped)
-        adopted = {task.key: _adoptable(task, users_levels, depsgraph, copies) for task in tasks}
-        catalogue = chains.Catalogue()
-        total, done = sum(len(task.mesh.loops) for task in tasks), 0
+    with closing(Scratch()) as copies, closing(Workers()) as workers:
+        named = users_levels.in_file()
+        tasks = _tasks([obj for obj in objects if obj.type == "MESH"], depsgraph, copies, named, skipped)
+        catalogue, due = chains.Catalogue(), []
+        for task in tasks:
+            task.adopted = users_levels.lighter_than(task.mesh, task.objects, named, depsgraph, copies)
+            if owner:
+                task.needs |= Needs(names=frozenset([*task.mesh.uv_layers.keys(), *task.mesh.color_attributes.keys()]))
+            chain = catalogue.get(task.key)
+            if (
+                chain
+                and chain.measured is not None
+                and not (task.adopted or eligibility.for_chain(chain, task.mesh, task.needs))
+            ):
+                _store(task, chain, owner)
+            else:
+                # Other objects may show the same mesh with other materials.
+                task.needs |= Needs(names=chain.measured or frozenset()) if chain else Needs()
+                due.append(task)
+        total, done = sum(len(task.mesh.loops) for task in due), 0
         try:
-            for task in tasks:
-                chain, label = catalogue.get(task.key), f"Simplifying {task.objects[0].name}"
-                if chain is None or adopted[task.key]:
-                    progress(done / total, label)
-                    yield
-                    found = []
-                    for level in _levels(scratch, task, adopted[task.key]):
-                        found.append(level)
-                        progress((done + (1 - 0.4 ** len(found)) * len(task.mesh.loops)) / total, label)
-                        yield
-                    chain = _chain(scratch, task, found)
-                    scratch.clear()
-                done += len(task.mesh.loops)
-                if not chain.meshes:
-                    skipped |= dict.fromkeys((obj.name for obj in task.objects), Reason.NO_SIMPLER)
-                    continue
-                for block in {owner or chains.owner_of(obj) for obj in task.objects}:
-                    chains.store(block, chain)
+            for finished in workers.run(due, partial(_work_for, workers)):
+                if finished:
+                    task, levels = finished
+                    if levels:
+                        _store(task, _chain(task, levels), owner)
+                    else:
+                        skipped |= dict.fromkeys((obj.name for obj in task.objects), Reason.NO_SIMPLER)
+                    done += len(task.mesh.loops)
+                    progress(done / total, f"Simplifying {task.objects[0].name}")
+                yield
             if not owner:
                 _discard_stale(tasks)
         finally:
-            scratch.clear()
             copies.clear()
             chains.sweep()
 
@@ -90,61 +98,67 @@ def objects_in(scene: Scene) -> list[Any]:
     return [obj for obj in scene.objects if not marks.role_of(obj)]
 
 
-def mesh_of(obj: Object, depsgraph: Depsgraph) -> Any:
-    """What the object draws, or None if the depsgraph does not know."""
-    evaluated = obj.evaluated_get(depsgraph)
-    return obj.data if not obj.modifiers else evaluated.data if evaluated.is_evaluated else None
-
-
 def _tasks(
-    objects: list[Object], depsgraph: Depsgraph, copies: Scratch, users_levels: Any, skipped: dict[str, Reason]
+    objects: list[Object], depsgraph: Depsgraph, copies: Scratch, named: users_levels.Named, skipped: dict[str, Reason]
 ) -> list[Task]:
     tasks: dict[str, Task] = {}
-    keys: dict[Any, str] = {}
-    has_nodes = any(modifier.type == "NODES" for obj in objects for modifier in obj.modifiers)
-    scatterers, shading = instances.owners_in(depsgraph) if has_nodes else set(), Shading()
-    bases = {_base(name) for obj in objects for name in (obj.name, obj.data.name) if not _number(name)}
-    levels = {block for name in bases & users_levels.keys() for block in users_levels[name].values()}
+    key_of = cache(fingerprint.of)
+    scatterers = instances.owners_in(depsgraph) if any(map(nodes.modifiers_of, objects)) else set()
+    materials = Shading(shading.overrides_in(depsgraph.scene.original), also=shading.SOLID)
+    levels = users_levels.of_others(objects, named)
     for obj in objects:
-        mesh = mesh_of(obj, depsgraph)
-        needs, is_level = shading.needs(bulk.materials_of(obj)), obj in levels or obj.data in levels
-        reason = eligibility.for_new_levels(obj, mesh, needs, is_level=is_level, has_instances=obj in scatterers)
-        if reason:
+        mesh, needs = bulk.drawn_mesh(obj, depsgraph), materials.needs(bulk.materials_of(obj))
+        if obj.modifiers and mesh:
+            needs |= materials.needs(bulk.materials_of(obj.evaluated_get(depsgraph)))
+        is_level = obj in levels or obj.data in levels
+        if reason := eligibility.for_new_levels(obj, mesh, needs, is_level=is_level, has_instances=obj in scatterers):
             skipped[obj.name] = reason
             continue
-        if mesh not in keys:
-            keys[mesh] = fingerprint.of(mesh)
-        if keys[mesh] not in tasks:
-            tasks[keys[mesh]] = Task(keys[mesh], _copy(obj, depsgraph, copies) if obj.modifiers else mesh)
-        tasks[keys[mesh]].objects.append(obj)
+        if (key := key_of(mesh)) not in tasks:
+            copy = copies.own(bulk.copy_of(obj.evaluated_get(depsgraph), depsgraph)) if obj.modifiers else mesh
+            tasks[key] = Task(key, copy, materials.opacities(bulk.materials_of(obj)))
+        tasks[key].objects.append(obj)
+        tasks[key].needs |= needs
     return list(tasks.values())
 
 
-def _copy(obj: Object, depsgraph: Depsgraph, scratch: Scratch) -> Any:
-    return scratch.own(bulk.copy_of(obj.evaluated_get(depsgraph), depsgraph))
+def _work_for(workers: Workers, task: Task) -> Callable[[], list[Level]]:
+    if not task.adopted:
+        source = workers.source(task.mesh, task.needs, task.opacities)
+        return lambda: workers.ladder(source).chain()
+    full, *levels = (conversion.to_arrays(mesh, (), with_shading=False) for mesh in (task.mesh, *task.adopted))
+
+    def measure() -> list[Level]:
+        if not all(np.isfinite(each.positions).all() and each.area for each in (full, *levels)):
+            return []
+        errors = ErrorMeter(full.welded(), workers).measure(levels, same_look=False)
+        return [Level(0, mesh, error.largest) for mesh, error in zip(levels, errors, strict=True)]
+
+    return measure
 
 
-def _levels(scratch: Scratch, task: Task, adopted: list[Any]) -> Iterator[tuple[Any, float]]:
-    if not np.isfinite(bulk.positions(task.mesh)).all() or not (full := Surface(task.mesh)).area:
-        return
-    if not adopted:
-        yield from decimate.levels(scratch, full)
-        return
-    meter = ErrorMeter(scratch, full)
-    for mesh, is_copy in adopted:
-        if (level := Surface(mesh)).area:
-            yield scratch.own(mesh.copy()) if is_copy else mesh, meter.measure(level, same_look=False).error
+def _store(task: Task, chain: Chain, owner: ID | None) -> None:
+    for block in {owner or chains.owner_of(obj) for obj in task.objects}:
+        chains.store(block, chain)
 
 
-def _chain(scratch: Scratch, task: Task, found: list[tuple[Any, float]]) -> Chain:
+def _chain(task: Task, levels: list[Level]) -> Chain:
+    if task.adopted:
+        meshes = [mesh.copy() if is_copy else mesh for mesh, is_copy in task.adopted.items()]
+        made = list(compress(meshes, task.adopted.values()))
+    else:
+        made = meshes = [conversion.to_level(level.mesh, task.mesh) for level in levels]
     original = task.objects[0].data
-    for number, (mesh, _) in enumerate(found, 1):
-        if scratch.owns(mesh):
-            scratch.keep(mesh)
-            decimate.finish(mesh, original)
+    for number, mesh in enumerate(meshes, 1):
+        if mesh in made:
+            mesh.id_properties_clear()
             marks.give_role(mesh, chains.ROLE)
             mesh.name, mesh.use_fake_user = f".{original.name[:50]} Level {number}", False
-    return Chain(task.key, [mesh for mesh, _ in found], list(accumulate((error for _, error in found), max)))
+            mesh.texspace_location, mesh.texspace_size = original.texspace_location, original.texspace_size
+            for index, material in enumerate(() if task.adopted else task.mesh.materials):
+                mesh.materials[index] = material
+    errors = list(accumulate((level.error for level in levels), max))
+    return Chain(task.key, meshes, errors, task.needs.attributes_of(task.mesh))
 
 
 def _discard_stale(tasks: list[Task]) -> None:
@@ -155,36 +169,5 @@ def _discard_stale(tasks: list[Task]) -> None:
             seen[obj.data].append(task.key)
     unseen = {obj.data for obj in set(bpy.data.objects).difference(*(task.objects for task in tasks)) if obj.modifiers}
     for mesh, keys in seen.items():
-        if mesh.library is None and mesh not in unseen:
-            chains.discard(mesh, set(chains.keys_on(mesh)) - {*keys, fingerprint.of(mesh)})
-
-
-def _number(name: str) -> int:
-    return int(match[2]) if (match := _LEVEL_NAME.fullmatch(name)) else 0
-
-
-def _base(name: str) -> str:
-    return match[1] if (match := _LEVEL_NAME.fullmatch(name)) else name
-
-
-def _users_levels() -> dict[str, dict[int, Any]]:
-    """Meshes and objects that are named as levels, by the name that they belong to. An object wins."""
-    found: dict[str, dict[int, Any]] = defaultdict(dict)
-    blocks: list[Any] = [*bpy.data.meshes, *bpy.data.objects]
-    for block in blocks:
-        if getattr(block, "type", "MESH") == "MESH" and _number(block.name):
-            found[_base(block.name)][_number(block.name)] = block
-    return dict(found)
-
-
-def _adoptable(
-    task: Task, users_levels: dict[str, dict[int, Any]], depsgraph: Depsgraph, copies: Scratch
-) -> list[tuple[Any, bool]]:
-    """The user's levels that are lighter than the mesh, the heaviest first, and whether each is a copy."""
-    names = (_base(name) for obj in task.objects for name in (obj.name, obj.data.name)) if users_levels else ()
-    meshes = []
-    for block in next((users_levels[name] for name in names if name in users_levels), {}).values():
-        is_copy = bool(getattr(block, "modifiers", None)) and mesh_of(block, depsgraph) is not None
-        meshes.append((_copy(block, depsgraph, copies) if is_copy else getattr(block, "data", block), is_copy))
-    lighter = [each for each in meshes if 0 < bulk.triangle_count(each[0]) < bulk.triangle_count(task.mesh)]
-    return sorted(lighter, key=lambda each: -bulk.triangle_count(each[0]))
+        if mesh.library is None and mesh not in unseen and (others := set(chains.keys_on(mesh)) - set(keys)):
+            chains.discard(mesh, others - {fingerprint.of(mesh)})

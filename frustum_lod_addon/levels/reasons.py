@@ -17,6 +17,7 @@ class Reason(Enum):
     # Its materials
     DISPLACED = "its material displaces its vertices"
     SHOWS_TOPOLOGY = "its material shows its topology"
+    UNMEASURABLE = "its material reads something that cannot be measured"
     GENERATED_COORDINATES = "it has modifiers, and its material uses generated coordinates"
 
     # Its levels
@@ -27,6 +28,8 @@ class Reason(Enum):
     SIMPLE_ALREADY = "it is simple already"
     NO_SIMPLER = "it cannot be made any simpler"
     OUTDATED = "it has changed since its levels were made"
+    READS_MORE = "its material now reads an attribute that its levels lack: generate them again"
+    EARLIER_RELEASE = "its levels are from a release that did not measure its shading or cover: generate them again"
 
     # In a bake
     LINE_ART = "Freestyle or Line Art draws its edges"
@@ -34,6 +37,7 @@ class Reason(Enum):
     ALWAYS_KEEP = "it is set to Always Keep"
     OUT_OF_SCOPE = "it is out of scope"
     READ_BY_ANOTHER = "another object reads or scatters it"
+    READ_BY_DRIVER = "a driver reads its modifiers or its geometry"
     IN_ANOTHER_SCENE = "another scene shows it"
     SIMULATED = "it is part of a simulation"
     WOULD_BE_RENAMED = "it is linked, and a local copy would be renamed"

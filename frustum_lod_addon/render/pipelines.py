@@ -35,7 +35,7 @@ def start(task: str, source: files.Source, **request: Any) -> Job:
 def bake(source: Any, target: Path, frames: range | None, chunk: int | None, share: float = 1) -> JobSteps:
     """Bake a file or an open scene. The result is the summary."""
     baker.check(target, frames, chunk)
-    with _as_file(source, target) as (saved, notes):
+    with as_file(source, target) as (saved, notes):
         span = frames and (frames.start, frames.stop, frames.step)
         summary = yield start("bake", saved, target=str(target.absolute()), frames=span, chunk=chunk), share
     return summary | {"warnings": notes + summary["warnings"]}
@@ -89,7 +89,11 @@ def warnings_of(summary: dict[str, Any]) -> list[str]:
 
 
 @contextmanager
-def _as_file(source: Any, target: Path) -> Iterator[tuple[files.Source, list[str]]]:
+def as_file(source: Any, target: Path) -> Iterator[tuple[files.Source, list[str]]]:
+    """A path, a `Source` or an open scene as a file that another process can open, with any warnings."""
+    if isinstance(source, files.Source):
+        yield source, []
+        return
     if isinstance(source, Path):
         files.check_exists(source)
         yield files.Source(source, home=source.absolute()), []

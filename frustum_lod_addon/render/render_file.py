@@ -52,13 +52,13 @@ def render(source: files.Source, folder: str | None, still: bool, progress: Prog
     return [str(path.resolve()) for path in dict.fromkeys(paths) if path.is_file()]
 
 
-def sample(source: files.Source, frame: int, full: bool, reseed: bool, folder: Path) -> dict[str, Any]:
-    """One frame as PNG, a file for each view, with what it cost. Nothing else is written."""
+def sample(source: files.Source, frame: int, full: bool, seeds: int, folder: Path) -> dict[str, Any]:
+    """One frame as PNG, in a folder for each seed with a file for each view. Returns what the first seed cost."""
     idle = memory.peak_megabytes()
     scene = source.open()
     settings = scene.render
     versions.use_png(settings)
-    settings.filepath, settings.use_file_extension = str(folder / "picture"), True
+    settings.use_file_extension = True
     settings.dither_intensity, settings.use_stamp, settings.use_render_cache = 0, False, False
     for node in outputs.file_nodes(scene):
         node.mute = True
@@ -66,18 +66,24 @@ def sample(source: files.Source, frame: int, full: bool, reseed: bool, folder: P
     for obj in ownership.objects_in(scene.objects) if full else ():
         for group in ownership.groups_of(obj):
             ownership.bypass(group)
-    if reseed:
-        scene.driver_remove("cycles.seed")
-        scene.cycles.seed ^= 1
     scene.frame_set(frame)
     opened, started = memory.peak_megabytes(), time.perf_counter()
+    settings.filepath = str(folder / "0" / "picture")
     _render(scene, write_still=True)
-    return {
+    cost = {
         "seconds": time.perf_counter() - started,
         "megabytes": memory.peak_megabytes() - idle,
         "file_megabytes": opened - idle,
-        "has_seed": settings.engine == "CYCLES",
     }
+    # Only Cycles has a seed.
+    if seeds > 1 and settings.engine == "CYCLES":
+        scene.driver_remove("cycles.seed")
+        for curve in versions.curves_of(scene):
+            curve.mute |= curve.data_path == "cycles.seed"
+        scene.cycles.seed ^= 1
+        settings.filepath = str(folder / "1" / "picture")
+        _render(scene, write_still=True)
+    return cost
 
 
 def _render(scene: Scene, **options: Any) -> None:

@@ -10,118 +10,121 @@ import numpy as np
 
 from ..blender import files
 from ..core.arrays import Array
+from ..core.difference import BEST_PSNR, OFF_BY, Difference
 from ..jobs import workspace
 from ..jobs.processes import JobSteps
 from . import pipelines
 
-_OFF_BY = 0.1
-# What equal pictures get, since JSON has no infinity.
-_BEST_PSNR = 100.0
+# The worst tile may be this many decibels under the whole picture's limit.
+TILE_ALLOWANCE = 10
 _DIFFERENCE_GAIN = 5
+_PIXELS_TRACED = 200
 
 
 @dataclass(frozen=True)
 class Limits:
-    min_psnr: float
-    max_off: float  # per cent of the pixels
+    min_psnr: float = 40
+    max_off: float = 0.1  # per cent of the pixels
+    min_tile: float = 40 - TILE_ALLOWANCE
 
-    def allow(self, difference: dict[str, float]) -> bool:
-        return difference["psnr"] >= self.min_psnr and difference["off_percent"] <= self.max_off
+    def allow(self, figures: dict[str, float]) -> bool:
+        whole = figures["psnr"] >= self.min_psnr and figures["off_percent"] <= self.max_off
+        return whole and figures["worst_tile"] >= self.min_tile
 
 
-def verify(source: Path, folder: Path, frames: range | None, chunk: int | None, limits: Limits) -> JobSteps:
-    with workspace.beside(folder / "pictures") as scratch:
-        summary = yield from pipelines.bake(source, scratch / "baked.blend", frames, chunk, share=0.2)
+def verify(source: Any, folder: Path, frames: range | None, chunk: int | None, limits: Limits) -> JobSteps:
+    """Verify a file or an open scene. The pictures go into the folder."""
+    with (
+        workspace.beside(folder / "pictures") as scratch,
+        pipelines.as_file(source, scratch / "file") as (saved, notes),
+    ):
+        summary = yield from pipelines.bake(saved, scratch / "baked.blend", frames, chunk, share=0.2)
         samples, results = _samples(summary["files"]), []
-        for frame, baked in samples.items():
-            share = 0.8 / 3 / len(samples)
-            full, full_cost = yield from picture(source, frame, share, "the source")
-            light, light_cost = yield from picture(baked, frame, share, "the bake", baked=True)
-            noise = None
-            if full_cost["has_seed"]:
-                noise = compare(full, (yield from picture(source, frame, share, "another seed", reseed=True))[0])
-            difference = compare(full, light)
-            shown = np.ones_like(full)
-            shown[..., :3] = _DIFFERENCE_GAIN * _deviations(full, light).max(axis=2, keepdims=True)
-            paths = {}
-            for name, pixels in {"source": full, "baked": light, "difference": shown}.items():
-                paths[name] = str(folder / f"{frame:04}_{name}.png")
-                _save(pixels, scratch / "picture.png")
-                (scratch / "picture.png").replace(paths[name])
-            costs = {"source": full_cost, "baked": light_cost}
-            results.append(
-                {"frame": frame, "passed": limits.allow(difference), **difference, "noise": noise, "pictures": paths}
-                | {name: {key: cost[key] for key in ("megabytes", "seconds")} for name, cost in costs.items()}
-            )
+        for frame, entry in samples.items():
+            share = 0.8 / 2 / len(samples)
+            full, full_cost = yield from pictures(saved, frame, share)
+            light, light_cost = yield from pictures(files.Source(Path(entry["path"])), frame, share, baked=True)
+            difference = Difference(full, light)
+            result: dict[str, Any] = {
+                "frame": frame,
+                "passed": limits.allow(figures := difference.figures()),
+                **figures,
+            }
+            result["with_noise"] = Difference(full[:1], light[:1]).figures()
+            result["noise"] = Difference(full[:1], full[1:]).figures() if len(full) > 1 else None
+            result["objects"] = []
+            if not result["passed"]:
+                pixels = difference.worst_pixels(_PIXELS_TRACED).tolist()
+                job = pipelines.start("culprits", saved, frame=frame, pixels=pixels, simplified=entry["simplified"])
+                job.doing = f"Finding what is off in frame {frame}"
+                result["objects"] = yield job, 0
+            shown = np.ones_like(full[0])
+            shown[..., :3] = _DIFFERENCE_GAIN * difference.sizes[..., None]
+            result["pictures"] = {}
+            for name, picture in {"source": full[0], "baked": light[0], "difference": shown}.items():
+                _save(picture, scratch / "picture.png")
+                result["pictures"][name] = str((scratch / "picture.png").replace(folder / f"{frame:04}_{name}.png"))
+            for name, cost in {"source": full_cost, "baked": light_cost}.items():
+                result[name] = {key: cost[key] for key in ("megabytes", "seconds")}
+            results.append(result)
     passed = all(result["passed"] for result in results)
-    told = {"instances": summary["files"][0]["instances"], "warnings": summary["warnings"]}
+    told = {"instances": summary["files"][0]["instances"], "warnings": notes + summary["warnings"]}
     return {"passed": passed, "limits": vars(limits), "frames": results, **told}
 
 
-def picture(path: Path, frame: int, share: float, label: str, baked: bool = False, reseed: bool = False) -> JobSteps:
-    """The pixels, with stereo views one above the other, and what they cost."""
+def pictures(source: files.Source, frame: int, share: float, baked: bool = False, seeds: int = 2) -> JobSteps:
+    """The pixels by each seed, with stereo views one above the other, and what they cost."""
     with tempfile.TemporaryDirectory(prefix="frustum-lod-", ignore_cleanup_errors=True) as folder:
-        job = pipelines.start("sample", files.Source(path), frame=frame, reseed=reseed, baked=baked, folder=folder)
-        job.doing = f"Rendering frame {frame} from {label}"
+        job = pipelines.start("sample", source, frame=frame, seeds=seeds, baked=baked, folder=folder)
+        job.doing = f"Rendering frame {frame} from the {'bake' if baked else 'source'}"
         cost = yield job, share
-        return np.concatenate([_load(each) for each in sorted(Path(folder).iterdir())]), cost
-
-
-def compare(first: Array, second: Array) -> dict[str, float]:
-    deviations = _deviations(first, second)
-    error = float(np.mean(deviations[..., :3] ** 2, dtype=np.float64))
-    return {
-        "psnr": min(-10 * float(np.log10(error)), _BEST_PSNR) if error else _BEST_PSNR,
-        "off_percent": 100 * float((deviations.max(axis=2) > _OFF_BY).mean()),
-    }
+        views = [sorted(each.iterdir()) for each in sorted(Path(folder).iterdir())]
+        return [np.concatenate([_load(path) for path in paths]) for paths in views], cost
 
 
 def describe(outcome: dict[str, Any]) -> str:
     limits, results = Limits(**outcome["limits"]), outcome["frames"]
     rows = [
-        f"{'':7}{'Memory, MB':^18}{'Time, s':^18}{'Bake against source':^22}{'Noise floor':^20}".rstrip(),
-        f"{'Frame':<7}{'source':>8}{'bake':>8}{'source':>10}{'bake':>8}{'PSNR':>12}{'off':>9}{'PSNR':>12}{'off':>9}",
+        f"{'':7}{'Memory, MB':^18}{'Time, s':^18}{'Bake against source':^34}{'Noise':>10}",
+        f"{'Frame':<7}{'source':>8}{'bake':>8}{'source':>10}{'bake':>8}{'PSNR':>12}{'worst tile':>13}{'off':>10}",
     ]
     for result in results:
         source, baked = result["source"], result["baked"]
         costs = f"{source['megabytes']:8,.0f}{baked['megabytes']:8,.0f}{source['seconds']:10.1f}{baked['seconds']:8.1f}"
-        verdict = "ok" if result["passed"] else "FAILED"
-        rows.append(f"{result['frame']:<7}{costs}{_columns(result)}{_columns(result['noise'])}   {verdict}")
-    rows += ["", f"Off: the pixels that differ by over {_OFF_BY:.0%}. Noise floor: the source with another seed."]
+        error = f"{decibels(result['psnr']):>12}{decibels(result['worst_tile']):>13}{result['off_percent']:9.3f}%"
+        noise = decibels(result["noise"]["psnr"]) if result["noise"] else "no seed"
+        rows.append(f"{result['frame']:<7}{costs}{error}{noise:>11}   {'ok' if result['passed'] else 'FAILED'}")
+    rows += [
+        "",
+        f"Off: the pixels that differ by over {OFF_BY:.0%}. Noise, between two seeds, is left out of the rest.",
+    ]
     rows += pipelines.instances_of(outcome)
     rows += [f"Pictures: {Path(results[0]['pictures']['source']).parent}", *pipelines.warnings_of(outcome), ""]
-    goal = f"at least {limits.min_psnr:g} dB, and at most {limits.max_off:g}% off"
-    failed = [result for result in results if not result["passed"]]
-    if not failed:
+    goal = f"at least {limits.min_psnr:g} dB, no tile under {limits.min_tile:g}, and at most {limits.max_off:g}% off"
+    if not (failed := [result for result in results if not result["passed"]]):
         return "\n".join([*rows, f"Passed: every frame has {goal}."])
     rows.append(f"Failed: {len(failed)} of {len(results)} frames miss the limits ({goal}).")
-    if any(result["noise"] and not limits.allow(result["noise"]) for result in failed):
-        rows.append("Noise alone misses them too: render with more samples, then verify again.")
-    rows.append("For a closer picture, lower Render Pixel Error or Off Screen in the Levels panel.")
-    return "\n".join(rows)
+    return "\n".join(rows + [f"Frame {result['frame']}: {line}" for result in failed for line in advice(result)])
 
 
-def _columns(difference: dict[str, Any] | None) -> str:
-    if difference is None:
-        return f"{'no seed':>21}"
-    psnr = "equal" if difference["psnr"] == _BEST_PSNR else f"{difference['psnr']:.1f} dB"
-    return f"{psnr:>12}{difference['off_percent']:8.3f}%"
+def advice(result: dict[str, Any]) -> list[str]:
+    """What to do about a frame that has failed."""
+    named = [f'{each["share"]:.0%} of the error is on "{each["name"]}". {each["advice"]}' for each in result["objects"]]
+    return named or ["No one object stands out. Lower Render Pixel Error or Off Screen"]
 
 
-def _samples(entries: list[dict[str, Any]]) -> dict[int, Path]:
-    """The first, middle and last frames, and both sides of the middle boundary between chunks, with their files."""
+def decibels(psnr: float) -> str:
+    return "equal" if psnr == BEST_PSNR else f"{psnr:.1f} dB"
+
+
+def _samples(entries: list[dict[str, Any]]) -> dict[int, dict[str, Any]]:
+    """The first, middle and last frames, and both sides of the middle boundary between chunks, with their chunks."""
     spans = [range(each["frames"]["start"], each["frames"]["end"] + 1, each["frames"]["step"]) for each in entries]
-    paths = {frame: Path(entry["path"]) for entry, span in zip(entries, spans, strict=True) for frame in span}
-    frames = list(paths)
+    by_frame = {frame: entry for entry, span in zip(entries, spans, strict=True) for frame in span}
+    frames = list(by_frame)
     chosen = {frames[0], frames[(len(frames) - 1) // 2], frames[-1]}
     chosen |= {spans[len(spans) // 2 - 1][-1], spans[len(spans) // 2][0]}
-    return {frame: paths[frame] for frame in sorted(chosen)}
-
-
-def _deviations(first: Array, second: Array) -> Array:
-    """The difference in each channel, with colour weighted by alpha."""
-    one, other = (np.dstack([each[..., :3] * each[..., 3:], each[..., 3]]) for each in (first, second))
-    return np.abs(one - other)
+    return {frame: by_frame[frame] for frame in sorted(chosen)}
 
 
 def _load(path: Path) -> Array:

@@ -10,7 +10,7 @@ from ..bake import baker
 from ..blender import files
 from ..jobs import processes
 from ..jobs.progress import Progress
-from . import render_file
+from . import culprits, render_file
 
 
 def main() -> None:
@@ -28,6 +28,6 @@ def _work(request: dict[str, Any], progress: Progress) -> Any:
         return baker.run(source, Path(request["target"]), frames, request["chunk"], progress)
     if request["task"] == "render":
         return render_file.render(source, request["folder"], request["still"], progress)
-    return render_file.sample(
-        source, request["frame"], not request["baked"], request["reseed"], Path(request["folder"])
-    )
+    if request["task"] == "culprits":
+        return culprits.find(source, request["frame"], request["pixels"], set(request["simplified"]))
+    return render_file.sample(source, request["frame"], not request["baked"], request["seeds"], Path(request["folder"]))

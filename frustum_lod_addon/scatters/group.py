@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from ..blender import attributes
+import bpy
+
+from ..blender import attributes, marks
 from ..blender.nodes import Builder
 from . import checksums, counter, ownership, view
 from .library import Library
 
-PAUSE = "Pause"  # the name of a node
+PAUSE, REMOVE_OFF_SCREEN = "Pause", "Remove Off Screen"  # the names of nodes
 _VECTOR = "FLOAT_VECTOR"
 # Nodes work in single precision. In doubt, the finer level is taken.
 _DOUBT = 0.9999
@@ -42,16 +44,17 @@ def build(keys: Any, library: Library, blur_needs_full: bool) -> Any:
     limit = tree.switch("FLOAT", viewport, inputs["Render Pixel Error"], inputs["Pixel Error"])
     limit = tree.math("MULTIPLY", limit, tree.switch("FLOAT", outside, 1, inputs["Off Screen"]))
     allowed = tree.math("DIVIDE", tree.math("MULTIPLY", limit, _DOUBT), scale)
-    if blur_needs_full:
-        blurred = tree.all(tree.no(viewport), view.driven(tree, "render.use_motion_blur"))
-        allowed = tree.switch("FLOAT", blurred, allowed, 0)
+    originals = tree.all(tree.no(viewport), _render_needs_originals(tree, blur_needs_full))
+    allowed = tree.switch("FLOAT", originals, allowed, 0)
     level, pick, triangles = tree.call(_build_choice(library.depth), table, row, allowed, full)
-    culling = tree.all(viewport, tree.no(keeping))
+    removing = tree.out("FunctionNodeInputBool", name=REMOVE_OFF_SCREEN, label=REMOVE_OFF_SCREEN)
+    culling = tree.switch("BOOLEAN", viewport, removing, tree.no(keeping))
+    dropping = tree.switch("BOOLEAN", culling, inputs["Drop Beyond"], True)
     too_far = tree.all(inputs["Drop Beyond"], tree.math("GREATER_THAN", distance, inputs["Drop Beyond"]))
     kept = tree.no(tree.all(outside, tree.switch("BOOLEAN", culling, too_far, True)))
 
     tree.section("Drop it, or show its level")
-    identity = _steady_id(tree, tree.switch("BOOLEAN", culling, inputs["Drop Beyond"], True))
+    identity = _steady_id(tree, dropping)
     fields = {"Kept": ("BOOLEAN", kept), "Coarse": ("BOOLEAN", level), "Level": ("INT", pick), "ID": ("INT", identity)}
     fields |= {"Triangles": ("INT", triangles), "Full": ("INT", full)}
     instances, kept, coarse, pick, identity, triangles, full = tree.capture(instances, "INSTANCE", fields)
@@ -59,13 +62,36 @@ def build(keys: Any, library: Library, blur_needs_full: bool) -> Any:
     swapped = tree.call(_build_swap(library.levels), tree.out("GeometryNodeSetID", drawn, None, identity), coarse, pick)
     result = tree.join(swapped[0], *(socket for socket in parts if socket.name != "Instances"))
 
-    tree.section("Without a frustum, nothing changes")
+    tree.section("Without a frustum, or with nothing to gain, nothing changes")
     paused = tree.out("FunctionNodeInputBool", name=PAUSE, label=PAUSE)
-    working = tree.all(usable, tree.no(tree.all(paused, viewport)))
+    working = tree.all(usable, tree.no(tree.all(paused, viewport)), tree.no(tree.all(originals, tree.no(dropping))))
     result = tree.switch("GEOMETRY", working, geometry, result)
     counted = tree.switch("GEOMETRY", working, instances, drawn), tree.switch("INT", working, full, triangles)
     counter.write(tree, counted, (instances, full))
     return tree.finish(result)
+
+
+def _render_needs_originals(tree: Builder, blur_needs_full: bool) -> Any:
+    """Levels save Cycles nothing, since its instances share a mesh. Cryptomatte would show their names."""
+    # A driver cannot read the engine's name. Of Blender's engines, only Cycles can render spherical stereo.
+    signs = [view.driven(tree, "render.use_spherical_stereo")]
+    signs += [view.driven(tree, f"use_pass_cryptomatte_{kind}", "ACTIVE_VIEW_LAYER") for kind in ("object", "asset")]
+    if blur_needs_full:
+        signs.append(view.driven(tree, "render.use_motion_blur"))
+    return tree.no(tree.all(*map(tree.no, signs)))
+
+
+def is_from_first_release(tree: Any) -> bool:
+    return REMOVE_OFF_SCREEN not in tree.nodes
+
+
+def set_aside_old_levels() -> None:
+    """The first release measured neither the shading nor the cover of its levels. Until an Update, renders get none."""
+    for tree in bpy.data.node_groups:
+        if marks.role_of(tree) == ownership.GROUP and is_from_first_release(tree):
+            for link in [link for link in tree.links if link.from_socket.name == "Render Pixel Error"]:
+                link.to_socket.default_value = 0  # type: ignore[attr-defined]
+                tree.links.remove(link)
 
 
 def _steady_id(tree: Builder, dropping: Any) -> Any:

@@ -11,7 +11,7 @@ from bpy.types import ID, Material, NodeTree, Object, ViewLayer
 from ..blender import animation, marks, nodes, stored, viewports
 from ..blender.relations import Relations
 from ..blender.scratch import Scratch
-from ..blender.settings import stamp_format
+from ..blender.settings import settings_of, stamp_format
 from ..core import InputError
 from ..jobs.progress import Progress, Steps, part, silent
 from ..levels import chains
@@ -52,10 +52,12 @@ def add(objects: list[Object], view_layer: ViewLayer, skipped: dict[str, Reason]
                 shows_objects = any(leaf.source for each in eligible for leaf in each.leaves)
                 blur_needs_full = shows_objects and any(map(_moves, {scatter.obj, *scatter.uses}))
                 built = library.build(scatter.prototypes, levels.chains)
+                is_new = not ownership.groups_of(scatter.obj)
                 _install(scatter.obj, group.build(scatter.keys, built, blur_needs_full))
-                inputs.follow(scene, [scatter.obj])
+                if is_new:
+                    inputs.follow(scene, [scatter.obj])
     finally:
-        inputs.follow(scene, objects)
+        inputs.set_paused(objects, settings_of(scene).paused)
         ownership.sweep()
         chains.sweep()
 

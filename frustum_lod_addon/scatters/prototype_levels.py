@@ -6,6 +6,7 @@ from typing import Any
 import bpy
 from bpy.types import ID, Depsgraph, Object
 
+from ..blender import bulk, shading
 from ..blender.scratch import Scratch
 from ..blender.shading import Shading
 from ..jobs.progress import Progress, Steps
@@ -20,9 +21,10 @@ _MOST_PARTS = 32
 class PrototypeLevels:
     def __init__(self, used: set[Any], depsgraph: Depsgraph, scratch: Scratch) -> None:
         """`used` is every block that the scatter depends on."""
-        self._depsgraph, self._scratch, self._shading = depsgraph, scratch, Shading()
+        self._depsgraph, self._scratch = depsgraph, scratch
+        self._shading = Shading(shading.overrides_in(depsgraph.scene.original))
         objects: list[Any] = [block for block in used if isinstance(block, Object) and block.type == "MESH"]
-        meshes = {obj: generator.mesh_of(obj, depsgraph) for obj in objects}
+        meshes = {obj: bulk.drawn_mesh(obj, depsgraph) for obj in objects}
         self._keys = {obj: fingerprint.of(mesh) for obj, mesh in meshes.items() if mesh}
         self._alike = Counter((key, tuple(obj.data.materials)) for obj, key in self._keys.items())
         groups = [block for block in used if isinstance(block, bpy.types.Collection)]

@@ -57,7 +57,7 @@ def build() -> Any:
     return tree.finish(None, outputs | {"Has Frustum": ("Bool", usable)})
 
 
-def driven(tree: Builder, path: str) -> Any:
+def driven(tree: Builder, path: str, owner: str = "ACTIVE_SCENE") -> Any:
     socket = tree.out("ShaderNodeValue")
     socket.node.label = path.rpartition(".")[2].replace("_", " ").title()
     curve = socket.driver_add("default_value")
@@ -66,7 +66,7 @@ def driven(tree: Builder, path: str) -> Any:
     variable = curve.driver.variables.new()
     variable.type = "CONTEXT_PROP"
     target = variable.targets[0]
-    target.context_property, target.data_path, target.use_fallback_value = "ACTIVE_SCENE", path, True
+    target.context_property, target.data_path, target.use_fallback_value = owner, path, True
     return socket
 
 

@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, IntProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 
 from ..jobs.processes import Series
-from ..render import pipelines
+from ..render import pipelines, verify
+from ..viewport.state import state
 from .job_operator import JobOperator
+from .operators import Action
 from .panels import SubPanel, hint
 
 
@@ -76,8 +78,62 @@ class Render(Baking):
         summary = self.summary()
         pictures = summary["pictures"]
         if pictures and self._interactive and not (self.animation or bpy.app.background):
-            _show(context, pictures[0])
+            _show(context, _loaded(pictures[0]))
         return f"Rendered {pictures[0] if len(pictures) == 1 else f'{len(pictures)} files'}{_warned(summary)}"
+
+
+class Verify(JobOperator):
+    """Render this frame from the scene and from its bake, and show how far they differ"""
+
+    bl_idname = "frustum_lod.verify"
+    bl_label = "Verify"
+    bl_options: set[Any] = set()
+
+    def begin(self, context: Any) -> Series:
+        frame, folder = context.scene.frame_current, Path(bpy.app.tempdir, "frustum_lod_verify")
+        return Series(verify.verify(context.scene, folder, range(frame, frame + 1), None, verify.Limits()))
+
+    def act(self, context: Any) -> str:
+        outcome = self._job.result()
+        [result] = outcome["frames"]
+        state.verified[context.scene.session_uid] = result
+        if self._interactive and not bpy.app.background:
+            _show(context, _picture(result, "difference"))
+        return f"{_verdict(result)}{_warned(outcome)}"
+
+
+class ShowVerified(Action):
+    """Show this picture from the last Verify. The difference is five times as bright as it is"""
+
+    bl_idname = "frustum_lod.show_verified"
+    bl_label = "Show Picture"
+    bl_options = {"INTERNAL"}
+
+    picture: EnumProperty(items=[(name, name.title(), "") for name in ("source", "baked", "difference")])
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return context.scene.session_uid in state.verified
+
+    def act(self, context: Any) -> None:
+        _show(context, _picture(state.verified[context.scene.session_uid], self.picture))
+
+
+def _verdict(result: dict[str, Any]) -> str:
+    figures = f"{verify.decibels(result['psnr'])}, worst region {verify.decibels(result['worst_tile'])}"
+    memory = f"{result['baked']['megabytes']:,.0f} MB instead of {result['source']['megabytes']:,.0f}"
+    return f"Frame {result['frame']} {'passed' if result['passed'] else 'failed'}: {figures}, {memory}"
+
+
+def _picture(result: dict[str, Any], kind: str) -> Any:
+    """It is packed, since Blender deletes its temporary folder on closing."""
+    name = f"Verify: {kind.title()}"
+    if name in bpy.data.images:
+        bpy.data.images.remove(bpy.data.images[name])
+    image = bpy.data.images.load(result["pictures"][kind])
+    image.name = name
+    image.pack()
+    return image
 
 
 def _warned(summary: dict[str, Any]) -> str:
@@ -85,10 +141,14 @@ def _warned(summary: dict[str, Any]) -> str:
     return "".join(f". {warning}" for warning in pipelines.warnings_of(summary)[:1])
 
 
-def _show(context: Any, path: str) -> None:
-    """Show a picture in an image editor that is open, or else in a new window, as F12 does."""
+def _loaded(path: str) -> Any:
     image = bpy.data.images.load(path, check_existing=True)
     image.reload()
+    return image
+
+
+def _show(context: Any, image: Any) -> None:
+    """Show a picture in an image editor that is open, or else in a new window, as F12 does."""
     windows = context.window_manager.windows
     area = next((area for window in windows for area in window.screen.areas if area.ui_type == "IMAGE_EDITOR"), None)
     if area is None:
@@ -106,9 +166,15 @@ class FRUSTUM_LOD_PT_render(SubPanel):
         column.operator("frustum_lod.render", text="Render Image", icon="RENDER_STILL")
         column.operator("frustum_lod.render", text="Render Animation", icon="RENDER_ANIMATION").animation = True
         layout.operator("frustum_lod.bake", text="Bake for a Farm...", icon="FILE_BLEND")
+        layout.operator("frustum_lod.verify", text="Verify This Frame", icon="CHECKMARK")
+        if result := state.verified.get(context.scene.session_uid):
+            box = hint(layout, context, _verdict(result), "CHECKMARK" if result["passed"] else "ERROR")
+            box.row(align=True).operator_enum("frustum_lod.show_verified", "picture")
+            for line in () if result["passed"] else verify.advice(result):
+                hint(layout, context, line)
         layout.prop(settings, "remove_off_screen")
         if settings.remove_off_screen:
             hint(layout, context, "Shadows, reflections and bounced light from off screen will be lost", "ERROR")
 
 
-CLASSES = (Bake, Render, FRUSTUM_LOD_PT_render)
+CLASSES = (Bake, Render, Verify, ShowVerified, FRUSTUM_LOD_PT_render)

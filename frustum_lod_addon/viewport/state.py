@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import bpy
 from bpy.types import Depsgraph, Scene, ViewLayer
@@ -63,6 +63,7 @@ class State:
         # The scenes and view layers that are ready for the frame being rendered, and all that a render has changed.
         self.ready_to_render: set[tuple[int, str]] = set()
         self.changed_by_render: set[int] = set()
+        self.verified: dict[int, dict[str, Any]] = {}  # the last result of the Verify button, by scene
         stream.trim(0)
 
     def forget(self) -> None:

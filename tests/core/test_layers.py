@@ -10,8 +10,8 @@ import pytest
 
 PACKAGE = Path(__file__).parents[2] / "frustum_lod_addon"
 ROWS = [
-    ["core"], ["jobs"], ["points"], ["blender"], ["levels"], ["clouds", "lines", "scatters"], ["viewport", "bake"],
-    ["render"], ["events"], ["api"], ["demo"], ["cli"], ["ui"],
+    ["core"], ["jobs"], ["points", "simplify"], ["blender"], ["levels"], ["clouds", "lines", "scatters"],
+    ["viewport", "bake"], ["render"], ["events"], ["api"], ["demo"], ["cli"], ["ui"],
 ]  # fmt: skip
 ROW_OF = {layer: number for number, row in enumerate(ROWS) for layer in row}
 BLENDER_MODULES = {"bpy", "bmesh", "mathutils", "gpu", "gpu_extras", "blf", "bpy_extras"}

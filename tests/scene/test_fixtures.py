@@ -9,7 +9,7 @@ import pytest
 
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import stored
-from support import interface, observe, scatters
+from support import build, interface, observe, scatters
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -42,3 +42,13 @@ def test_it_opens_whole(scene, tmp_path, version, name):
 
 def test_the_last_releases_interface_is_still_there():
     assert not set(json.loads((FIXTURES / "interface.json").read_text())) - set(interface.describe())
+
+
+def test_a_scatter_of_the_first_release_renders_its_originals(scene, tmp_path):
+    bpy.ops.wm.open_mainfile(filepath=str(shutil.copytree(FIXTURES / "format-1", tmp_path / "moved") / "saved.blend"))
+    scene = bpy.context.scene
+    scene.frustum_lod.render_pixel_error, scatter = 8, scene.objects["Scatter"]
+    build.sun()
+    picture = observe.render(scene)
+    api.uncull_instances([scatter])
+    assert observe.psnr(observe.render(scene), picture) > 80

@@ -9,6 +9,7 @@ from mathutils.bvhtree import BVHTree
 
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk
+from frustum_lod_addon.jobs.progress import run_to_end
 from frustum_lod_addon.levels import chains, generator
 from support import build, observe
 
@@ -172,15 +173,12 @@ def test_removing_and_cancelling_leave_no_trace(scene):
     objects = [build.add("Rock", build.rock(seed=n), (n, 90, 0)) for n in range(2)]
     before = observe.blocks(), observe.user_data()
     shares = []
-    steps = generator.generate(
-        objects, bpy.context.evaluated_depsgraph_get(), {}, lambda share, _: shares.append(share)
-    )
-    for _ in range(3):
-        next(steps)
+    steps = generator.generate(objects, bpy.context.evaluated_depsgraph_get(), {})
+    next(steps)
     steps.close()
-    assert shares == sorted(set(shares))
     assert (observe.blocks(), observe.user_data()) == before
-    api.generate_levels(objects)
+    run_to_end(generator.generate(objects, bpy.context.evaluated_depsgraph_get(), {}, lambda n, _: shares.append(n)))
+    assert shares == [0.5, 1]
     api.apply(scene)
     api.remove_levels(objects)
     assert {observe.drawn_at(obj).triangles for obj in objects} == {5120}

@@ -233,9 +233,44 @@ def test_a_render_without_the_add_on_keeps_shadows_blur_and_colours(scene, tmp_p
     summary = api.bake(scene, tmp_path / "baked.blend")
     counted = summary["files"][0]["instances"]
     assert counted["count"] == 154
-    assert (counted["triangles"] < 154 * 5120 / 4) == (not moves or way == "geometry")
+    assert counted["triangles"] == 154 * 5120
     pictures = shots.render_plainly(tmp_path / "baked.blend", tmp_path / "frames")
     for picture, wanted in zip(pictures, expected, strict=True):
-        assert observe.psnr(picture, wanted) >= 40
+        assert observe.psnr(picture, wanted) >= 60
     versions.set_input(obj.modifiers[NAME], "Drop Beyond", 0.01)
     assert observe.psnr(observe.render(scene, samples=32, transparent=False), expected[0]) < 38
+
+
+def triangles_in_a_render(scene, tmp_path):
+    return api.bake(scene, tmp_path / "baked.blend", range(1, 2))["files"][0]["instances"]["triangles"]
+
+
+def test_only_a_render_that_gains_by_levels_gets_them(scene, tmp_path):
+    obj, _ = forest(scene)
+    api.cull_instances([obj])
+    assert triangles_in_a_render(scene, tmp_path) < 300 * 1280 / 2
+    scene.view_layers[0].use_pass_cryptomatte_object = True
+    assert triangles_in_a_render(scene, tmp_path) == 300 * 1280
+
+
+def test_cycles_renders_the_originals_whatever_the_error(scene):
+    obj, _ = forest(scene, count=100)
+    build.sun()
+    expected = observe.render(scene)
+    api.cull_instances([obj])
+    scene.frustum_lod.render_pixel_error = 8
+    assert np.array_equal(observe.render(scene), expected)
+
+
+def test_a_bake_and_an_update_leave_the_inputs_as_they_were_set(scene, tmp_path):
+    obj, _ = forest(scene)
+    api.cull_instances([obj])
+    scene.frustum_lod.remove_off_screen = True
+    wanted = {"Margin": 0.25, "Render Pixel Error": 2.0, "Off Screen": 1.0, "Drop Beyond": 500.0}
+    for name, value in wanted.items():
+        versions.set_input(obj.modifiers[NAME], name, value)
+    api.cull_instances([obj])
+    summary = api.bake(scene, tmp_path / "baked.blend", range(1, 2))
+    assert 0 < summary["files"][0]["instances"]["count"] < 100
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "baked.blend"))
+    assert {name: versions.get_input(bpy.data.objects["Scatter"].modifiers[NAME], name) for name in wanted} == wanted

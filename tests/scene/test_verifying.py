@@ -3,6 +3,7 @@ import json
 import bpy
 import pytest
 
+from frustum_lod_addon.viewport.state import state
 from support import build, observe, shots
 from support.commands import frustum_lod
 
@@ -29,8 +30,9 @@ def test_a_shot_with_a_cut_blur_and_random_colours_keeps_its_picture(shot, tmp_p
     assert [each["frame"] for each in frames] == [1, 3, 4, 5]
     for each in frames:
         source, baked = (observe.pixels(each["pictures"][name]) for name in ("source", "baked"))
-        assert 40 <= each["psnr"] == pytest.approx(observe.psnr(source, baked), abs=0.01)
-        assert each["noise"]["psnr"] < each["psnr"] < 100
+        assert each["with_noise"]["psnr"] == pytest.approx(observe.psnr(source, baked), abs=0.01)
+        assert 45 <= each["psnr"] > each["with_noise"]["psnr"] >= 40
+        assert each["noise"]["psnr"] < each["with_noise"]["psnr"] < 100
         assert observe.pixels(each["pictures"]["difference"])[..., :3].any()
         assert min(each["source"]["megabytes"], each["baked"]["seconds"]) > 0
     shot.frame_set(5)
@@ -43,7 +45,35 @@ def test_verify_fails_when_the_shadows_are_lost(shot, tmp_path):
     result = frustum_lod("verify", saved(tmp_path), "--frames", 1, "-o", tmp_path / "check")
     assert result.returncode == 1
     assert "FAILED" in result.stdout
-    assert "shadows" in result.stdout
+    assert 'is on "Ground". Switch off Remove Off Screen' in result.stdout
+
+
+def test_few_samples_pass_and_a_coarse_object_is_named(shot, tmp_path):
+    shot.cycles.samples, shot.frame_end = 2, 1
+    assert bpy.ops.frustum_lod.verify() == {"FINISHED"}
+    result = state.verified[shot.session_uid]
+    assert result["passed"]
+    assert result["noise"]["psnr"] < 35
+
+    build.add("Hero", build.rock(5, 9), (-1.5, 7, 2)).data.materials.append(build.material((1, 0, 0), glow=False))
+    bpy.data.batch_remove([obj for obj in shot.objects if obj.name.startswith(("Thing", "Mirror"))])
+    shot.frustum_lod.render_pixel_error = 8
+    result = frustum_lod(
+        "verify",
+        saved(tmp_path),
+        "-o",
+        tmp_path / "check",
+        "--json",
+        "--min-psnr",
+        20,
+        "--max-off",
+        50,
+        "--min-tile",
+        40,
+    )
+    [frame] = json.loads(result.stdout)["frames"]
+    assert (result.returncode, frame["objects"][0]["name"]) == (1, "Hero")
+    assert "Render Pixel Error" in frame["objects"][0]["advice"]
 
 
 def test_render_honours_the_output_settings(shot, tmp_path):

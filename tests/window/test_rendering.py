@@ -49,3 +49,15 @@ def test_a_scatter_follows_the_camera_during_playback(window):
     window.run("bpy.ops.screen.animation_cancel(restore_frame=False)")
     assert max(window.run(depths)) < 0
     assert window.run("api.evaluate(scene).to_dict()['instances']") == {"full": 200, "drawn": len(window.run(depths))}
+
+
+def test_verify_shows_its_pictures(window):
+    window.run(SHOT)
+    assert window.run("bpy.ops.frustum_lod.verify('INVOKE_DEFAULT')") == ["RUNNING_MODAL"]
+    shown = "[w.screen.areas[0].spaces.active.image.name for w in list(bpy.context.window_manager.windows)[1:]]"
+    window.until("'Verify: Difference' in bpy.data.images", timeout=180)
+    assert window.run(shown) == ["Verify: Difference"]
+    window.run("bpy.ops.frustum_lod.show_verified(picture='baked')")
+    assert window.run(shown) == ["Verify: Baked"]
+    assert window.run("list(bpy.data.images['Verify: Baked'].size)") == [320, 180]
+    window.close_second()

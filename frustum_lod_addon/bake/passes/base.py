@@ -19,7 +19,7 @@ class Summary:
 
 
 class Pass:
-    """One kind of change. The source is opened afresh for each chunk, so a plan holds names and never data-blocks."""
+    """One kind of change. The source is opened again for each chunk, so a plan holds names and never data-blocks."""
 
     def plan(self, study: Study, summary: Summary, progress: Progress) -> None:
         """Decide what each chunk gets, and add the figures to the summary."""

@@ -11,10 +11,9 @@ from bpy.types import Mesh, Object
 
 from ...blender import bulk, stored
 from ...core import levels
-from ...core.arrays import Array
 from ...jobs.progress import Progress
-from ...levels import chains
-from ..mesh_groups import Group, MeshGroups
+from .. import mesh_levels
+from ..mesh_groups import MeshGroups
 from ..open_copy import OpenCopy
 from ..shots import Shot
 from ..study import Study
@@ -33,17 +32,19 @@ class Swap:
 
 class Meshes(Pass):
     def plan(self, study: Study, summary: Summary, progress: Progress) -> None:
-        groups, objects = MeshGroups(study, progress), study.reader.objects
+        groups, objects = MeshGroups(study), study.reader.objects
         unused = [obj.name_full for obj in objects if obj.type == "MESH" and obj not in study.used]
         self._library = study.folder / "levels.blend"
         self._swaps: list[list[Swap]] = []
         self._emptied: list[list[str]] = []
-        exported: dict[Mesh, Mesh] = {}
-        for shot, entry in zip(study.shots, summary.chunks, strict=True):
+        chosen = mesh_levels.choose(study, groups, progress)
+        for number, (shot, entry) in enumerate(zip(study.shots, summary.chunks, strict=True)):
             removed = np.flatnonzero(groups.removed_from(shot))
             self._emptied.append([*unused, *(objects[row].name_full for row in removed)])
-            self._swaps.append(_choose_levels(study, groups, shot, entry, exported))
-        _write_library(self._library, set(exported.values()))
+            self._swaps.append(_swaps_of(study, groups, shot, [each[number] for each in chosen], entry))
+        made = {choice.mesh for each in chosen for choice in each if choice}
+        _write_library(self._library, made)
+        bpy.data.batch_remove(made)
         summary.full_detail |= groups.full_detail
         if study.settings.remove_off_screen:
             summary.warnings.append(_REMOVAL)
@@ -66,50 +67,34 @@ class Meshes(Pass):
             _replace_mesh(obj, nothing)
 
 
-def _choose_levels(
-    study: Study, groups: MeshGroups, shot: Shot, entry: dict[str, Any], exported: dict[Mesh, Mesh]
+def _swaps_of(
+    study: Study, groups: MeshGroups, shot: Shot, chosen: list[mesh_levels.Choice | None], entry: dict[str, Any]
 ) -> list[Swap]:
-    """The swaps of one chunk. Its figures go into `entry`, and a copy of each level that it uses into `exported`."""
+    """The swaps of one chunk. Its figures go into `entry`."""
     removed, swaps = groups.removed_from(shot), []
     counts = Counter(np.where(removed[groups.ungrouped], levels.CULLED, 0).tolist())
     triangles = {"full": 0, "baked": 0}
-    for group in groups.groups:
+    for group, choice in zip(groups.groups, chosen, strict=True):
         rows = np.array(group.rows)[~removed[group.rows]]
         counts[levels.CULLED] += len(group.rows) - len(rows)
+        counts[choice.level if choice else 0] += len(rows)
         triangles["full"] += bulk.triangle_count(group.mesh)
-        if not len(rows):
-            continue
-        level = _level_for(group, rows, shot, study.settings)
-        mesh = group.chain.meshes[level - 1] if level else group.mesh
-        counts[level] += len(rows)
-        triangles["baked"] += bulk.triangle_count(mesh)
-        if not level:
-            continue
-        if mesh not in exported:
-            exported[mesh] = _without_materials(mesh)
-        materials = tuple(group.mesh.materials) if group.materials is None else group.materials
-        materials = materials if chains.is_ours(mesh) else tuple(mesh.materials) or materials
-        swaps.append(
-            Swap(
-                objects=[study.reader.objects[row].name_full for row in rows],
-                level=exported[mesh].name,
-                materials=[material.name_full if material else None for material in materials],
-                replaces_modifiers=group.materials is not None,
+        if len(rows):
+            triangles["baked"] += bulk.triangle_count(choice.mesh if choice else group.mesh)
+        if choice:
+            materials = choice.own_materials or (group.mesh.materials if group.materials is None else group.materials)
+            swaps.append(
+                Swap(
+                    objects=[study.reader.objects[row].name_full for row in rows],
+                    level=choice.mesh.name,
+                    materials=[material.name_full if material else None for material in materials],
+                    replaces_modifiers=group.materials is not None,
+                )
             )
-        )
     entry["levels"] = {str(level): count for level, count in sorted(counts.items()) if count}
     entry["triangles"] = triangles
+    entry["simplified"] = sorted(name for swap in swaps for name in swap.objects)
     return swaps
-
-
-def _level_for(group: Group, rows: Array, shot: Shot, settings: Any) -> int:
-    """The coarsest level that suits all these objects of a group, on every frame of the chunk."""
-    if not group.chain:
-        return 0
-    factor = 1 if group.radiant else settings.off_screen_factor
-    scale = np.maximum(shot.in_view[rows], shot.off_screen[rows] / factor).max(keepdims=True)
-    errors = levels.in_pixels(np.array([group.chain.errors]), scale)
-    return int(levels.coarsest_within(errors, settings.render_pixel_error)[0])
 
 
 def _write_library(path: Path, meshes: set[Any]) -> None:
@@ -119,15 +104,6 @@ def _write_library(path: Path, meshes: set[Any]) -> None:
             bpy.data.libraries.write(str(path), meshes)
     except RuntimeError as error:
         raise OSError(str(error).strip()) from None
-
-
-def _without_materials(level: Any) -> Any:
-    """A copy of a level that brings nothing else along when it is appended."""
-    copy = level.copy()
-    for index in range(len(copy.materials)):
-        copy.materials[index] = None
-    copy.id_properties_clear()
-    return copy
 
 
 def _append(library: Path, swaps: list[Swap]) -> list[Any]:

@@ -4,9 +4,10 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Mesh
+from bpy.types import Depsgraph, Mesh
 
-from ...blender import bulk
+from ...blender import bulk, shading
+from ...blender.shading import Needs, Shading
 from ...core.arrays import Array
 from ...levels import chains, eligibility, fingerprint
 from ...levels.reasons import Reason
@@ -15,7 +16,7 @@ from .object_table import ObjectTable, carried
 
 class ChainIndex:
     catalogue: chains.Catalogue
-    rows: Array  # in the catalogue, or -1
+    rows: Array  # in the catalogue, or -1 if there is none or it is set aside
     reasons: dict[int, Reason]  # by object row: why it has no chain
 
     def __init__(self) -> None:
@@ -24,6 +25,8 @@ class ChainIndex:
     def reset(self, table: ObjectTable) -> None:
         self.catalogue, self.rows, self.reasons = chains.Catalogue(), np.full(len(table.uids), -1), {}
         self._meshes = bulk.uids(bpy.data.meshes)
+        self._found: Array = self.rows.copy()  # whatever the materials
+        self._needs: dict[int, Needs] = {}  # by the session uid of a material, or 0 for what is asked of every mesh
 
     def is_current(self) -> bool:
         """Whether the catalogue still holds: no level was deleted, and no mesh has brought a chain along."""
@@ -38,7 +41,7 @@ class ChainIndex:
 
     def carry(self, stay: Array, added: int) -> None:
         """Follow the table, as it loses and gains rows."""
-        self.rows = carried(self.rows, stay, added, -1)
+        self.rows, self._found = (carried(each, stay, added, -1) for each in (self.rows, self._found))
         if self.reasons and not stay.all():
             new_rows = (np.cumsum(stay) - 1).tolist()
             self.reasons = {new_rows[row]: why for row, why in self.reasons.items() if stay[row]}
@@ -47,7 +50,7 @@ class ChainIndex:
         """Forget the chain of an object whose geometry has changed."""
         self._keys.pop(table.uids[row], None)
         self._keys.pop(table.meshes[row], None)
-        self.rows[row] = -1
+        self.rows[row] = self._found[row] = -1
 
     def forget_fingerprints(self, meshes: Array) -> None:
         for uid in meshes.tolist():
@@ -63,7 +66,7 @@ class ChainIndex:
             mesh = bulk.mesh_of(table.objects[row])
             found[index] = -1 if mesh.is_editmode else self._find(uid, mesh)
             reasons.append(eligibility.for_missing_levels(table.objects[row], mesh) if found[index] < 0 else None)
-        self.rows[rows] = found[inverse]
+        self.rows[rows] = self._found[rows] = found[inverse]
         renewed = self.reasons | dict(zip(rows.tolist(), (reasons[index] for index in inverse.tolist()), strict=True))
         self.reasons = {row: why for row, why in renewed.items() if why}
 
@@ -75,8 +78,39 @@ class ChainIndex:
             return
         usable = not (has_instances or obj.data.is_editmode or eligibility.of_object(obj))
         self.rows[row] = self._find(table.uids[row] if obj.modifiers else table.meshes[row], mesh) if usable else -1
+        self._found[row] = self.rows[row]
         if self.rows[row] < 0 and (why := eligibility.for_missing_levels(obj, mesh)):
             self.reasons[row] = why
+
+    def check_materials(
+        self, table: ObjectTable, rows: Array, depsgraph: Depsgraph, *, edited: bool, reassigned: bool
+    ) -> None:
+        """Set aside the chains that do not hold for what the materials read, and take up those that do again.
+
+        It looks beyond these rows if materials were `reassigned`, or `edited` so that they read something else.
+        """
+        if not self.catalogue.chains:
+            return
+        materials = Shading(shading.overrides_in(depsgraph.scene.original))
+        if edited or reassigned or not self._needs:
+            before = self._needs
+            self._needs = {0: materials.needs(())} | {m.session_uid: materials.needs([m]) for m in bpy.data.materials}
+            if reassigned or before != self._needs:
+                rows = np.arange(len(self.rows))
+        rows = rows[self._found[rows] >= 0]
+        self.rows[rows], verdicts = self._found[rows], {}
+        has_materials = len(bpy.data.materials) > 0
+        for row, number in zip(rows.tolist(), self._found[rows].tolist(), strict=True):
+            obj = table.objects[row]
+            if not table.plain[row]:
+                obj = obj.evaluated_get(depsgraph)
+            key = number, bulk.materials_of(obj) if has_materials else (), table.meshes[row]
+            if key not in verdicts:
+                verdicts[key] = eligibility.for_chain(self.catalogue.chains[number], obj.data, materials.needs(key[1]))
+            if why := verdicts[key]:
+                self.rows[row], self.reasons[row] = -1, why
+            else:
+                self.reasons.pop(row, None)
 
     def _find(self, uid: int, mesh: Mesh) -> int:
         if not self.catalogue.may_have(mesh):

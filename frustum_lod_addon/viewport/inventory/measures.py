@@ -21,6 +21,12 @@ class Measures:
         self.chains = ChainIndex()
         self._scattered: dict[int, measure.Measure] = {}  # by session uid
         self._displacing: set[Material] = set()
+        self._materials_edited = self._materials_reassigned = False
+
+    @property
+    def pending(self) -> bool:
+        has_levels = bool(self.chains.catalogue.chains)
+        return bool(self.due.any()) or (has_levels and (self._materials_edited or self._materials_reassigned))
 
     def reset(self, table: ObjectTable) -> None:
         count = len(table.uids)
@@ -39,11 +45,13 @@ class Measures:
         self.due = carried(self.due, stay, added, True)
         if reread is not None:
             self.due |= reread | bool(self._displacing)
+            self._materials_reassigned = True
         self.due &= table.has_geometry & ~table.is_line
         self.chains.carry(stay, added)
 
     def follow_materials(self) -> bool:
         """Look for materials that displace. Returns whether they are others than before."""
+        self._materials_edited = True
         before, self._displacing = self._displacing, render_only.displacing_materials()
         if before != self._displacing:
             self._scattered = {}
@@ -67,7 +75,7 @@ class Measures:
 
     def take(self, view_layer: ViewLayer, table: ObjectTable, visibility: Visibility, placements: Placements) -> None:
         """Measure the rows that are due, and give the scatters among them their bounds."""
-        rows = np.flatnonzero(self.due)
+        rows = due = np.flatnonzero(self.due)
         self.due[:] = False
         self.counts = self.counts.copy()  # reports share the old counts
         plain = rows[table.plain[rows]]
@@ -98,6 +106,9 @@ class Measures:
                 placements.bounds[row] = np.nan
             self.chains.find(table, row, data, table.scatters[row] and (not known or known.has_instances))
         placements.place(rows)
+        edited, reassigned = self._materials_edited, self._materials_reassigned
+        self._materials_edited = self._materials_reassigned = False
+        self.chains.check_materials(table, due, depsgraph, edited=edited, reassigned=reassigned)
 
 
 @contextmanager

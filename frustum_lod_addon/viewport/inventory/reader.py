@@ -59,7 +59,7 @@ class Inventory:
     @property
     def pending(self) -> bool:
         """Whether a refresh has deferred some measuring."""
-        return bool(self._due & ~Check.APPEARANCE) or bool(self.measures.due.any())
+        return bool(self._due & ~Check.APPEARANCE) or self.measures.pending
 
     @property
     def may_be_renamed(self) -> Array:
@@ -158,7 +158,7 @@ class Inventory:
             with self.own_writes(view_layer):
                 enabled, self._enabled = self._enabled, set()
             self._read_listed(view_layer, Changes(moved=enabled))
-        if (changes.everything or not defer) and self.measures.due.any():
+        if (changes.everything or not defer) and self.measures.pending:
             chains_before = self.measures.chains.rows.copy()
             with self.own_writes(view_layer):
                 self.measures.take(view_layer, self.table, self.visibility, self.placements)

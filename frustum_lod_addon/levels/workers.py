@@ -1,0 +1,119 @@
+"""Simplify on all cores. No thread may touch bpy, so each asks the main thread for what it needs of Blender."""
+
+import ctypes
+import os
+import queue
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import bpy
+from bpy.types import Mesh
+
+from ..blender import versions
+from ..blender.scratch import Scratch
+from ..blender.shading import Needs
+from ..core.arrays import Array
+from ..simplify import meshopt
+from ..simplify.cache import Cache
+from ..simplify.ladder import Ladder, Source
+from ..simplify.triangles import Triangles
+from . import conversion
+from .blender_tools import BlenderTools
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+_WAIT_SECONDS = 0.05
+
+
+@cache
+def meshoptimizer() -> ctypes.CDLL | None:
+    return meshopt.load(versions.library_folders())
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FRUSTUM_LOD_CACHE") or bpy.utils.user_resource("DATAFILES", path="frustum_lod_levels"))
+
+
+class Workers:
+    """Use it in a `closing` block: no thread outlives that. It is itself the `Tools` that the threads call."""
+
+    def __init__(self) -> None:
+        self._scratch, self._cache = Scratch(), Cache(cache_folder())
+        self._tools, self._library = BlenderTools(self._scratch), meshoptimizer()
+        # While one thread waits for Blender, another can work.
+        self._count = (os.cpu_count() or 1) + 1
+        self._pool = ThreadPoolExecutor(self._count)
+        self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._running: dict[Future[Any], Any] = {}
+        self._closing = False
+
+    def source(self, mesh: Mesh, needs: Needs, opacities: tuple[float, ...]) -> Source:
+        """Call it on the main thread."""
+        names = needs.attributes_of(mesh)
+        read = partial(self._ask, partial(conversion.to_arrays, mesh, names))
+        return Source(*conversion.defining(mesh, names), opacities, read)
+
+    def ladder(self, source: Source) -> Ladder:
+        return Ladder(source, self, self._library, self._cache)
+
+    def run(
+        self, tasks: Iterable[Task], prepare: Callable[[Task], Callable[[], Result]]
+    ) -> Iterator[tuple[Task, Result] | None]:
+        """Yield each task with its result as it is done, and None now and then in between.
+
+        `prepare` reads Blender on the main thread, and returns the work for another. Only a few are read ahead.
+        """
+        pending = deque(tasks)
+        while pending or self._running:
+            if pending and len(self._running) < self._count:
+                task = pending.popleft()
+                future = self._pool.submit(prepare(task))
+                self._running[future] = task
+                future.add_done_callback(lambda _: self._requests.put(lambda: None))
+            else:
+                self._serve()
+            for future in [future for future in self._running if future.done()]:
+                yield self._running.pop(future), future.result()
+            yield None
+
+    def close(self) -> None:
+        self._closing = True
+        while not all(future.done() for future in self._running):
+            self._serve()
+        self._pool.shutdown()
+        self._scratch.close()
+        self._cache.trim()
+
+    def nearest(self, mesh: Triangles, points: Array) -> Array:
+        return self._ask(partial(self._tools.nearest, mesh, points))
+
+    def hits(self, mesh: Triangles, starts: Array, directions: Array) -> Array:
+        return self._ask(partial(self._tools.hits, mesh, starts, directions))
+
+    def decimate(self, mesh: Triangles, target: int, spare: Array) -> Triangles:
+        return self._ask(partial(self._tools.decimate, mesh, target, spare))
+
+    def _ask(self, work: Callable[[], Result]) -> Result:
+        answer: Future[Result] = Future()
+
+        def request() -> None:
+            try:
+                if self._closing:
+                    raise CancelledError
+                answer.set_result(work())
+            except BaseException as error:
+                answer.set_exception(error)
+                if not isinstance(error, Exception):
+                    raise
+
+        self._requests.put(request)
+        return answer.result()
+
+    def _serve(self) -> None:
+        with suppress(queue.Empty):
+            self._requests.get(timeout=_WAIT_SECONDS)()

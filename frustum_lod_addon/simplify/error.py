@@ -1,0 +1,158 @@
+"""How far a level is from the full mesh, as one length. docs/maths.md says how each kind of change becomes one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Array, lengths
+from . import channels
+from .channels import Kind
+from .tools import Tools
+from .triangles import NORMALS, Triangles, distinct_rows, dot, gradients, row_hashes
+
+# The probes can miss the very farthest point.
+_SHAPE_MARGIN = 1.05
+# Changes of brightness below this do not show.
+_UNSEEN = 0.01
+# How much brightness changes as a normal turns by a radian. Where the surface has turned with it, the shape's error
+# covers most of that.
+_SHADE_PER_RADIAN, _WITH_THE_SURFACE = 0.5, 0.1
+# How much it changes where a texture is read from the wrong place.
+_WRONG_TEXTURE = 0.3
+_SLIDE_QUANTILE = 0.99
+_MOST_CENTRE_PROBES, _MOST_EDGE_PROBES = 20_000, 400
+
+
+@dataclass(frozen=True)
+class Error:
+    shape: float
+    look: float
+
+    @property
+    def largest(self) -> float:
+        return max(self.shape, self.look)
+
+
+class ErrorMeter:
+    """Measures levels against one welded mesh."""
+
+    def __init__(self, full: Triangles, tools: Tools) -> None:
+        self._full, self._tools, self._channels = full, tools, channels.of(full)
+        used = full.corner_of >= 0
+        corners = full.corner_of[used]
+        values = {each.name: full.at_corners(each.name) for each in self._channels}
+
+        # A vertex on a seam has no one value, so the triangles around it are probed in their middles instead.
+        on_seam, on_sharp_edge = full.seams(values.keys() - {NORMALS}), full.seams(values.keys() & {NORMALS})
+        seam_corners, sharp_corners = (
+            np.einsum("nk->n", each[full.indices].astype(np.int8)) for each in (on_seam, on_seam | on_sharp_edge)
+        )
+        relative_areas = full.areas * (len(full) / full.area)
+        middles = np.flatnonzero((seam_corners > 0) | (relative_areas > np.where(sharp_corners, 1.5, 4)))
+        vertex_areas = np.bincount(full.indices.ravel(), np.repeat(full.areas / 3, 3), len(used)) * ~on_seam
+        # The area that each probe stands for. Normals have their own, since small faces at sharp edges have no probe.
+        self._areas = np.r_[vertex_areas[used], full.areas[middles] * seam_corners[middles] / 3]
+        self._normal_areas = np.r_[
+            (vertex_areas * ~on_sharp_edge)[used], full.areas[middles] * sharp_corners[middles] / 3
+        ]
+
+        def at_probes(rows: Array) -> Array:
+            inside = rows.reshape(len(full), 3, -1)[middles]
+            return np.concatenate([rows[corners], (inside[:, 0] + inside[:, 1] + inside[:, 2]) / 3])
+
+        self._probes = at_probes(full.points.reshape(-1, 3))
+        self._hashes = np.sort(row_hashes(full.positions[used]))
+        self._values = {each.name: each.shown(at_probes(values[each.name])) for each in self._channels}
+        triangles = np.r_[corners // 3, middles]
+        self._facing = full.area_vectors[triangles]
+        coordinates = (each.name for each in self._channels if each.kind is Kind.COORDINATES)
+        self._densities = {name: gradients(full, values[name])[triangles] for name in coordinates}
+
+    def measure(self, levels: Sequence[Triangles], same_look: bool = True) -> list[Error]:
+        """A level of the user's may have its own materials and UVs, so only its shape can be compared."""
+        probes = [self._inner_points(level) for level in levels]
+        points = np.concatenate(probes)
+        back = _closest(self._full, self._tools.nearest(self._full, points), points)[1]
+        errors = []
+        for level, own in zip(levels, np.split(back, np.cumsum([len(each) for each in probes])[:-1]), strict=True):
+            nearest = self._tools.nearest(level, self._probes)
+            weights, away = _closest(level, nearest, self._probes)
+            look = self._look(level, nearest, weights, away) if same_look else 0.0
+            errors.append(Error(_SHAPE_MARGIN * float(max(away.max(), own.max(initial=0))), look))
+        return errors
+
+    def _inner_points(self, level: Triangles) -> Array:
+        """Where a level is likely to be farthest from the full mesh."""
+        edges = level.points - level.points[:, (1, 2, 0)]
+        by_length = np.argsort(-np.einsum("nkd,nkd->n", edges, edges))
+        # A short triangle lies near its corners, which are probed or are the full mesh's own.
+        longer, longest = (level.points[by_length[:count]] for count in (_MOST_CENTRE_PROBES, _MOST_EDGE_PROBES))
+        middles = (longest + longest[:, (1, 2, 0)]).reshape(-1, 3) / 2
+        centres = (longer[:, 0] + longer[:, 1] + longer[:, 2]) / 3
+        vertices = level.positions[level.corner_of >= 0]
+        hashes = row_hashes(vertices)
+        moved = vertices[self._hashes.take(np.searchsorted(self._hashes, hashes), mode="clip") != hashes]
+        return np.concatenate([middles[np.sort(distinct_rows(middles)[0])], centres, moved])
+
+    def _look(self, level: Triangles, nearest: Array, weights: Array, away: Array) -> float:
+        wrong_areas, slide = np.zeros(len(nearest)), 0.0
+        # Where the nearest point faces the other way, it is on the back of a thin shell or on a part that touches.
+        tilts = _angles(self._facing, level.area_vectors[nearest])
+        faces_alike = tilts < math.pi / 2
+        for channel in self._channels:
+            rows = level.at_corners(channel.name).astype(np.float32, copy=False).reshape(len(level), 3, -1)
+            ours = self._values[channel.name]
+            theirs = channel.shown(np.einsum("nk,nkd->nd", weights, rows.take(nearest, axis=0)))
+            areas = (self._normal_areas if channel.kind is Kind.DIRECTION else self._areas) * faces_alike
+            if channel.kind is Kind.COORDINATES:
+                slid = lengths(ours - theirs) / (self._densities[channel.name] + 1e-5 / self._full.size)
+                # Farther than a triangle is wide, it has not slid but is another part of the texture.
+                wrong = slid > np.maximum(np.sqrt(2 * level.areas[nearest]) / 2, 3 * away)
+                slide = max(slide, _quantile(np.where(wrong, 0, slid), areas, _SLIDE_QUANTILE))
+                change = _WRONG_TEXTURE * wrong
+            elif channel.kind is Kind.DIRECTION:
+                turned, tilted = _angles(ours, theirs), np.bincount(nearest, tilts) / np.bincount(nearest).clip(min=1)
+                change = _SHADE_PER_RADIAN * np.maximum(_WITH_THE_SURFACE * turned, turned - 3 * tilted[nearest])
+            else:
+                change = np.abs(ours - theirs).max(axis=1)
+                change = change > 0.01 if channel.kind is Kind.LABEL else change.clip(max=1)
+            wrong_areas = np.maximum(wrong_areas, areas * (change - _UNSEEN))
+        by_triangle = np.bincount(nearest, wrong_areas, len(level))
+        typical = dot(by_triangle, level.areas) / max(level.area, 1e-300)
+        return max(slide, 1.5 * math.sqrt(typical), 0.75 * math.sqrt(by_triangle.max()))
+
+
+def _closest(mesh: Triangles, triangles: Array, points: Array) -> tuple[Array, Array]:
+    """The closest point to each point on its triangle, as (n, 3) weights of the corners, and its distance."""
+    corners = mesh.points.take(triangles, axis=0).astype(np.float64)
+    first, second, offset = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0], points - corners[:, 0]
+    aa, ab, bb, pa, pb = (
+        np.einsum("nd,nd->n", x, y)
+        for x, y in ((first, first), (first, second), (second, second), (offset, first), (offset, second))
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        u, v = (bb * pa - ab * pb) / (aa * bb - ab * ab), (aa * pb - ab * pa) / (aa * bb - ab * ab)
+        outside = np.flatnonzero(~((u >= 0) & (v >= 0) & (u + v <= 1)))
+        aa, ab, bb, pa, pb = (each[outside] for each in (aa, ab, bb, pa, pb))
+        # The nearest point of each of the three edges, and then the nearest of those.
+        s, t, r = (
+            np.nan_to_num(each).clip(0, 1) for each in (pa / aa, pb / bb, (pb - pa + aa - ab) / (aa + bb - 2 * ab))
+        )
+    us, vs = np.stack([s, 0 * s, 1 - r]), np.stack([0 * t, t, r])
+    best = (us * us * aa + 2 * us * vs * ab + vs * vs * bb - 2 * (us * pa + vs * pb)).argmin(axis=0)
+    u[outside], v[outside] = np.choose(best, us), np.choose(best, vs)
+    weights = np.stack([1 - u - v, u, v], axis=1).astype(np.float32)
+    return weights, lengths(offset - u[:, None] * first - v[:, None] * second)
+
+
+def _angles(first: Array, second: Array) -> Array:
+    cosines = np.einsum("nd,nd->n", first, second) / np.maximum(lengths(first) * lengths(second), 1e-30)
+    return np.arccos(cosines.clip(-1, 1))
+
+
+def _quantile(values: Array, weights: Array, share: float) -> float:
+    order = np.argsort(values)
+    totals = weights[order].cumsum()
+    return float(values[order[min(int(np.searchsorted(totals, share * totals[-1])), len(order) - 1)]])

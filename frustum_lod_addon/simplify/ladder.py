@@ -1,0 +1,212 @@
+"""The levels of one mesh, each made and measured only when it is asked for.
+
+Step n has about 1 / 2**n of the triangles. A chain takes every second step, and a bake the one step that it needs.
+"""
+
+import ctypes
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import takewhile
+from typing import Any, cast
+
+import numpy as np
+
+from ..core.arrays import Array
+from . import cache, channels, foliage, meshopt
+from .cache import Cache
+from .cover import Cover
+from .error import ErrorMeter
+from .tools import Tools
+from .triangles import Triangles
+
+# A mesh this small gets no further level.
+FEWEST_TRIANGLES = 96
+# The most by which the cover of foliage may change. The rest of the promised 10% is for the error of measuring it.
+_COVER_TOLERANCE = 0.07
+# A connected mesh that has less than this share of its area left may have lost cover too, as a lattice does.
+SUSPECT_AREA = 0.7
+# Up to this many triangles, a mesh has too little detail to need many rays.
+_LIGHT = 20_000
+# The measured error is about this many times meshoptimizer's estimate.
+_OVER_ESTIMATE = 2.0
+
+
+@dataclass
+class Step:
+    triangles: int  # 0 if the mesh cannot be made this simple
+    estimate: float = 0.0
+    error: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    step: int
+    mesh: Triangles
+    error: float
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A full mesh. Its triangles are slow to read, and are not needed if the cache has the answer."""
+
+    arrays: dict[str, Array]  # with the facts, all that the triangles follow from
+    facts: Any
+    opacities: tuple[float, ...]  # as `Cover` takes them
+    read: Callable[[], Triangles]
+
+
+class Ladder:
+    def __init__(self, source: Source, tools: Tools, library: ctypes.CDLL | None, results: Cache) -> None:
+        """Without meshoptimizer's `library`, Decimate collapses the edges."""
+        self._source, self._tools, self._library, self._cache = source, tools, library, results
+        opacities = source.opacities if min(source.opacities, default=1) < 1 else ()
+        self._key = cache.key_of((meshopt.name_of(library), opacities, source.facts), source.arrays)
+        known = self._saved = results.read_facts(self._key) or {}
+        self._steps = {int(number): Step(**facts) for number, facts in known.items()}
+        self._meshes: dict[int, Triangles] = {}
+
+    def chain(self) -> list[Level]:
+        """Each level has about a quarter of the triangles of the one before."""
+        numbers = list(takewhile(self._exists, range(2, 64, 2)))
+        self._measure(numbers)
+        self._save()
+        return [Level(number, self._mesh(number), self._error(number)) for number in numbers]
+
+    def coarsest_within(self, limit: float) -> Level | None:
+        """A step whose error is within the limit, while that of the next is unlikely to be. None for the full mesh."""
+        number = 2
+        while self._exists(number + 2) and self._guess(number) * 2 < limit:
+            number += 2
+        if not self._exists(number) or self._guess(number) > limit:
+            number -= 1
+        best, too_coarse = 0, 64
+        while best < number < too_coarse:
+            error = self._error(number) if self._exists(number) else 1.5 * limit + 1e-30
+            if error <= limit:
+                # The error roughly doubles with each step.
+                best = number
+                number = min(number + int(math.log2(min(1.25 * limit / max(error, 1e-30), 8))), too_coarse - 1)
+            else:
+                too_coarse = number
+                number = max(number - math.ceil(math.log2(min(error / max(limit, 1e-30), 64))), best + 1)
+        self._save()
+        return Level(best, self._mesh(best), self._error(best)) if best else None
+
+    @cached_property
+    def _full(self) -> Triangles:
+        return self._source.read().welded()
+
+    @cached_property
+    def _meter(self) -> ErrorMeter:
+        return ErrorMeter(self._full, self._tools)
+
+    @cached_property
+    def _cover(self) -> Cover:
+        return Cover(self._full, self._tools, 48 if len(self._full) > _LIGHT else 16, self._source.opacities)
+
+    @cached_property
+    def _parts(self) -> foliage.Parts | None:
+        return foliage.small_parts(self._full)
+
+    def _exists(self, number: int) -> bool:
+        if number not in self._steps:
+            above = _above(number)
+            count = (self._steps[above].triangles if self._exists(above) else 0) if above else len(self._full)
+            self._steps[number] = Step(0)
+            if count > FEWEST_TRIANGLES and np.isfinite(self._full.positions).all() and self._full.area:
+                self._make(number)
+        return bool(self._steps[number].triangles)
+
+    def _guess(self, number: int) -> float:
+        """What the error is likely to be. It must not depend on what was measured before, or results would vary."""
+        return _OVER_ESTIMATE * self._steps[number].estimate
+
+    def _error(self, number: int) -> float:
+        self._measure([number])
+        return cast(float, self._steps[number].error)
+
+    def _measure(self, numbers: list[int]) -> None:
+        if due := [number for number in numbers if self._steps[number].error is None]:
+            for number, error in zip(due, self._meter.measure([self._mesh(number) for number in due]), strict=True):
+                self._steps[number].error = error.largest
+
+    def _mesh(self, number: int) -> Triangles:
+        if not number:
+            return self._full
+        if number not in self._meshes:
+            if (known := self._cache.read_mesh(f"{self._key}-{number}")) is None:
+                self._make(number)
+            else:
+                self._meshes[number] = known
+        return self._meshes[number]
+
+    def _save(self) -> None:
+        facts = {str(number): asdict(step) for number, step in self._steps.items()}
+        if facts != self._saved:
+            self._cache.write_facts(self._key, facts)
+            self._saved = facts
+
+    def _make(self, number: int) -> None:
+        above = self._mesh(_above(number))
+        share = 0.5 ** (number - _above(number))
+        mesh, estimate = self._collapse(above, round(len(above) * share))
+        is_usable = bool(mesh.area) and len(mesh) < (share + 0.35) * len(above)
+        if self._parts and not (is_usable and mesh.area > 0.9 * self._full.area and self._keeps_cover(mesh)):
+            mesh = self._thin(self._parts, 0.5**number)
+            estimate = math.sqrt(mesh.area / max(len(mesh), 1))
+            is_usable = len(mesh) < (share + 0.35) * len(above) and self._keeps_cover(mesh)
+        elif is_usable and mesh.area < SUSPECT_AREA * self._full.area:
+            is_usable = self._keeps_cover(mesh)
+        self._meshes[number] = mesh
+        if is_usable:
+            estimate = max(estimate, self._steps[_above(number)].estimate if _above(number) else 0)
+            self._steps[number] = Step(len(mesh), estimate, self._steps[number].error)
+            self._cache.write_mesh(f"{self._key}-{number}", mesh)
+
+    def _collapse(self, mesh: Triangles, target: int) -> tuple[Triangles, float]:
+        if self._library:
+            return meshopt.collapse(self._library, mesh, target)
+        results = [self._tools.decimate(mesh, target, np.empty(0, np.int64))]
+        if not results[0].area:
+            return results[0], 0.0
+        errors = self._meter.measure(results)
+        # Decimate is blind to seams. Sparing them costs shape, so it is tried only where they are what went wrong.
+        if (
+            errors[0].look > 1.5 * errors[0].shape
+            and (seams := mesh.seams(each.name for each in channels.of(mesh))).any()
+        ):
+            spared = self._tools.decimate(mesh, target, np.flatnonzero(seams))
+            if spared.area and len(spared) < 1.5 * target:
+                results, errors = [*results, spared], errors + self._meter.measure([spared])
+        best = min(range(len(errors)), key=lambda index: errors[index].largest)
+        return results[best], errors[best].largest / _OVER_ESTIMATE
+
+    def _keeps_cover(self, mesh: Triangles) -> bool:
+        return abs(self._cover.share(mesh) - 1) <= _COVER_TOLERANCE
+
+    def _thin(self, parts: foliage.Parts, share: float) -> Triangles:
+        """Large parts, such as a trunk, are collapsed. The small ones grow until the cover is right."""
+        thinned, large = foliage.Thinned(self._full, parts, share), None
+        if (is_large := parts.of_triangle < 0).any():
+            large = self._full.only(is_large)
+            target = max(round(len(large) * share), FEWEST_TRIANGLES // 4)
+            large = (
+                meshopt.collapse(self._library, large, target)[0]
+                if self._library
+                else self._tools.decimate(large, target, np.empty(0, np.int64))
+            )
+        factor = 1.0
+        for _ in range(5):
+            mesh = thinned.grown(factor).joined(large) if large else thinned.grown(factor)
+            covered = self._cover.share(mesh)
+            if abs(covered - 1) < _COVER_TOLERANCE / 3 or not covered:
+                break
+            factor /= covered**0.9
+        return mesh
+
+
+def _above(number: int) -> int:
+    """The step that a step is made from."""
+    return number - 1 if number % 2 else number - 2

@@ -1,0 +1,153 @@
+"""A mesh as arrays: its triangles, and the attributes that its shading reads."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..core.arrays import Array, extent, lengths
+
+NORMALS, MATERIALS = "custom_normal", "material_index"
+
+
+@dataclass(frozen=True, eq=False)
+class Attribute:
+    domain: str  # POINT, FACE, or CORNER with three rows for each triangle
+    data_type: str  # as Blender names it
+    values: Array
+    is_read: bool = True  # one that no shading reads comes along, but has no say in what is kept
+
+
+@dataclass(frozen=True, eq=False)
+class Triangles:
+    """A mesh with no attribute for its normals is shaded flat. Loose vertices count for nothing."""
+
+    positions: Array  # (v, 3) float32
+    indices: Array  # (n, 3) int32
+    attributes: dict[str, Attribute]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    @cached_property
+    def points(self) -> Array:
+        """(n, 3, 3): the corners of each triangle."""
+        return self.positions.take(self.indices, axis=0)
+
+    @cached_property
+    def area_vectors(self) -> Array:
+        """Each triangle's normal, as long as its area."""
+        return np.cross(self.points[:, 1] - self.points[:, 0], self.points[:, 2] - self.points[:, 0]) / 2
+
+    @cached_property
+    def areas(self) -> Array:
+        return lengths(self.area_vectors.astype(np.float64))
+
+    @cached_property
+    def area(self) -> float:
+        return float(self.areas.sum())
+
+    @cached_property
+    def size(self) -> float:
+        """The diagonal of its bounds."""
+        return float(np.linalg.norm(np.ptp(extent(self.points.reshape(-1, 3)), axis=0)))
+
+    @cached_property
+    def corner_of(self) -> Array:
+        """One corner at each vertex, or -1 for a loose one."""
+        corners = np.full(len(self.positions), -1)
+        corners[self.indices.ravel()] = np.arange(self.indices.size)
+        return corners
+
+    def at_corners(self, name: str, corners: Array | None = None) -> Array:
+        """An attribute's values as rows, at all corners or at these. Corner 3t + k is corner k of triangle t."""
+        attribute = self.attributes[name]
+        values = attribute.values.reshape(len(attribute.values), -1)
+        if corners is None and attribute.domain == "CORNER":
+            return values
+        rows = self._rows_of(attribute.domain, np.arange(3 * len(self)) if corners is None else corners)
+        return values.take(rows, axis=0)
+
+    def seams(self, names: Iterable[str]) -> Array:
+        """Which vertices have more than one value of any of these attributes."""
+        vertices, found = self.indices.ravel(), np.zeros(len(self.positions), bool)
+        for name in (name for name in names if self.attributes[name].domain != "POINT"):
+            values = self.at_corners(name)
+            differs = np.flatnonzero(values != values.take(self.corner_of[vertices], axis=0))
+            found[vertices[differs // values.shape[1]]] = True
+        return found
+
+    def subset(self, corners: Array) -> "Triangles":
+        """The mesh whose (m, 3) triangles join these corners of ours. Every value comes along exactly."""
+        vertices = self.indices.ravel()[corners]
+        is_used = np.zeros(len(self.positions), bool)
+        is_used[vertices] = True
+        used, indices = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[vertices]
+        rows = {"POINT": used, "CORNER": corners.ravel(), "FACE": corners[:, 0] // 3}
+        attributes = {
+            name: replace(each, values=each.values.take(rows[each.domain], axis=0))
+            for name, each in self.attributes.items()
+        }
+        return Triangles(self.positions[used], indices.astype(np.int32).reshape(-1, 3), attributes)
+
+    def only(self, mask: Array) -> "Triangles":
+        return self.subset(3 * np.flatnonzero(mask)[:, None] + np.arange(3))
+
+    def welded(self) -> "Triangles":
+        """With one vertex at each place. Scans come split along their seams, and would crack there."""
+        first, inverse = distinct_rows(self.positions)
+        if len(first) == len(self.positions):
+            return self
+        attributes = dict(self.attributes)
+        for name, each in self.attributes.items():
+            if each.domain == "POINT" and np.array_equal(each.values[first][inverse], each.values):
+                attributes[name] = replace(each, values=each.values[first])
+            elif each.domain == "POINT":
+                attributes[name] = replace(each, domain="CORNER", values=each.values[self.indices.ravel()])
+        return Triangles(self.positions[first], inverse[self.indices].astype(np.int32), attributes)
+
+    def joined(self, other: "Triangles") -> "Triangles":
+        """Both meshes as one. They must have the same attributes, though not on the same domains."""
+        attributes = {}
+        for name, each in self.attributes.items():
+            if each.domain == other.attributes[name].domain:
+                attributes[name] = replace(each, values=np.concatenate([each.values, other.attributes[name].values]))
+            else:
+                values = np.concatenate([self.at_corners(name), other.at_corners(name)])
+                attributes[name] = replace(each, domain="CORNER", values=values.reshape(-1, *each.values.shape[1:]))
+        indices = np.concatenate([self.indices, other.indices + len(self.positions)])
+        return Triangles(np.concatenate([self.positions, other.positions]), indices, attributes)
+
+    def _rows_of(self, domain: str, corners: Array) -> Array:
+        return self.indices.ravel()[corners] if domain == "POINT" else corners if domain == "CORNER" else corners // 3
+
+
+def dot(first: Array, second: Array) -> float:
+    """`@` would wake OpenBLAS, whose threads then spin for longer than the whole job takes."""
+    return float(np.einsum("n,n->", first, second))
+
+
+def row_hashes(values: Array) -> Array:
+    """One number for each row of floats. Sorting those is many times as fast as sorting the rows."""
+    # Adding zero makes -0.0 and 0.0 one value.
+    words = (values.astype(np.float32) + np.float32(0)).view(np.uint32)
+    hashes = np.zeros(len(words), np.uint64)
+    for column in words.T:
+        hashes = (hashes ^ column) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes
+
+
+def distinct_rows(values: Array) -> tuple[Array, Array]:
+    """The first of each distinct row of floats, and for every row which of those it is."""
+    _, first, inverse = np.unique(row_hashes(values), return_index=True, return_inverse=True)
+    return first, inverse
+
+
+def gradients(mesh: Triangles, values: Array) -> Array:
+    """For each triangle, the most that (3n, k) corner values change along a unit of any of its edges."""
+    corners = values.reshape(len(mesh), 3, -1)
+    steps, edges = (lengths(each - each[:, (1, 2, 0)]) for each in (corners, mesh.points))
+    rates = steps / np.maximum(edges, np.float32(1e-20))
+    return np.maximum(np.maximum(rates[:, 0], rates[:, 1]), rates[:, 2])
