@@ -83,11 +83,10 @@ def _is_as_opened(scene: Scene) -> bool:
 
 
 def _write(scene: Scene, source: files.Source, path: Path) -> None:
-    if source.home:
-        outputs.rebase(scene, source.home.parent, path.parent)
-        # Blender finds disk caches by the file's name.
-        if (caches := source.home.with_name(f"blendcache_{source.home.stem}")).is_dir():
-            shutil.copytree(caches, path.with_name(f"blendcache_{path.stem}"), dirs_exist_ok=True)
+    outputs.rebase(scene, source.home, path)
+    # Blender finds disk caches by the file's name.
+    if source.home and (caches := source.home.with_name(f"blendcache_{source.home.stem}")).is_dir():
+        shutil.copytree(caches, path.with_name(f"blendcache_{path.stem}"), dirs_exist_ok=True)
     files.save_copy(path)
 
 

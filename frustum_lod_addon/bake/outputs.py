@@ -1,6 +1,7 @@
 """Where a scene writes its pictures. Blender does not remap these paths when a file is saved elsewhere."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +9,51 @@ from bpy.types import Scene
 
 from ..blender import nodes, versions
 
+# The templates that name the .blend file, and the doubled braces that are not templates.
+_TEMPLATE = re.compile(r"\{\{|\}\}|\{blend_(?P<kind>dir|name)(?:_lib)?\}")
+
 
 def file_nodes(scene: Scene) -> list[Any]:
     return [node for node in nodes.within(versions.compositor_of(scene)) if node.type == "OUTPUT_FILE"]
 
 
-def rebase(scene: Scene, old: Path, new: Path) -> None:
-    """Keep relative output paths pointing where they did."""
+def rebase(scene: Scene, home: Path | None, target: Path) -> None:
+    """Have the copy at `target` write where the file at `home` does. That of an unsaved file writes beside itself."""
+    way = _way(home.parent, target.parent) if home else "//"
+    name = _as_text(home.stem) if home else "Unsaved"
+    folder = _as_text(f"{home.parent}{os.sep}") if home else ""
+
+    def fill(match: re.Match[str]) -> str:
+        if match["kind"] == "dir":
+            return folder if match.start() else way
+        return name if match["kind"] else match[0]
+
+    for owner, field in _paths(scene):
+        path = getattr(owner, field)
+        start, rest = (way, path[2:]) if path.startswith("//") else ("", path)
+        if (new := start + (_TEMPLATE.sub(fill, rest) if versions.HAS_PATH_TEMPLATES else rest)) != path:
+            setattr(owner, field, new)
+
+
+def as_if_unsaved(scene: Scene) -> None:
+    """A file that was never saved takes its relative paths from the working folder."""
+    for owner, field in _paths(scene):
+        if (path := getattr(owner, field)).startswith("//"):
+            setattr(owner, field, _as_text(f"{Path.cwd()}{os.sep}") + path[2:])
+
+
+def _paths(scene: Scene) -> list[tuple[Any, str]]:
+    fields = [(node, field) for node in file_nodes(scene) for field in (versions.OUTPUT_FOLDER, "file_name")]
+    return [(scene.render, "filepath"), *(each for each in fields if hasattr(*each))]
+
+
+def _way(old: Path, new: Path) -> str:
     try:
-        way = f"//{Path(os.path.relpath(old, new)).as_posix()}/"
-    except ValueError:  # on another drive
-        way = f"{old.as_posix()}/"
-    for owner, name in [(scene.render, "filepath"), *((node, versions.OUTPUT_FOLDER) for node in file_nodes(scene))]:
-        if way != "//./" and getattr(owner, name).startswith("//"):
-            setattr(owner, name, way + getattr(owner, name)[2:])
+        return "//" if old == new else _as_text(f"//{Path(os.path.relpath(old, new)).as_posix()}/")
+    except ValueError:
+        # It is on another drive or share. With forward slashes, Blender would take a share for a relative path.
+        return _as_text(f"{old}{os.sep}")
+
+
+def _as_text(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}") if versions.HAS_PATH_TEMPLATES else text

@@ -8,6 +8,7 @@ from bpy.types import ID, Scene
 
 HAS_INSTANCE_REFERENCES = hasattr(bpy.types, "GeometryNodeInputInstanceReference")
 HAS_FREE_NORMALS = bpy.app.version >= (4, 5)
+HAS_PATH_TEMPLATES = bpy.app.version >= (4, 5)
 HAS_NODE_MESSAGES = bpy.app.version >= (4, 3)
 # The property of a File Output node that holds its folder.
 OUTPUT_FOLDER = "directory" if bpy.app.version >= (5, 0) else "base_path"

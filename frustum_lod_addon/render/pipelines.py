@@ -47,13 +47,14 @@ def render(source: Any, folder: Path | None, frames: range | None, chunk: int | 
         with workspace.beside(folder / "pictures"):
             pass
     with tempfile.TemporaryDirectory(prefix="frustum-lod-", ignore_cleanup_errors=True) as scratch:
-        # Output paths can hold the file's name.
+        unsaved = not (isinstance(source, Path) or bpy.data.filepath)
         name = (source.name if isinstance(source, Path) else Path(bpy.data.filepath).name) or "untitled"
         summary = yield from bake(source, Path(scratch, name).with_suffix(".blend"), frames, chunk, share=0.2)
         pictures = []
         for entry in summary["files"]:
             baked = files.Source(Path(entry["path"]))
-            job = start("render", baked, baked=True, folder=folder and str(folder.absolute()), still=still)
+            where = folder and str(folder.absolute())
+            job = start("render", baked, baked=True, folder=where, still=still, unsaved=unsaved)
             pictures += yield job, 0.8 / len(summary["files"])
     return summary | {"pictures": pictures}
 

@@ -18,12 +18,18 @@ from . import memory
 _SAMPLES = re.compile(r"Sample (\d+)/(\d+)|(\d+) / (\d+) samples")
 
 
-def render(source: files.Source, folder: str | None, still: bool, progress: Progress) -> list[str]:
+def render(source: files.Source, folder: str | None, still: bool, unsaved: bool, progress: Progress) -> list[str]:
     """The file's frames, by its own output settings but for the folder. Returns the paths."""
     scene = source.open()
     settings, frames = scene.render, files.frames_of(scene)
+    if unsaved:
+        outputs.as_if_unsaved(scene)
     if folder:
         settings.filepath = f"{folder}/" + re.split(r"[/\\]", settings.filepath)[-1]
+    if still:
+        settings.use_overwrite = True
+    # A cancel would leave an empty file, which the next render would take for a finished one.
+    settings.use_placeholder = False
     if still and settings.is_movie_format:
         versions.use_png(settings)
 

@@ -27,7 +27,7 @@ def _work(request: dict[str, Any], progress: Progress) -> Any:
         frames = request["frames"] and range(*request["frames"])
         return baker.run(source, Path(request["target"]), frames, request["chunk"], progress)
     if request["task"] == "render":
-        return render_file.render(source, request["folder"], request["still"], progress)
+        return render_file.render(source, request["folder"], request["still"], request["unsaved"], progress)
     if request["task"] == "culprits":
         return culprits.find(source, request["frame"], request["pixels"], set(request["simplified"]))
     return render_file.sample(source, request["frame"], not request["baked"], request["seeds"], Path(request["folder"]))

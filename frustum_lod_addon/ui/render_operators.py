@@ -62,7 +62,7 @@ class Bake(Baking):
 
 
 class Render(Baking):
-    """Bake, and render the bake in the background, to the scene's output path"""
+    """Bake, and render the bake in the background. An animation goes to the scene's output path"""
 
     bl_idname = "frustum_lod.render"
     bl_label = "Render"
@@ -72,14 +72,20 @@ class Render(Baking):
     def begin(self, context: Any) -> Series:
         frame = context.scene.frame_current
         frames = None if self.animation else range(frame, frame + 1)
-        return Series(pipelines.render(context.scene, None, frames, self.chunk or None, still=not self.animation))
+        # Like F12, the button saves nothing. A script has no other way to get the picture.
+        folder = Path(bpy.app.tempdir, "frustum_lod_render") if self._only_shows() else None
+        return Series(pipelines.render(context.scene, folder, frames, self.chunk or None, still=not self.animation))
 
     def act(self, context: Any) -> str:
         summary = self.summary()
         pictures = summary["pictures"]
-        if pictures and self._interactive and not (self.animation or bpy.app.background):
-            _show(context, _loaded(pictures[0]))
+        if pictures and self._only_shows():
+            _show(context, _packed(pictures[0], "Frustum LOD Render"))
+            return f"Rendered. Use Image > Save As to keep the picture{_warned(summary)}"
         return f"Rendered {pictures[0] if len(pictures) == 1 else f'{len(pictures)} files'}{_warned(summary)}"
+
+    def _only_shows(self) -> bool:
+        return self._interactive and not (self.animation or bpy.app.background)
 
 
 class Verify(JobOperator):
@@ -126,11 +132,14 @@ def _verdict(result: dict[str, Any]) -> str:
 
 
 def _picture(result: dict[str, Any], kind: str) -> Any:
-    """It is packed, since Blender deletes its temporary folder on closing."""
-    name = f"Verify: {kind.title()}"
+    return _packed(result["pictures"][kind], f"Verify: {kind.title()}")
+
+
+def _packed(path: str, name: str) -> Any:
+    """The picture, in place of the last of this name. It is packed, since Blender deletes its temporary folder."""
     if name in bpy.data.images:
         bpy.data.images.remove(bpy.data.images[name])
-    image = bpy.data.images.load(result["pictures"][kind])
+    image = bpy.data.images.load(path)
     image.name = name
     image.pack()
     return image
@@ -139,12 +148,6 @@ def _picture(result: dict[str, Any], kind: str) -> Any:
 def _warned(summary: dict[str, Any]) -> str:
     """The first warning, to add to the last report: the status bar shows no other."""
     return "".join(f". {warning}" for warning in pipelines.warnings_of(summary)[:1])
-
-
-def _loaded(path: str) -> Any:
-    image = bpy.data.images.load(path, check_existing=True)
-    image.reload()
-    return image
 
 
 def _show(context: Any, image: Any) -> None:

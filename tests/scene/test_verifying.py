@@ -96,3 +96,22 @@ def test_bad_input_exits_with_2(scene, tmp_path, options, message):
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
     assert not (tmp_path / "baked.blend").exists()
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_pictures_arrive_where_a_plain_render_puts_them(scene, tmp_path, monkeypatch, is_saved):
+    home = tmp_path / "shots {new}"
+    home.mkdir()
+    monkeypatch.chdir(home)
+    observe.set_up_cycles(scene, samples=1)
+    scene.frame_end, scene.render.resolution_percentage = 2, 10
+    scene.render.filepath = ("{blend_dir}" if bpy.app.version >= (5, 0) else "//") + "frames/{blend_name}_{{x}}"
+    if is_saved:
+        saved(home)
+    bpy.ops.render.render(animation=True)
+    wanted = set(tmp_path.rglob("*.png"))
+    assert len(wanted) == 2
+    for path in wanted:
+        path.unlink()
+    assert bpy.ops.frustum_lod.render(animation=True, chunk=1) == {"FINISHED"}
+    assert set(tmp_path.rglob("*.png")) == wanted

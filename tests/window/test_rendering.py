@@ -1,6 +1,6 @@
 """The buttons that take a while, in the installed extension."""
 
-from support import observe
+import numpy as np
 
 SHOT = """
     from frustum_lod_addon.ui import job_operator
@@ -16,8 +16,9 @@ def test_render_image_shows_the_picture_and_leaves_the_scene(window, tmp_path):
     window.settle()
     before = window.run("observe.blocks()")
     assert window.run("bpy.ops.frustum_lod.render('INVOKE_DEFAULT')") == ["RUNNING_MODAL"]
-    window.until("'shot0001.png' in bpy.data.images")
-    assert observe.pixels(tmp_path / "shot0001.png")[..., :3].std() > 0.02
+    window.until("'Frustum LOD Render' in bpy.data.images", timeout=120)
+    assert np.std(window.run("bpy.data.images['Frustum LOD Render'].pixels[:]")[::4]) > 0.02
+    assert not list(tmp_path.iterdir())
     assert window.run("observe.blocks()") == before
     assert window.run("[w.screen.areas[0].ui_type for w in bpy.context.window_manager.windows][1:]") == ["IMAGE_EDITOR"]
     window.close_second()
