@@ -83,7 +83,7 @@ class ShotReader:
                     self._note_results(modified, depsgraph)
                     for offset in filter(None, render_depsgraph.shutter(scene)):
                         set_time(frame + offset)
-                        self._note_sizes(shot, camera.from_scene(scene, depsgraph, eye), depsgraph)
+                        self._note_sizes(shot, eye, depsgraph)
                         self._note_results(modified, depsgraph)
 
         frame, subframe, active = scene.frame_current, scene.frame_subframe, scene.camera
@@ -108,7 +108,7 @@ class ShotReader:
 
     def _note_frame(self, shot: Shot, frame: int, depsgraph: Depsgraph) -> None:
         context = shot.contexts[frame] = camera.from_scene(self._scene, depsgraph)
-        self._note_sizes(shot, context, depsgraph)
+        self._note_sizes(shot, camera.active_camera(self._scene), depsgraph)
         if frame == shot.frames[0] and (culled := set(ownership.objects_in(self._scene.objects))):
             triangles = [
                 measure.counts_of(each.object.data)[measure.TRIANGLES]
@@ -132,7 +132,8 @@ class ShotReader:
                 self._copies[key] = bulk.copy_of(evaluated, depsgraph)
             self.results[obj] = ModifierResult(key, self._copies[key], bulk.materials_of(evaluated))
 
-    def _note_sizes(self, shot: Shot, context: CameraContext, depsgraph: Depsgraph) -> None:
+    def _note_sizes(self, shot: Shot, eye: Any, depsgraph: Depsgraph) -> None:
+        context, blur = camera.from_scene(self._scene, depsgraph, eye), camera.lens_blur(eye, depsgraph)
         objects = depsgraph.objects
         matrices = bulk.read(objects, "matrix_world", np.float32, 4, 4).transpose(0, 2, 1).astype(np.float64)
         bounds = measure.bounds_from_corners(bulk.read(objects, "bound_box", np.float32, 8, 3))
@@ -146,6 +147,8 @@ class ShotReader:
             seen = sight.look(context, boxes, settings_of(self._scene).margin)
             with np.errstate(invalid="ignore"):
                 scales, outside = np.nan_to_num(seen.scales * stretch, nan=np.inf), seen.states == OUTSIDE
+            if blur[0]:
+                outside &= ~sight.blurred_into_view(context, boxes, *blur)
             np.maximum.at(shot.in_view, each[~outside], scales[~outside])
             np.maximum.at(shot.off_screen, each[outside], scales[outside])
 

@@ -109,3 +109,21 @@ def _panorama(view: Array, lens: Any, width: int, height: int) -> CameraContext:
     else:
         scale = max(width, height) * max(1, lens.fisheye_lens / lens.sensor_width)
     return replace(box, panoramic=True, panoramic_scale=scale)
+
+
+def lens_blur(camera: Object, depsgraph: Depsgraph) -> tuple[float, float]:
+    """The radius of the aperture, and the depth that is in focus. The radius is 0 without depth of field."""
+    evaluated = camera.evaluated_get(depsgraph)
+    lens: Any = evaluated.data
+    dof = lens.dof
+    if not dof.use_dof:
+        return 0.0, 1.0
+    focus = dof.focus_distance
+    if target := dof.focus_object:
+        bone = target.pose and target.pose.bones.get(dof.focus_subtarget)
+        place = target.matrix_world @ bone.head if bone else target.matrix_world.translation
+        world = evaluated.matrix_world
+        focus = abs((place - world.translation).dot(world.col[2].xyz.normalized()))
+    # As Cycles has it: an orthographic camera's aperture does not depend on its lens.
+    width = (1 if lens.type == "ORTHO" else lens.lens / 1000) / max(dof.aperture_fstop, 1e-5)
+    return width / 2 * max(1, 1 / dof.aperture_ratio), max(focus, 1e-5)

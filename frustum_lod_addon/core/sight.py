@@ -34,3 +34,9 @@ def look(context: CameraContext, boxes: Boxes, margin: float = 0.0, sides_only: 
     seen = boxes[rows]
     scales[rows] = reduce(np.maximum, (eye.nearest_scale(seen) for eye in context.frusta))
     return Sight(states, scales, reduce(np.minimum, gaps))
+
+
+def blurred_into_view(context: CameraContext, boxes: Boxes, aperture: float, focus: float) -> Array:
+    """Which boxes may show through an aperture of this radius, whose rays meet at the depth in focus."""
+    farthest = boxes.gaps(context.position) + 2 * boxes.radii
+    return context.classify_spheres(boxes.centres, boxes.radii + aperture * np.maximum(1, farthest / focus)) != OUTSIDE

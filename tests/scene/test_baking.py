@@ -104,6 +104,23 @@ def test_removal_spares_what_others_depend_on(scene, tmp_path):
     assert any("shadows" in warning for warning in summary["warnings"])
 
 
+def test_removal_spares_what_the_lens_blurs_into_the_frame(scene, tmp_path):
+    lens = scene.camera.data
+    lens.lens, lens.dof.use_dof, lens.dof.aperture_fstop, lens.dof.focus_object = (
+        85,
+        True,
+        1,
+        build.add("Focus", None, FAR),
+    )
+    build.cube("Twig", (0.09, 0.25, 0)).scale = (0.02, 0.02, 0.02)
+    build.cube("Behind", build.BEHIND)
+    scene.frustum_lod.remove_off_screen = True
+    assert api.evaluate(scene).to_dict()["objects"]["Twig"]["state"] == "outside"
+    assert observe.render(scene, samples=16)[..., 3].any()
+    bake_and_open(scene, tmp_path)
+    assert (triangles("Twig"), triangles("Behind")) == (12, 0)
+
+
 def test_the_off_screen_factor_coarsens_only_what_is_off_screen(scene, tmp_path):
     rocks(scene, Ahead=(0, 12, 0), Behind=(0, -12, 0))
     counts = []
