@@ -22,7 +22,8 @@ _SHADE_PER_RADIAN, _WITH_THE_SURFACE = 0.5, 0.1
 # How much it changes where a texture is read from the wrong place.
 _WRONG_TEXTURE = 0.3
 _SLIDE_QUANTILE = 0.99
-_MOST_CENTRE_PROBES, _MOST_EDGE_PROBES = 20_000, 400
+_MOST_CENTRE_PROBES, _MOST_EDGE_PROBES = 20_000, 200
+_MOST_STREWN = 500
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class ErrorMeter:
             return np.concatenate([rows[corners], (inside[:, 0] + inside[:, 1] + inside[:, 2]) / 3])
 
         self._probes = at_probes(full.points.reshape(-1, 3))
+        # These come last, and count for the shape alone.
+        self._all_probes = np.concatenate([self._probes, _strewn(full)])
         self._hashes = np.sort(row_hashes(full.positions[used]))
         self._values = {each.name: each.shown(at_probes(values[each.name])) for each in self._channels}
         triangles = np.r_[corners // 3, middles]
@@ -77,9 +80,9 @@ class ErrorMeter:
         back = _closest(self._full, self._tools.nearest(self._full, points), points)[1]
         errors = []
         for level, own in zip(levels, np.split(back, np.cumsum([len(each) for each in probes])[:-1]), strict=True):
-            nearest = self._tools.nearest(level, self._probes)
-            weights, away = _closest(level, nearest, self._probes)
-            look = self._look(level, nearest, weights, away) if same_look else 0.0
+            nearest, count = self._tools.nearest(level, self._all_probes), len(self._probes)
+            weights, away = _closest(level, nearest, self._all_probes)
+            look = self._look(level, nearest[:count], weights[:count], away[:count]) if same_look else 0.0
             errors.append(Error(_SHAPE_MARGIN * float(max(away.max(), own.max(initial=0))), look))
         return errors
 
@@ -94,7 +97,7 @@ class ErrorMeter:
         vertices = level.positions[level.corner_of >= 0]
         hashes = row_hashes(vertices)
         moved = vertices[self._hashes.take(np.searchsorted(self._hashes, hashes), mode="clip") != hashes]
-        return np.concatenate([middles[np.sort(distinct_rows(middles)[0])], centres, moved])
+        return np.concatenate([middles[np.sort(distinct_rows(middles)[0])], centres, moved, _strewn(level)])
 
     def _look(self, level: Triangles, nearest: Array, weights: Array, away: Array) -> float:
         wrong_areas, slide = np.zeros(len(nearest)), 0.0
@@ -122,6 +125,16 @@ class ErrorMeter:
         by_triangle = np.bincount(nearest, wrong_areas, len(level))
         typical = dot(by_triangle, level.areas) / max(level.area, 1e-300)
         return max(slide, 1.5 * math.sqrt(typical), 0.75 * math.sqrt(by_triangle.max()))
+
+
+def _strewn(mesh: Triangles) -> Array:
+    """Points within the triangles, the more the longer they are. A long one may span a gap in the other mesh."""
+    edges = mesh.points - mesh.points[:, (1, 2, 0)]
+    totals = np.einsum("nkd,nkd->n", edges, edges).cumsum(dtype=np.float64)
+    count = min(8 * len(mesh), _MOST_STREWN)
+    triangles = np.searchsorted(totals, (np.arange(count) + 0.5) / count * totals[-1])
+    weights = np.random.default_rng(0).dirichlet([1, 1, 1], count).astype(np.float32)
+    return np.einsum("nk,nkd->nd", weights, mesh.points[triangles])
 
 
 def _closest(mesh: Triangles, triangles: Array, points: Array) -> tuple[Array, Array]:
