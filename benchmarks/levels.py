@@ -86,7 +86,9 @@ def forest(data, folder):
     shots.stage(scene, samples=8)
     scene.render.resolution_x, scene.render.resolution_y, scene.eevee.taa_render_samples = 320, 180, 8
     scene.camera.location.z, scene.camera.rotation_euler.x = 30, math.radians(75)
-    random, distances = np.random.default_rng(0), np.geomspace(60, 480, 120)
+    # In software, EEVEE's shadows of the source would take half an hour.
+    scene.eevee.use_shadows = False
+    random, distances = np.random.default_rng(0), np.geomspace(60, 480, 40)
     places = np.c_[distances * random.uniform(-0.4, 0.4, len(distances)), distances, 0 * distances]
     api.cull_instances([scatters.scatter(sources, places, scales=(5, 8))])
     for engine, least in (("CYCLES", 45), (render.EEVEE, 40)):

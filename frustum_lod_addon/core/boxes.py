@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from .arrays import Array, lengths
+from .arrays import Array
 
 CUBE_CORNERS = np.array(list(product((-1.0, 1.0), repeat=3)))
 CUBE_EDGES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit])
@@ -53,4 +53,6 @@ class Boxes:
 
     def gaps(self, point: Array) -> Array:
         """The distance from a point to each box's sphere; negative within it."""
-        return lengths(self.centres - point) - self.radii
+        # Column by column is three times as fast as subtracting rows of three.
+        x, y, z = (column - value for column, value in zip(self.centres.T, point, strict=True))
+        return np.sqrt(x * x + y * y + z * z) - self.radii

@@ -12,8 +12,8 @@ from .channels import Kind
 from .tools import Tools
 from .triangles import NORMALS, Triangles, distinct_rows, dot, gradients, row_hashes
 
-# The probes can miss the very farthest point.
-_SHAPE_MARGIN = 1.05
+# The probes can miss the very farthest point, by more within a triangle than among the vertices.
+_VERTEX_MARGIN, _INNER_MARGIN = 1.05, 1.2
 # Changes of brightness below this do not show.
 _UNSEEN = 0.01
 # How much brightness changes as a normal turns by a radian. Where the surface has turned with it, the shape's error
@@ -22,8 +22,10 @@ _SHADE_PER_RADIAN, _WITH_THE_SURFACE = 0.5, 0.1
 # How much it changes where a texture is read from the wrong place.
 _WRONG_TEXTURE = 0.3
 _SLIDE_QUANTILE = 0.99
-_MOST_CENTRE_PROBES, _MOST_EDGE_PROBES = 20_000, 200
+_MOST_CENTRE_PROBES, _MOST_EDGE_PROBES = 3000, 200
 _MOST_STREWN = 500
+_STREWN_WEIGHTS = np.random.default_rng(0).dirichlet([1, 1, 1], _MOST_STREWN).astype(np.float32)
+_FEW_PROBES, _THINNING = 600, 5
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,7 @@ class ErrorMeter:
             return np.concatenate([rows[corners], (inside[:, 0] + inside[:, 1] + inside[:, 2]) / 3])
 
         self._probes = at_probes(full.points.reshape(-1, 3))
-        # These come last, and count for the shape alone.
-        self._all_probes = np.concatenate([self._probes, _strewn(full)])
+        self._strewn = _strewn(full)  # these count for the shape alone
         self._hashes = np.sort(row_hashes(full.positions[used]))
         self._values = {each.name: each.shown(at_probes(values[each.name])) for each in self._channels}
         triangles = np.r_[corners // 3, middles]
@@ -74,22 +75,28 @@ class ErrorMeter:
         self._densities = {name: gradients(full, values[name])[triangles] for name in coordinates}
 
     def measure(self, levels: Sequence[Triangles], same_look: bool = True) -> list[Error]:
-        """A level of the user's may have its own materials and UVs, so only its shape can be compared."""
+        """The finest first. A level of the user's may have its own materials and UVs, so only its shape is compared."""
         probes = [self._inner_points(level) for level in levels]
         points = np.concatenate(probes)
         back = _closest(self._full, self._tools.nearest(self._full, points), points)[1]
         errors = []
+        rows: Array = np.arange(len(self._probes))
+        factors: Array = np.ones(len(rows))
         for level, own in zip(levels, np.split(back, np.cumsum([len(each) for each in probes])[:-1]), strict=True):
-            nearest, count = self._tools.nearest(level, self._all_probes), len(self._probes)
-            weights, away = _closest(level, nearest, self._all_probes)
-            look = self._look(level, nearest[:count], weights[:count], away[:count]) if same_look else 0.0
-            errors.append(Error(_SHAPE_MARGIN * float(max(away.max(), own.max(initial=0))), look))
+            points, count = np.concatenate([self._probes[rows], self._strewn]), len(rows)
+            nearest = self._tools.nearest(level, points)
+            weights, away = _closest(level, nearest, points)
+            shape = max(_VERTEX_MARGIN * away[:count].max(), _INNER_MARGIN * max(away[count:].max(), own.max()))
+            nearest, weights, away = nearest[:count], weights[:count], away[:count]
+            look = self._look(level, rows, factors, nearest, weights, away) if same_look else 0.0
+            errors.append(Error(float(shape), look))
+            if count > _FEW_PROBES and not errors[1:]:
+                rows, factors = _thinned(away, level.size)
         return errors
 
     def _inner_points(self, level: Triangles) -> Array:
         """Where a level is likely to be farthest from the full mesh."""
-        edges = level.points - level.points[:, (1, 2, 0)]
-        by_length = np.argsort(-np.einsum("nkd,nkd->n", edges, edges))
+        by_length = np.argsort(-level.squared_edges)
         # A short triangle lies near its corners, which are probed or are the full mesh's own.
         longer, longest = (level.points[by_length[:count]] for count in (_MOST_CENTRE_PROBES, _MOST_EDGE_PROBES))
         middles = (longest + longest[:, (1, 2, 0)]).reshape(-1, 3) / 2
@@ -99,18 +106,21 @@ class ErrorMeter:
         moved = vertices[self._hashes.take(np.searchsorted(self._hashes, hashes), mode="clip") != hashes]
         return np.concatenate([middles[np.sort(distinct_rows(middles)[0])], centres, moved, _strewn(level)])
 
-    def _look(self, level: Triangles, nearest: Array, weights: Array, away: Array) -> float:
+    def _look(
+        self, level: Triangles, probes: Array, factors: Array, nearest: Array, weights: Array, away: Array
+    ) -> float:
+        """By these of our probes, each of which stands for its area times its factor."""
         wrong_areas, slide = np.zeros(len(nearest)), 0.0
         # Where the nearest point faces the other way, it is on the back of a thin shell or on a part that touches.
-        tilts = _angles(self._facing, level.area_vectors[nearest])
-        faces_alike = tilts < math.pi / 2
+        tilts = _angles(self._facing[probes], level.area_vectors[nearest])
+        factors = factors * (tilts < math.pi / 2)
         for channel in self._channels:
             rows = level.at_corners(channel.name).astype(np.float32, copy=False).reshape(len(level), 3, -1)
-            ours = self._values[channel.name]
+            ours = self._values[channel.name][probes]
             theirs = channel.shown(np.einsum("nk,nkd->nd", weights, rows.take(nearest, axis=0)))
-            areas = (self._normal_areas if channel.kind is Kind.DIRECTION else self._areas) * faces_alike
+            areas = (self._normal_areas if channel.kind is Kind.DIRECTION else self._areas)[probes] * factors
             if channel.kind is Kind.COORDINATES:
-                slid = lengths(ours - theirs) / (self._densities[channel.name] + 1e-5 / self._full.size)
+                slid = lengths(ours - theirs) / (self._densities[channel.name][probes] + 1e-5 / self._full.size)
                 # Farther than a triangle is wide, it has not slid but is another part of the texture.
                 wrong = slid > np.maximum(np.sqrt(2 * level.areas[nearest]) / 2, 3 * away)
                 slide = max(slide, _quantile(np.where(wrong, 0, slid), areas, _SLIDE_QUANTILE))
@@ -127,14 +137,22 @@ class ErrorMeter:
         return max(slide, 1.5 * math.sqrt(typical), 0.75 * math.sqrt(by_triangle.max()))
 
 
+def _thinned(away: Array, size: float) -> tuple[Array, Array]:
+    """The probes that coarser levels need, and for how many each stands, by their distances from the first level.
+
+    What that level has kept, and what it is farthest from, mark the features. A sample does for the rest.
+    """
+    is_feature = (away < 1e-7 * size) | (away > np.quantile(away, 0.95))
+    rows = np.flatnonzero(is_feature | (np.arange(len(away)) % _THINNING == 0))
+    return rows, np.where(is_feature[rows], 1, _THINNING)
+
+
 def _strewn(mesh: Triangles) -> Array:
     """Points within the triangles, the more the longer they are. A long one may span a gap in the other mesh."""
-    edges = mesh.points - mesh.points[:, (1, 2, 0)]
-    totals = np.einsum("nkd,nkd->n", edges, edges).cumsum(dtype=np.float64)
+    totals = mesh.squared_edges.cumsum(dtype=np.float64)
     count = min(8 * len(mesh), _MOST_STREWN)
     triangles = np.searchsorted(totals, (np.arange(count) + 0.5) / count * totals[-1])
-    weights = np.random.default_rng(0).dirichlet([1, 1, 1], count).astype(np.float32)
-    return np.einsum("nk,nkd->nd", weights, mesh.points[triangles])
+    return np.einsum("nk,nkd->nd", _STREWN_WEIGHTS[:count], mesh.points[triangles])
 
 
 def _closest(mesh: Triangles, triangles: Array, points: Array) -> tuple[Array, Array]:

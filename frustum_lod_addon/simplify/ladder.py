@@ -153,11 +153,13 @@ class Ladder:
         share = 0.5 ** (number - _above(number))
         mesh, estimate = self._collapse(above, round(len(above) * share))
         is_usable = bool(mesh.area) and len(mesh) < (share + 0.35) * len(above)
-        if self._parts and not (is_usable and mesh.area > 0.9 * self._full.area and self._keeps_cover(mesh)):
+        kept = mesh.area / self._full.area if is_usable else 0
+        # With nearly all of its area, it has its cover too.
+        if kept < 1 - _COVER_TOLERANCE and self._parts:
             mesh = self._thin(self._parts, 0.5**number)
             estimate = math.sqrt(mesh.area / max(len(mesh), 1))
             is_usable = len(mesh) < (share + 0.35) * len(above) and self._keeps_cover(mesh)
-        elif is_usable and mesh.area < SUSPECT_AREA * self._full.area:
+        elif is_usable and kept < SUSPECT_AREA:
             is_usable = self._keeps_cover(mesh)
         self._meshes[number] = mesh
         if is_usable:

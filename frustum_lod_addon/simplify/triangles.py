@@ -45,6 +45,12 @@ class Triangles:
         return lengths(self.area_vectors.astype(np.float64))
 
     @cached_property
+    def squared_edges(self) -> Array:
+        """For each triangle, the sum of the squares of its edges."""
+        edges = (self.points - self.points[:, (1, 2, 0)]).reshape(-1, 9)
+        return np.einsum("nk,nk->n", edges, edges)
+
+    @cached_property
     def area(self) -> float:
         return float(self.areas.sum())
 

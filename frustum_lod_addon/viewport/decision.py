@@ -72,9 +72,9 @@ def decide(
     }
     for mask in kept.values():
         culled &= ~mask
-    chosen = levels.by_size(pixels, settings.level_thresholds, table.tags)
+    chosen, rows = np.full(len(culled), levels.CULLED, np.int8), np.flatnonzero(~(culled & visibility.in_scope))
+    chosen[rows] = levels.by_size(pixels[rows], settings.level_thresholds, table.tags[rows])
     chosen[line_rows] = 0
-    chosen[culled & visibility.in_scope] = levels.CULLED
     shown = visibility.shown & visibility.in_scope
     full, drawn, instances_full, instances_drawn = inventory.measures.counts, inventory.measures.counts.copy(), 0, 0
     if len(scatter_rows := np.flatnonzero(table.culls_itself & visibility.shown)):

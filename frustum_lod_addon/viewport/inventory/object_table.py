@@ -54,8 +54,8 @@ class ObjectTable:
     @cached_property
     def mesh_users(self) -> Array:
         """For each row, how many rows have its mesh."""
-        _, inverse, counts = np.unique(self.meshes, return_inverse=True, return_counts=True)
-        return counts.astype(np.int32)[inverse]
+        meshes, counts = np.unique(self.meshes, return_counts=True)
+        return counts[np.searchsorted(meshes, self.meshes)]
 
     @classmethod
     def of(cls, view_layer: ViewLayer) -> "ObjectTable":
@@ -79,12 +79,14 @@ class ObjectTable:
 
     def renewed(self, stay: Array, reread: Array, added: list[Object], needed_elsewhere: Array) -> "ObjectTable":
         """A table of the rows that stay, followed by the added objects. Only those and `reread` are read."""
-        known = self.facts.copy()
+        # As bytes, records are copied many times as fast as field by field.
+        known = self.facts.view(np.uint8).copy().view(self.facts.dtype)
         known["tag"], known["disabled_by_us"] = self.tags, self.disabled_by_us
         known[reread] = facts.of_all(self.objects_where(reread))
         objects = self.objects if stay.all() else list(compress(self.objects, stay.tolist()))
         uids = np.r_[self.uids[stay], np.array([obj.session_uid for obj in added], np.int32)]
-        known = np.concatenate([known if stay.all() else known[stay], facts.of_all(added)])
+        parts = known if stay.all() else known[stay], facts.of_all(added)
+        known = np.concatenate([part.view(np.uint8) for part in parts]).view(known.dtype)
         return ObjectTable(objects + added, uids, known, needed_elsewhere)
 
     def rows_of(self, uids: ArrayLike) -> Array:
