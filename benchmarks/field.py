@@ -3,6 +3,7 @@
 import math
 
 import bpy
+import bmesh
 import numpy as np
 from bpy_extras.object_utils import world_to_camera_view
 from mathutils import Vector
@@ -20,15 +21,16 @@ def scene_of(count, make_mesh=lambda: build.primitive("cube", size=1), distinct=
     scene.render.resolution_x, scene.render.resolution_y = 1920, 1080
     scene.camera.data.lens, scene.camera.data.clip_end, scene.camera.location.z = 62, 10_000, 2
     mesh, group = make_mesh(), build.collection("Field", linked=False)
-    random = np.random.default_rng(0)
+    shape, random = bmesh.new(), np.random.default_rng(0)
+    shape.from_mesh(mesh)
     distances = 3 * math.sqrt(count) * np.sqrt(random.random(count))
     for index, (distance, angle) in enumerate(zip(distances, random.uniform(0, math.tau, count), strict=True)):
         place = (distance * math.cos(angle), distance * math.sin(angle), 0)
         data = mesh
         if distinct:
-            # Blender takes ever longer to find a free name among thousands of copies.
-            data = mesh.copy()
-            data.name = f"Mesh {index:06}"
+            # Copying a mesh takes ever longer as the file grows.
+            data = bpy.data.meshes.new(f"Mesh {index:06}")
+            shape.to_mesh(data)
         build.add(f"Object {index:06}", data, place, group).rotation_euler.z = angle * 7
     scene.collection.children.link(group)
     bpy.context.view_layer.update()
