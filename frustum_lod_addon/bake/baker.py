@@ -40,7 +40,9 @@ def run(
     chunk_list = target.with_suffix(".json") if chunk else None
     with workspace.beside(target) as scratch:
         source = scatters.prepared(scene, source, scratch / "source.blend", summary.warnings, part(progress, 0.02, 0.1))
-        passes = _plan(Study(scene, chunks, scratch, part(progress, 0.1, 0.25)), summary, part(progress, 0.25, 0.9))
+        passes = _plan(
+            Study(scene, chunks, target, scratch, part(progress, 0.1, 0.25)), summary, part(progress, 0.25, 0.9)
+        )
         if chunk_list:
             # The list is written last, so a list means that all its files are there.
             chunk_list.unlink(missing_ok=True)
@@ -58,6 +60,7 @@ def run(
         "files": summary.chunks,
         "list": chunk_list and str(chunk_list),
         "full_detail": in_words(summary.full_detail),
+        "full_textures": {name: why.value for name, why in summary.full_textures.items()},
         "warnings": summary.warnings,
     }
 
@@ -68,8 +71,10 @@ def _plan(study: Study, summary: Summary, progress: Progress) -> list[Pass]:
     for shot, entry in zip(study.shots, summary.chunks, strict=True):
         entry["instances"] = {key: shot.instances[key] for key in ("count", "triangles")}
     passes = [kind() for kind in PASSES]
+    total, done = sum(each.effort for each in passes), 0
     for each in passes:
-        each.plan(study, summary, progress)
+        each.plan(study, summary, part(progress, done / total, (done + each.effort) / total))
+        done += each.effort
     return passes
 
 

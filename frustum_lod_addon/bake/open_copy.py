@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 from bpy.types import ID, Scene
 
-from ..blender import stored
+from ..blender import names, stored
 from ..blender.relations import Relations
 
 
@@ -15,7 +15,7 @@ class OpenCopy:
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
         self.objects, self.meshes = _by_name(bpy.data.objects), _by_name(bpy.data.meshes)
-        self.materials = _by_name(bpy.data.materials)
+        self.materials, self.images = _by_name(bpy.data.materials), _by_name(bpy.data.images)
         self.final_names: dict[ID, str] = {}  # given once unused data is gone, and the names are free
 
     def make_local(self, blocks: list[Any]) -> None:
@@ -26,11 +26,16 @@ class OpenCopy:
         wanted = set().union(*map(relations.linked_users, blocks))
         # A block with no linked user left is made local in place, which is much faster.
         ordered = sorted(wanted, key=lambda block: len(relations.linked_users(block)))
+        object_names = {block: block.name for block in wanted if isinstance(block, bpy.types.Object)}
         copies = {block: block.make_local(clear_liboverride=True) for block in ordered}
         for block, copy in copies.items():
             if copy != block:
                 block.user_remap(copy)
-        for found in (self.objects, self.meshes):
+        for block, name in object_names.items():
+            # A local object had its name, as the empty that places an asset often does.
+            if copies[block].name != name:
+                copies[block].name = names.with_same_random(name, name[:10])
+        for found in (self.objects, self.meshes, self.images):
             found.update({name: copies.get(block, block) for name, block in found.items()})
 
 

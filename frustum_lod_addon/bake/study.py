@@ -16,12 +16,13 @@ from .shots import ShotReader
 class Study:
     """It points into the open source file, so a pass may use it only while planning."""
 
-    def __init__(self, scene: Scene, chunks: list[range], folder: Path, progress: Progress) -> None:
+    def __init__(self, scene: Scene, chunks: list[range], target: Path, folder: Path, progress: Progress) -> None:
         self.scene, self.settings = scene, settings_of(scene)
+        self.target = target  # the path of the bake
         self.folder = folder  # for the passes' temporary files
         self.reader = ShotReader(scene, chunks)
         self.shots = self.reader.shots
-        relations = Relations()
+        relations = self.relations = Relations()
         others = relations.other_scenes(scene)
         self.scenes = {*others, *own_scenes(scene)}  # those that the render uses
         self.shading = Shading(shading.overrides_in(scene), also=_needs_of_renderer(scene))

@@ -33,6 +33,11 @@ class Dependencies:
         self._scope = listed if settings.scope == "COLLECTIONS" else None
         names = Counter(obj.name for obj in bpy.data.objects if obj.library is None or obj in needed)
         self._name_clashes = {obj for obj in objects if obj.library and names[obj.name] > 1}
+        # Any other can take a name with the same Random.
+        if not any(
+            layer.use_pass_cryptomatte_object or layer.use_pass_cryptomatte_asset for layer in scene.view_layers
+        ):
+            self._name_clashes &= {obj.override_library.reference for obj in bpy.data.objects if obj.override_library}
         world = scene.rigidbody_world
         self._simulates_bodies = bool(world and world.enabled and not world.point_cache.is_baked)
 
@@ -43,9 +48,9 @@ class Dependencies:
         collides = any(modifier.type == "COLLISION" for modifier in obj.modifiers)
         return collides or (self._simulates_bodies and bool(obj.rigid_body)) or is_force(obj)
 
-    def would_be_renamed(self, obj: Object) -> bool:
-        """Whether making the object local would give it, or an object that uses it, a name that is taken."""
-        return bool(self._name_clashes and self._name_clashes & self._relations.linked_users(obj))
+    def would_be_renamed(self, block: ID) -> bool:
+        """Whether making the block local would cost it, or an object that uses it, a name that is needed."""
+        return bool(self._name_clashes and self._name_clashes & self._relations.linked_users(block))
 
 
 def _read_by_drivers_of(user: ID) -> Iterator[ID]:

@@ -116,7 +116,6 @@ def for_changing_in_bake(obj: Object, dependencies: Dependencies) -> Reason | No
             Reason.READ_BY_DRIVER: not dependencies.read_by_drivers.isdisjoint((obj, obj.data)),
             Reason.IN_ANOTHER_SCENE: obj in dependencies.in_other_scenes,
             Reason.SIMULATED: dependencies.is_simulated(obj),
-            # Object Info's Random comes from the name.
             Reason.WOULD_BE_RENAMED: dependencies.would_be_renamed(obj),
         }
     )

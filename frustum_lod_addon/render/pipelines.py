@@ -72,11 +72,16 @@ def describe(summary: dict[str, Any], paths: bool = True) -> str:
             rows.append(f"  Objects: {', '.join(levels)}")
         rows.append(f"  Triangles: {triangles['baked']:,} of {triangles['full']:,}")
         rows += [f"  {line}" for line in instances_of(entry)]
+        if (textures := entry["textures"])["count"]:
+            rows.append(
+                f"  Smaller textures: {textures['count']:,}, with {textures['baked']:,} of {textures['full']:,} texels"
+            )
         if entry["points"]:
             rows.append(f"  Points: {entry['points']:,}")
     if paths and summary["list"]:
         rows.append(f"List of chunks: {summary['list']}")
     rows += [f"Left as they are, {why}: {count:,}" for why, count in Counter(summary["full_detail"].values()).items()]
+    rows += [f"Textures left whole, {why}: {n:,}" for why, n in Counter(summary["full_textures"].values()).items()]
     return "\n".join(rows + warnings_of(summary))
 
 

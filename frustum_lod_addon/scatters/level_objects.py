@@ -1,12 +1,11 @@
 """Objects that show a level in place of an instanced object, and that shaders cannot tell from it."""
 
-from itertools import count
 from typing import Any
 
 import bpy
 from bpy.types import Object
 
-from ..blender import marks, stored
+from ..blender import marks, names, stored
 from . import ownership
 
 _SOURCE = "_frustum_lod_source"
@@ -14,7 +13,6 @@ _LOOKS = (
     *("pass_index", "display_type", "is_holdout", "is_shadow_catcher", "visible_camera", "visible_diffuse"),
     *("visible_glossy", "visible_transmission", "visible_volume_scatter", "visible_shadow"),
 )
-_BASE, _DIGITS, _ZERO = 37, 7, ord("0")
 
 
 def make(level: Any, materials: tuple[Any, ...], source: Any) -> Any:
@@ -54,9 +52,8 @@ def _all() -> list[Any]:
 
 def _copy_look(obj: Object, source: Any) -> None:
     """Only what differs is written, since each write has the scatter evaluated again."""
-    if _hash(obj.name) != _hash(source.name):
-        names = (_with_hash(f".{source.name[:10]} Level {number} ", _hash(source.name)) for number in count(1))
-        obj.name = next(name for name in names if name not in bpy.data.objects)
+    if names.hash_of(obj.name) != names.hash_of(source.name):
+        obj.name = names.with_same_random(source.name, f".{source.name[:10]} Level")
     for name in _LOOKS:
         if getattr(obj, name) != getattr(source, name):
             setattr(obj, name, getattr(source, name))
@@ -77,17 +74,3 @@ def _copy_look(obj: Object, source: Any) -> None:
             and mine != plain
         ):
             obj[name] = plain
-
-
-def _hash(name: str) -> int:
-    """Blender's `BLI_hash_string`, from which Object Info's Random starts."""
-    value = 0
-    for byte in name.encode():
-        value = (value * _BASE + byte) % 2**32
-    return value
-
-
-def _with_hash(start: str, wanted: int) -> str:
-    """The hash is a number in base 37, so seven more digits can bring it to any value."""
-    missing = (wanted - _hash(start + "0" * _DIGITS)) % 2**32
-    return start + "".join(chr(_ZERO + missing // _BASE**place % _BASE) for place in reversed(range(_DIGITS)))

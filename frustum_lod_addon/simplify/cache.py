@@ -36,15 +36,15 @@ class Cache:
 
     def read_facts(self, key: str) -> Any:
         with suppress(OSError, ValueError):
-            return json.loads(self._read(f"{key}.json"))
+            return json.loads(self.read(f"{key}.json"))
         return None
 
     def write_facts(self, key: str, facts: Any) -> None:
-        self._write(f"{key}.json", json.dumps(facts).encode())
+        self.write(f"{key}.json", json.dumps(facts).encode())
 
     def read_mesh(self, name: str) -> Triangles | None:
         with suppress(OSError, ValueError, EOFError):
-            file = io.BytesIO(self._read(f"{name}.mesh"))
+            file = io.BytesIO(self.read(f"{name}.mesh"))
             layout = json.loads(file.readline())
             positions, indices, *values = (np.load(file) for _ in range(2 + len(layout)))
             pairs = zip(layout, values, strict=True)
@@ -58,7 +58,7 @@ class Cache:
         file.write(json.dumps(layout).encode() + b"\n")
         for values in (mesh.positions, mesh.indices, *(each.values for each in mesh.attributes.values())):
             np.save(file, values)
-        self._write(f"{name}.mesh", file.getvalue())
+        self.write(f"{name}.mesh", file.getvalue())
 
     def trim(self) -> None:
         with suppress(OSError):
@@ -69,7 +69,8 @@ class Cache:
                 if total > MOST_BYTES:
                     Path(path).unlink(missing_ok=True)
 
-    def _read(self, name: str) -> bytes:
+    def read(self, name: str) -> bytes:
+        """Raises OSError if it is missing, and ValueError if it is damaged."""
         content = (self._folder / name).read_bytes()
         if hashlib.sha256(content[32:]).digest() != content[:32]:
             raise ValueError(f"{name} is damaged")
@@ -77,7 +78,7 @@ class Cache:
             os.utime(self._folder / name)
         return content[32:]
 
-    def _write(self, name: str, content: bytes) -> None:
+    def write(self, name: str, content: bytes) -> None:
         """The checksum makes a half-written file as good as none."""
         with suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)

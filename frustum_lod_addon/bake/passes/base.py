@@ -7,6 +7,7 @@ from ...jobs.progress import Progress
 from ...levels.reasons import Reason
 from ..open_copy import OpenCopy
 from ..study import Study
+from ..textures.uses import Whole
 
 
 @dataclass
@@ -15,11 +16,14 @@ class Summary:
 
     chunks: list[dict[str, Any]]  # for each file, its entry in the public summary
     full_detail: dict[str, Reason] = field(default_factory=dict)  # by object name
+    full_textures: dict[str, Whole] = field(default_factory=dict)  # by image name
     warnings: list[str] = field(default_factory=list)
 
 
 class Pass:
     """One kind of change. The source is opened again for each chunk, so a plan holds names and never data-blocks."""
+
+    effort = 0  # its part of the progress bar
 
     def plan(self, study: Study, summary: Summary, progress: Progress) -> None:
         """Decide what each chunk gets, and add the figures to the summary."""

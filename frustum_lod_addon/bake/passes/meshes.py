@@ -31,6 +31,8 @@ class Swap:
 
 
 class Meshes(Pass):
+    effort = 1
+
     def plan(self, study: Study, summary: Summary, progress: Progress) -> None:
         groups, objects = MeshGroups(study), study.reader.objects
         unused = [obj.name_full for obj in objects if obj.type == "MESH" and obj not in study.used]

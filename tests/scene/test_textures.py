@@ -1,0 +1,160 @@
+"""A bake's smaller textures, against renders of the source."""
+
+import shutil
+
+import bpy
+import numpy as np
+import pytest
+
+from frustum_lod_addon import api
+from frustum_lod_addon.blender import bulk, versions
+from frustum_lod_addon.core.difference import Difference
+from support import build, observe, shots
+
+SIDE = 512
+
+
+def painted(folder, kind="colour"):
+    """Broad patches under fine noise, whose mean in sRGB is not its mean in light."""
+    random = np.random.default_rng(0)
+    pixels = random.random((8, 8, 4)).repeat(SIDE // 8, 0).repeat(SIDE // 8, 1) * (random.random((SIDE, SIDE, 1)) > 0.4)
+    if kind == "cut-out":
+        pixels[..., 3] = pixels[..., 3] > 0
+    else:
+        pixels[..., 3] = 1
+    image = bpy.data.images.new("New", SIDE, SIDE, alpha=True, float_buffer=kind in ("float", "16 bits"))
+    image.pixels.foreach_set(pixels.astype(np.float32).ravel())
+    image.file_format = "OPEN_EXR" if kind == "float" else "PNG"
+    path = folder / f"{kind}.{'exr' if kind == 'float' else 'png'}"
+    image.save(filepath=str(path))
+    bpy.data.images.remove(image)
+    image = bpy.data.images.load(str(path))
+    if kind == "data":
+        image.colorspace_settings.name = "Non-Color"
+    if kind == "packed":
+        image.pack()
+        path.unlink()
+    return image
+
+
+def poster(image, location=(0, 16, 0), name="Poster", collection=None):
+    """2 units across: 55 pixels at the default place. Returns the object, and its image node."""
+    mesh = build.mesh([(-1, 0, -1), (1, 0, -1), (1, 0, 1), (-1, 0, 1)], faces=[(0, 1, 2, 3)])
+    mesh.uv_layers.new()
+    mesh.materials.append(build.material((0, 0, 0), glow=False))
+    tree = versions.node_tree(mesh.materials[0])
+    node, inputs = tree.nodes.new("ShaderNodeTexImage"), tree.nodes["Principled BSDF"].inputs
+    node.image, inputs["Emission Strength"].default_value = image, 1
+    tree.links.new(node.outputs["Color"], inputs["Emission Color"])
+    if "cut-out" in image.name:
+        tree.links.new(node.outputs["Alpha"], inputs["Alpha"])
+    return build.add(name, mesh, location, collection), node
+
+
+def bake_and_open(scene, tmp_path):
+    summary = api.bake(scene, tmp_path / "farm" / "shot.blend", range(1, 2))
+    shutil.move(tmp_path / "farm", tmp_path / "moved")
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "moved" / "shot.blend"))
+    return summary
+
+
+def by_two_seeds(scene):
+    pictures = []
+    for scene.cycles.seed in (1, 2):
+        pictures.append(observe.render(scene, samples=16))
+    return pictures
+
+
+def widths():
+    return [image.size[0] for image in bpy.data.images if image.source == "FILE"]
+
+
+@pytest.mark.parametrize("kind", ["colour", "data", "cut-out", "float", "16 bits", "packed"])
+def test_each_kind_of_image_gets_smaller_and_keeps_its_look(scene, tmp_path, kind):
+    poster(painted(tmp_path, kind))
+    expected = by_two_seeds(scene)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    summary = bake_and_open(scene, tmp_path)
+    assert widths() == [91]
+    assert summary["files"][0]["textures"] == {"count": 1, "full": SIDE**2, "baked": 91**2}
+    assert Difference(expected, by_two_seeds(bpy.context.scene)).figures()["psnr"] > 45
+    assert {path: path.read_bytes() for path in before} == before
+
+
+@pytest.mark.parametrize(("scale", "width"), [(4, 23), (0.5, 181), (0.1, SIDE)])
+def test_tiling_counts(scene, tmp_path, scale, width):
+    _, node = poster(painted(tmp_path))
+    tree = node.id_data
+    uvs, mapping = tree.nodes.new("ShaderNodeTexCoord"), tree.nodes.new("ShaderNodeMapping")
+    mapping.inputs["Scale"].default_value, mapping.inputs["Rotation"].default_value = (scale, 9, 1), (0, 0, 1)
+    tree.links.new(uvs.outputs["UV"], mapping.inputs["Vector"])
+    tree.links.new(mapping.outputs[0], node.inputs["Vector"])
+    bake_and_open(scene, tmp_path)
+    assert widths() == [width]
+
+
+def a_near_use(obj, node):
+    build.add("Near", obj.data, (0, 2, 0))
+
+
+def a_bump(obj, node):
+    node.id_data.links.new(node.outputs[0], node.id_data.nodes.new("ShaderNodeBump").inputs["Height"])
+
+
+def object_coordinates(obj, node):
+    node.id_data.links.new(node.id_data.nodes.new("ShaderNodeTexCoord").outputs["Object"], node.inputs[0])
+
+
+def the_world(obj, node):
+    world = bpy.context.scene.world = bpy.data.worlds.new("Sky")
+    versions.node_tree(world).nodes.new("ShaderNodeTexEnvironment").image = node.image
+
+
+def particles(obj, node):
+    settings = build.cube("Emitter", (0, 3, 0)).modifiers.new("Hair", "PARTICLE_SYSTEM").particle_system.settings
+    settings.type, settings.count, settings.render_type, settings.instance_object = "HAIR", 5, "OBJECT", obj
+
+
+def a_mirror(obj, node):
+    obj.location = (0, -30, 0)
+    shots.stage(bpy.context.scene, 1)
+
+
+@pytest.mark.parametrize(
+    ("add", "reason"),
+    [
+        (a_near_use, "needs its size"),
+        (a_bump, "single texels"),
+        (object_coordinates, "coordinates"),
+        (the_world, "something other"),
+        (particles, "scattered"),
+        (a_mirror, "mirror"),
+    ],
+)
+def test_what_is_needed_or_not_understood_stays_whole(scene, tmp_path, add, reason):
+    add(*poster(painted(tmp_path)))
+    summary = api.bake(scene, tmp_path / "shot.blend", range(1, 2))
+    assert reason in summary["full_textures"]["colour.png"]
+    assert not (tmp_path / "shot_textures").exists()
+
+
+def test_a_linked_asset_with_its_emptys_name_gets_lighter_and_keeps_its_random(scene, tmp_path):
+    group = build.collection("Asset")
+    poster(painted(tmp_path), (0, 0, 0), "Asset", group)
+    build.add("Rock", build.rock(), (0, 60, 0), group)
+    bpy.data.libraries.write(str(tmp_path / "library.blend"), {group})
+    scene = build.empty_scene()
+    with bpy.data.libraries.load(str(tmp_path / "library.blend"), link=True) as (_, wanted):
+        wanted.collections = ["Asset"]
+    for name in ("Asset", "Rock"):
+        build.instance(name, wanted.collections[0], (0, 16, 0))
+
+    def instances():
+        found = bpy.context.evaluated_depsgraph_get().object_instances
+        return {each.random_id: bulk.triangle_count(each.object.data) for each in found if each.is_instance}
+
+    before = instances()
+    bake_and_open(scene, tmp_path)
+    assert instances().keys() == before.keys()
+    assert max(instances().values()) < 5120
+    assert widths() == [91]
