@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.arrays import Array, extent
+from ..core.arrays import Array
 from .tools import Tools
 from .triangles import MATERIALS, Triangles
 
@@ -36,15 +36,14 @@ class Cover:
         return self._of(level) / self._full if self._full else 1.0
 
     def _of(self, mesh: Triangles) -> float:
-        points = mesh.positions[mesh.corner_of >= 0]
-        bounds = np.array([extent(np.einsum("nd,kd->nk", points, basis)) for basis in _BASES.astype(np.float32)])
+        columns = np.ascontiguousarray(mesh.positions[mesh.corner_of >= 0].T)
+        along = (np.einsum("kd,dn->kn", basis, columns) for basis in _BASES.astype(np.float32))
+        bounds = np.array([(each.min(axis=1), each.max(axis=1)) for each in along], np.float64)
         low, spans = bounds[:, 0], bounds[:, 1] - bounds[:, 0]
         depths = np.broadcast_to(low[:, None, :1] - mesh.size, (*self._grid.shape[:2], 1))
         starts = np.dstack([depths, low[:, None, 1:] + self._grid * spans[:, None, 1:]])
         directions = np.repeat(_BASES[:, 0], self._grid.shape[1], axis=0)
-        hits = self._tools.hits(
-            _solid_part(mesh, self._opacities), np.einsum("snk,skd->snd", starts, _BASES).reshape(-1, 3), directions
-        )
+        hits = self._tools.hits(_solid_part(mesh, self._opacities), (starts @ _BASES).reshape(-1, 3), directions)
         return float((hits.reshape(_SIDES, -1).mean(axis=1) * spans[:, 1] * spans[:, 2]).sum())
 
 

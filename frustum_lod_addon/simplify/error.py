@@ -22,10 +22,10 @@ _SHADE_PER_RADIAN, _WITH_THE_SURFACE = 0.5, 0.1
 # How much it changes where a texture is read from the wrong place.
 _WRONG_TEXTURE = 0.3
 _SLIDE_QUANTILE = 0.99
-_MOST_CENTRE_PROBES, _MOST_EDGE_PROBES = 3000, 200
-_MOST_STREWN = 500
+_MOST_CENTRE_PROBES, _MOST_EDGE_PROBES = 1000, 100
+_MOST_STREWN = 400
 _STREWN_WEIGHTS = np.random.default_rng(0).dirichlet([1, 1, 1], _MOST_STREWN).astype(np.float32)
-_FEW_PROBES, _THINNING = 600, 5
+_FEW_PROBES, _THINNING = 400, 5
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,14 @@ class ErrorMeter:
         """The finest first. A level of the user's may have its own materials and UVs, so only its shape is compared."""
         probes = [self._inner_points(level) for level in levels]
         points = np.concatenate(probes)
-        back = _closest(self._full, self._tools.nearest(self._full, points), points)[1]
+        back = closest(self._full, self._tools.nearest(self._full, points), points)[1]
         errors = []
         rows: Array = np.arange(len(self._probes))
         factors: Array = np.ones(len(rows))
         for level, own in zip(levels, np.split(back, np.cumsum([len(each) for each in probes])[:-1]), strict=True):
             points, count = np.concatenate([self._probes[rows], self._strewn]), len(rows)
             nearest = self._tools.nearest(level, points)
-            weights, away = _closest(level, nearest, points)
+            weights, away = closest(level, nearest, points)
             shape = max(_VERTEX_MARGIN * away[:count].max(), _INNER_MARGIN * max(away[count:].max(), own.max()))
             nearest, weights, away = nearest[:count], weights[:count], away[:count]
             look = self._look(level, rows, factors, nearest, weights, away) if same_look else 0.0
@@ -96,7 +96,7 @@ class ErrorMeter:
 
     def _inner_points(self, level: Triangles) -> Array:
         """Where a level is likely to be farthest from the full mesh."""
-        by_length = np.argsort(-level.squared_edges)
+        by_length = np.argsort(-level.edge_squares.sum(axis=0))
         # A short triangle lies near its corners, which are probed or are the full mesh's own.
         longer, longest = (level.points[by_length[:count]] for count in (_MOST_CENTRE_PROBES, _MOST_EDGE_PROBES))
         middles = (longest + longest[:, (1, 2, 0)]).reshape(-1, 3) / 2
@@ -149,33 +149,33 @@ def _thinned(away: Array, size: float) -> tuple[Array, Array]:
 
 def _strewn(mesh: Triangles) -> Array:
     """Points within the triangles, the more the longer they are. A long one may span a gap in the other mesh."""
-    totals = mesh.squared_edges.cumsum(dtype=np.float64)
-    count = min(8 * len(mesh), _MOST_STREWN)
+    totals = mesh.edge_squares.sum(axis=0).cumsum(dtype=np.float64)
+    count = min(4 * len(mesh), _MOST_STREWN)
     triangles = np.searchsorted(totals, (np.arange(count) + 0.5) / count * totals[-1])
     return np.einsum("nk,nkd->nd", _STREWN_WEIGHTS[:count], mesh.points[triangles])
 
 
-def _closest(mesh: Triangles, triangles: Array, points: Array) -> tuple[Array, Array]:
+def closest(mesh: Triangles, triangles: Array, points: Array) -> tuple[Array, Array]:
     """The closest point to each point on its triangle, as (n, 3) weights of the corners, and its distance."""
-    corners = mesh.points.take(triangles, axis=0).astype(np.float64)
-    first, second, offset = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0], points - corners[:, 0]
+    # With the points along the last axis, numpy is twice as fast.
+    corners = mesh.points.take(triangles, axis=0).transpose(1, 2, 0).astype(np.float64, order="C")
+    first, second, offset = corners[1] - corners[0], corners[2] - corners[0], points.T - corners[0]
     aa, ab, bb, pa, pb = (
-        np.einsum("nd,nd->n", x, y)
+        np.einsum("dn,dn->n", x, y)
         for x, y in ((first, first), (first, second), (second, second), (offset, first), (offset, second))
     )
     with np.errstate(divide="ignore", invalid="ignore"):
-        u, v = (bb * pa - ab * pb) / (aa * bb - ab * ab), (aa * pb - ab * pa) / (aa * bb - ab * ab)
+        squared_area = aa * bb - ab * ab
+        u, v = (bb * pa - ab * pb) / squared_area, (aa * pb - ab * pa) / squared_area
         outside = np.flatnonzero(~((u >= 0) & (v >= 0) & (u + v <= 1)))
         aa, ab, bb, pa, pb = (each[outside] for each in (aa, ab, bb, pa, pb))
-        # The nearest point of each of the three edges, and then the nearest of those.
-        s, t, r = (
-            np.nan_to_num(each).clip(0, 1) for each in (pa / aa, pb / bb, (pb - pa + aa - ab) / (aa + bb - 2 * ab))
-        )
-    us, vs = np.stack([s, 0 * s, 1 - r]), np.stack([0 * t, t, r])
-    best = (us * us * aa + 2 * us * vs * ab + vs * vs * bb - 2 * (us * pa + vs * pb)).argmin(axis=0)
-    u[outside], v[outside] = np.choose(best, us), np.choose(best, vs)
-    weights = np.stack([1 - u - v, u, v], axis=1).astype(np.float32)
-    return weights, lengths(offset - u[:, None] * first - v[:, None] * second)
+        # The nearest point of each of the three edges, and then the nearest of those. `fmax` drops any NaN.
+        s, t, r = np.fmin(np.fmax([pa / aa, pb / bb, (pb - pa + aa - ab) / (aa + bb - 2 * ab)], 0), 1)
+    us, vs = np.array([s, 0 * s, 1 - r]), np.array([0 * t, t, r])
+    best = (us * (us * aa + 2 * (vs * ab - pa)) + vs * (vs * bb - 2 * pb)).argmin(axis=0), np.arange(len(outside))
+    u[outside], v[outside] = us[best], vs[best]
+    apart = offset - u * first - v * second
+    return np.stack([1 - u - v, u, v], axis=1, dtype=np.float32), np.sqrt(np.einsum("dn,dn->n", apart, apart))
 
 
 def _angles(first: Array, second: Array) -> Array:

@@ -6,7 +6,7 @@ Step n has about 1 / 2**n of the triangles. A chain takes every second step, and
 import ctypes
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 from typing import Any, cast
@@ -27,17 +27,22 @@ FEWEST_TRIANGLES = 96
 _COVER_TOLERANCE = 0.07
 # A connected mesh that has less than this share of its area left may have lost cover too, as a lattice does.
 SUSPECT_AREA = 0.7
+# Such a level nearly always has, so one with fewer triangles than this is dropped unmeasured.
+_WORTH_RAYS = 500
 # Up to this many triangles, a mesh has too little detail to need many rays.
 _LIGHT = 20_000
 # The measured error is about this many times meshoptimizer's estimate.
 _OVER_ESTIMATE = 2.0
+# A render's limit is well under a pixel, and its filter averages out changes of shading that are twice as wide.
+_LOOK_IN_RENDERS = 0.5
 
 
 @dataclass
 class Step:
     triangles: int  # 0 if the mesh cannot be made this simple
     estimate: float = 0.0
-    error: float | None = None
+    shape: float | None = None  # the two parts of its error, once they are measured
+    look: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +60,7 @@ class Source:
     facts: Any
     opacities: tuple[float, ...]  # as `Cover` takes them
     read: Callable[[], Triangles]
+    is_tile: bool = False  # then its borders stay as they are, which only meshoptimizer can do
 
 
 class Ladder:
@@ -72,7 +78,7 @@ class Ladder:
         numbers = list(takewhile(self._exists, range(2, 64, 2)))
         self._measure(numbers)
         self._save()
-        return [Level(number, self._mesh(number), self._error(number)) for number in numbers]
+        return [Level(number, self._mesh(number), self._error(number, 1)) for number in numbers]
 
     def coarsest_within(self, limit: float) -> Level | None:
         """A step whose error is within the limit, while that of the next is unlikely to be. None for the full mesh."""
@@ -83,7 +89,11 @@ class Ladder:
             number -= 1
         best, too_coarse = 0, 64
         while best < number < too_coarse:
-            error = self._error(number) if self._exists(number) else 1.5 * limit + 1e-30
+            if not self._exists(number):
+                error = 1.5 * limit + 1e-30
+            else:
+                # The estimate is too low, so a step that fails by it is not worth measuring.
+                error = self._guess(number) if self._steps[number].estimate > limit else self._error(number)
             if error <= limit:
                 # The error roughly doubles with each step.
                 best = number
@@ -104,11 +114,16 @@ class Ladder:
 
     @cached_property
     def _cover(self) -> Cover:
-        return Cover(self._full, self._tools, 48 if len(self._full) > _LIGHT else 16, self._source.opacities)
+        return Cover(
+            self._full,
+            self._tools,
+            48 if len(self._full) > _LIGHT else 16,
+            self._source.opacities,
+        )
 
     @cached_property
     def _parts(self) -> foliage.Parts | None:
-        return foliage.small_parts(self._full)
+        return None if self._source.is_tile else foliage.small_parts(self._full)
 
     def _exists(self, number: int) -> bool:
         if number not in self._steps:
@@ -123,14 +138,14 @@ class Ladder:
         """What the error is likely to be. It must not depend on what was measured before, or results would vary."""
         return _OVER_ESTIMATE * self._steps[number].estimate
 
-    def _error(self, number: int) -> float:
+    def _error(self, number: int, look: float = _LOOK_IN_RENDERS) -> float:
         self._measure([number])
-        return cast(float, self._steps[number].error)
+        return max(cast(float, self._steps[number].shape), look * self._steps[number].look)
 
     def _measure(self, numbers: list[int]) -> None:
-        if due := [number for number in numbers if self._steps[number].error is None]:
+        if due := [number for number in numbers if self._steps[number].shape is None]:
             for number, error in zip(due, self._meter.measure([self._mesh(number) for number in due]), strict=True):
-                self._steps[number].error = error.largest
+                self._steps[number].shape, self._steps[number].look = error.shape, error.look
 
     def _mesh(self, number: int) -> Triangles:
         if not number:
@@ -160,16 +175,16 @@ class Ladder:
             estimate = math.sqrt(mesh.area / max(len(mesh), 1))
             is_usable = len(mesh) < (share + 0.35) * len(above) and self._keeps_cover(mesh)
         elif is_usable and kept < SUSPECT_AREA:
-            is_usable = self._keeps_cover(mesh)
+            is_usable = len(mesh) > _WORTH_RAYS and self._keeps_cover(mesh)
         self._meshes[number] = mesh
         if is_usable:
             estimate = max(estimate, self._steps[_above(number)].estimate if _above(number) else 0)
-            self._steps[number] = Step(len(mesh), estimate, self._steps[number].error)
+            self._steps[number] = replace(self._steps[number], triangles=len(mesh), estimate=estimate)
             self._cache.write_mesh(f"{self._key}-{number}", mesh)
 
     def _collapse(self, mesh: Triangles, target: int) -> tuple[Triangles, float]:
         if self._library:
-            return meshopt.collapse(self._library, mesh, target)
+            return meshopt.collapse(self._library, mesh, target, self._source.is_tile)
         results = [self._tools.decimate(mesh, target, np.empty(0, np.int64))]
         if not results[0].area:
             return results[0], 0.0

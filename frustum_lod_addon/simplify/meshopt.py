@@ -15,7 +15,7 @@ from .channels import Channel, Kind
 from .triangles import Triangles, distinct_rows, dot, gradients
 
 _FILE_NAMES = ("libmeshoptimizer.so", "libmeshoptimizer.dylib", "meshoptimizer.dll")
-_ABSOLUTE_ERROR, _ACROSS_SEAMS = 4, 32  # its options
+_KEEP_BORDERS, _ABSOLUTE_ERROR, _ACROSS_SEAMS = 1, 4, 32  # its options
 _KEEP_SEAM = 2  # its flag for a vertex
 _MOST_ATTRIBUTES, _MOST_COLUMNS = 16, 64  # the library's limits
 _MOST_CANDIDATES = 8
@@ -56,19 +56,23 @@ def _weighs_seams(library: ctypes.CDLL) -> bool:
     return hasattr(library, "meshopt_simplifyWithUpdate")
 
 
-def collapse(library: ctypes.CDLL, mesh: Triangles, target: int) -> tuple[Triangles, float]:
+def collapse(
+    library: ctypes.CDLL, mesh: Triangles, target: int, keeps_borders: bool = False
+) -> tuple[Triangles, float]:
     """A mesh of about `target` triangles, and the library's estimate of its error, which is too low to rely on."""
     found = channels.of(mesh)
-    result, estimate = _collapse(library, mesh, found, target)
+    result, estimate = _collapse(library, mesh, found, target, keeps_borders)
     if len(result) > _STUCK * target and any(mesh.attributes[each.name].domain != "POINT" for each in found):
         # Seams and sharp edges are given up. The measured error says what that costs.
         on_points = [each for each in found if mesh.attributes[each.name].domain == "POINT"]
-        result, estimate = _collapse(library, mesh, on_points, target)
+        result, estimate = _collapse(library, mesh, on_points, target, keeps_borders)
         result = _facing_alike(mesh, result)
     return mesh.subset(result), estimate
 
 
-def _collapse(library: ctypes.CDLL, mesh: Triangles, found: list[Channel], target: int) -> tuple[Array, float]:
+def _collapse(
+    library: ctypes.CDLL, mesh: Triangles, found: list[Channel], target: int, keeps_borders: bool
+) -> tuple[Array, float]:
     """The corners of each new triangle. Corners whose attributes differ are vertices of their own to the library."""
     columns: list[Array] = [mesh.points.reshape(-1, 3)]
     weights = []
@@ -92,7 +96,9 @@ def _collapse(library: ctypes.CDLL, mesh: Triangles, found: list[Channel], targe
     if _weighs_seams(library):
         on_seam = mesh.seams(each.name for each in found if each.kind is Kind.LABEL)
         flags[on_seam[mesh.indices.ravel()[corner_of]]] = _KEEP_SEAM
-    options = _ABSOLUTE_ERROR | (_ACROSS_SEAMS if _weighs_seams(library) else 0)
+    options = (
+        _ABSOLUTE_ERROR | (_ACROSS_SEAMS if _weighs_seams(library) else 0) | (_KEEP_BORDERS if keeps_borders else 0)
+    )
     written = library.meshopt_simplifyWithAttributes(
         *(result.ctypes.data, indices.ctypes.data, len(indices)),
         *(vertices.ctypes.data, count, stride),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -45,10 +46,10 @@ class Triangles:
         return lengths(self.area_vectors.astype(np.float64))
 
     @cached_property
-    def squared_edges(self) -> Array:
-        """For each triangle, the sum of the squares of its edges."""
-        edges = (self.points - self.points[:, (1, 2, 0)]).reshape(-1, 9)
-        return np.einsum("nk,nk->n", edges, edges)
+    def edge_squares(self) -> Array:
+        """(3, n): the squares of the lengths of each triangle's edges."""
+        edges = _edges(self.points)
+        return np.einsum("kdn,kdn->kn", edges, edges)
 
     @cached_property
     def area(self) -> float:
@@ -87,15 +88,16 @@ class Triangles:
     def subset(self, corners: Array) -> "Triangles":
         """The mesh whose (m, 3) triangles join these corners of ours. Every value comes along exactly."""
         vertices = self.indices.ravel()[corners]
-        is_used = np.zeros(len(self.positions), bool)
+        is_used, numbers = np.zeros(len(self.positions), bool), np.empty(len(self.positions), np.int32)
         is_used[vertices] = True
-        used, indices = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[vertices]
+        used = np.flatnonzero(is_used)
+        numbers[used] = np.arange(len(used))
         rows = {"POINT": used, "CORNER": corners.ravel(), "FACE": corners[:, 0] // 3}
         attributes = {
             name: replace(each, values=each.values.take(rows[each.domain], axis=0))
             for name, each in self.attributes.items()
         }
-        return Triangles(self.positions[used], indices.astype(np.int32).reshape(-1, 3), attributes)
+        return Triangles(self.positions[used], numbers[vertices].reshape(-1, 3), attributes)
 
     def only(self, mask: Array) -> "Triangles":
         return self.subset(3 * np.flatnonzero(mask)[:, None] + np.arange(3))
@@ -113,17 +115,20 @@ class Triangles:
                 attributes[name] = replace(each, domain="CORNER", values=each.values[self.indices.ravel()])
         return Triangles(self.positions[first], inverse[self.indices].astype(np.int32), attributes)
 
-    def joined(self, other: "Triangles") -> "Triangles":
-        """Both meshes as one. They must have the same attributes, though not on the same domains."""
-        attributes = {}
+    def joined(self, *others: "Triangles") -> "Triangles":
+        """All as one mesh. They must have the same attributes, though not on the same domains."""
+        meshes, attributes = (self, *others), {}
         for name, each in self.attributes.items():
-            if each.domain == other.attributes[name].domain:
-                attributes[name] = replace(each, values=np.concatenate([each.values, other.attributes[name].values]))
+            if all(mesh.attributes[name].domain == each.domain for mesh in others):
+                attributes[name] = replace(
+                    each, values=np.concatenate([mesh.attributes[name].values for mesh in meshes])
+                )
             else:
-                values = np.concatenate([self.at_corners(name), other.at_corners(name)])
+                values = np.concatenate([mesh.at_corners(name) for mesh in meshes])
                 attributes[name] = replace(each, domain="CORNER", values=values.reshape(-1, *each.values.shape[1:]))
-        indices = np.concatenate([self.indices, other.indices + len(self.positions)])
-        return Triangles(np.concatenate([self.positions, other.positions]), indices, attributes)
+        firsts = accumulate((len(mesh.positions) for mesh in meshes), initial=0)
+        indices = np.concatenate([mesh.indices + first for mesh, first in zip(meshes, firsts, strict=False)])
+        return Triangles(np.concatenate([mesh.positions for mesh in meshes]), indices, attributes)
 
     def _rows_of(self, domain: str, corners: Array) -> Array:
         return self.indices.ravel()[corners] if domain == "POINT" else corners if domain == "CORNER" else corners // 3
@@ -153,7 +158,12 @@ def distinct_rows(values: Array) -> tuple[Array, Array]:
 
 def gradients(mesh: Triangles, values: Array) -> Array:
     """For each triangle, the most that (3n, k) corner values change along a unit of any of its edges."""
-    corners = values.reshape(len(mesh), 3, -1)
-    steps, edges = (lengths(each - each[:, (1, 2, 0)]) for each in (corners, mesh.points))
-    rates = steps / np.maximum(edges, np.float32(1e-20))
-    return np.maximum(np.maximum(rates[:, 0], rates[:, 1]), rates[:, 2])
+    steps = _edges(values.reshape(len(mesh), 3, -1))
+    rates = np.einsum("kdn,kdn->kn", steps, steps) / np.maximum(mesh.edge_squares, np.float32(1e-36))
+    return np.sqrt(rates.max(axis=0))
+
+
+def _edges(corners: Array) -> Array:
+    """(3, k, n) from (n, 3, k). With the triangles along the last axis, numpy is several times as fast."""
+    columns = np.ascontiguousarray(corners.transpose(1, 2, 0))
+    return columns[[1, 2, 0]] - columns
