@@ -14,6 +14,7 @@ from ..jobs import workspace
 from ..jobs.progress import Progress, part
 from ..levels.reasons import in_words
 from . import outputs, scatters, warnings
+from .memory import Memory
 from .open_copy import OpenCopy
 from .passes import PASSES, Pass, Summary
 from .study import Study
@@ -36,7 +37,7 @@ def run(
     ]
     for path in paths:
         files.check_not_in_use(path, source)
-    summary = Summary([{"path": str(path)} for path in paths], warnings=warnings.of(scene))
+    summary = Summary([{"path": str(path)} for path in paths], [Memory() for _ in paths], warnings=warnings.of(scene))
     chunk_list = target.with_suffix(".json") if chunk else None
     with workspace.beside(target) as scratch:
         source = scatters.prepared(scene, source, scratch / "source.blend", summary.warnings, part(progress, 0.02, 0.1))
@@ -56,11 +57,16 @@ def run(
             listed = [{"file": path.name, **entry["frames"]} for entry, path in zip(summary.chunks, paths, strict=True)]
             (scratch / "list").write_text(json.dumps({"format": stored.FORMAT, "chunks": listed}, indent=1), "utf-8")
             (scratch / "list").replace(chunk_list)
+    full_detail = in_words(summary.full_detail)
+    full_textures = {name: why.value for name, why in summary.full_textures.items()}
+    for entry, memory in zip(summary.chunks, summary.memory, strict=True):
+        entry |= {"triangles": memory.triangles(), "memory": memory.by_kind()}
+        entry["largest_whole"] = memory.largest_whole(full_detail, full_textures)
     return {
         "files": summary.chunks,
         "list": chunk_list and str(chunk_list),
-        "full_detail": in_words(summary.full_detail),
-        "full_textures": {name: why.value for name, why in summary.full_textures.items()},
+        "full_detail": full_detail,
+        "full_textures": full_textures,
         "warnings": summary.warnings,
     }
 

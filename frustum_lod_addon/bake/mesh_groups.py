@@ -24,6 +24,7 @@ class Group:
     rows: list[int] = field(default_factory=list)
     keeps_full: bool = False
     needs: Needs = field(default_factory=Needs)
+    opacities: tuple[float, ...] = ()
 
 
 class MeshGroups:
@@ -42,7 +43,7 @@ class MeshGroups:
 
     def removed_from(self, shot: Shot) -> Array:
         """Which rows Remove Off Screen empties in a chunk."""
-        return self._removable & (shot.in_view < 0) & self._study.settings.remove_off_screen
+        return self._removable & ~shot.in_frame & self._study.settings.remove_off_screen
 
     def _add(self, row: int, obj: Object) -> None:
         reader = self._study.reader
@@ -54,7 +55,7 @@ class MeshGroups:
         untouchable = eligibility.for_changing_in_bake(obj, self._study.dependencies)
         self._removable[row] = not (untouchable or scatters or affects_others or eligibility.of_materials(needs))
         mesh, own = (result.mesh, materials) if result else (bulk.mesh_of(obj), None)
-        reason = untouchable or eligibility.of_object(obj) or eligibility.of_shading(mesh, needs)
+        reason = untouchable or eligibility.of_object(obj, in_bake=True) or eligibility.of_shading(mesh, needs)
         if is_modified(obj) and not reason:
             reason = eligibility.for_applying_modifiers(
                 obj, needs, may_scatter=scatters, changes=obj in reader.changing
@@ -64,7 +65,9 @@ class MeshGroups:
         if reason and is_modified(obj):
             self.ungrouped.append(row)
             return
-        group = self._groups.setdefault((mesh, own), Group(mesh, own))
+        group = self._groups.setdefault(
+            (mesh, own), Group(mesh, own, opacities=self._study.shading.opacities(materials))
+        )
         group.rows.append(row)
         group.needs |= needs
         group.keeps_full |= bool(reason)

@@ -12,39 +12,72 @@ from bpy.types import Mesh
 from ..blender import bulk
 from ..core import levels
 from ..core.arrays import Array
-from ..jobs.progress import Progress, run_to_end
+from ..jobs.progress import Progress, part, run_to_end
 from ..levels import chains, conversion, eligibility, fingerprint, generator, users_levels
 from ..levels.chains import Chain
-from ..levels.workers import Workers
+from ..levels.reasons import Reason
+from ..levels.workers import Workers, meshoptimizer
 from ..simplify.ladder import FEWEST_TRIANGLES, Ladder, Level
+from . import layers, tiled_levels
 from .mesh_groups import Group, MeshGroups
 from .shots import Shot
 from .study import Study
+
+_UNEVEN = 2.5
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
     level: int  # each has about a quarter of the triangles of the one before
     mesh: Mesh  # with empty material slots, and nothing else that it would bring along when it is appended
+    error: float
     own_materials: tuple[Any, ...] = ()  # of a level that the user made
 
 
 def choose(study: Study, groups: MeshGroups, progress: Progress) -> list[list[Choice | None]]:
     """For each group and chunk: the level, or None for the full mesh."""
     removed = [groups.removed_from(shot) for shot in study.shots]
-    limits = [
-        [_error_allowed(group, shot, gone, study.settings) for shot, gone in zip(study.shots, removed, strict=True)]
-        for group in groups.groups
-    ]
-    chosen: list[list[Choice | None]] = [[None] * len(study.shots) for _ in groups.groups]
-    wanted = [
-        index
+    limits = {
+        index: [
+            _error_allowed(group, shot, gone, study.settings) for shot, gone in zip(study.shots, removed, strict=True)
+        ]
         for index, group in enumerate(groups.groups)
-        if any(limits[index]) and bulk.triangle_count(group.mesh) > FEWEST_TRIANGLES
-    ]
-    stored_chains = _stored_chains(study, [groups.groups[index] for index in wanted])
-    due = []
-    for index, chain in zip(wanted, stored_chains, strict=True):
+    }
+    ceilings = np.full((len(limits), len(study.shots)), np.inf)
+    chosen = _choose(study, groups, limits, ceilings, part(progress, 0, 0.95))
+    for number, shot in enumerate(study.shots):
+        meshes = [
+            layers.Simplified(group.mesh, *((choice.mesh, choice.error) if choice else (group.mesh, 0)))
+            for group, choice in zip(groups.groups, (chosen[index][number] for index in limits), strict=True)
+        ]
+        by_row = {
+            row: each
+            for group, each in zip(groups.groups, meshes, strict=True)
+            for row in group.rows
+            if group.mesh.polygons
+        }
+        found = layers.ceilings(shot.seen, by_row, shot.contexts[shot.frames[0]].width)
+        ceilings[:, number] = [found.get(each, np.inf) if each.error else np.inf for each in meshes]
+    again = {index: np.minimum(limits[index], row).tolist() for index, row in enumerate(ceilings) if row.min() < np.inf}
+    bpy.data.batch_remove({choice.mesh for index in again for choice in chosen[index] if choice})
+    return list((chosen | _choose(study, groups, again, ceilings, part(progress, 0.95, 1))).values())
+
+
+def _choose(
+    study: Study, groups: MeshGroups, limits: dict[int, list[float]], ceilings: Array, progress: Progress
+) -> dict[int, list[Choice | None]]:
+    """For these groups, by number. No tile has more error than the ceiling of its group and chunk."""
+    chosen: dict[int, list[Choice | None]] = {index: [None] * len(study.shots) for index in limits}
+    wanted = [n for n in limits if any(limits[n]) and bulk.triangle_count(groups.groups[n].mesh) > FEWEST_TRIANGLES]
+    due, tiled = [], {}
+    for index, chain in zip(wanted, _stored_chains(study, [groups.groups[n] for n in wanted]), strict=True):
+        group = groups.groups[index]
+        by_tile = None if chain and not chains.is_ours(chain.meshes[0]) else _errors_by_tile(study, group)
+        if by_tile is not None and meshoptimizer():
+            tiled[index] = np.minimum(by_tile, np.where(limits[index], ceilings[index], 0)[:, None])
+            continue
+        if by_tile is not None:
+            groups.full_detail[study.reader.objects[group.rows[0]].name_full] = Reason.NO_TILES
         if chain:
             chosen[index] = _from_chain(chain, limits[index])
         else:
@@ -54,23 +87,37 @@ def choose(study: Study, groups: MeshGroups, progress: Progress) -> list[list[Ch
 
         def prepare(index: int) -> Callable[[], list[Level | None]]:
             group = groups.groups[index]
-            opacities = study.shading.opacities(
-                group.materials or bulk.materials_of(study.reader.objects[group.rows[0]])
-            )
-            source = workers.source(group.mesh, group.needs, opacities)
+            source = workers.source(group.mesh, group.needs, group.opacities)
             area = conversion.area_of(group.mesh) if group.needs.radiant else None
             return lambda: _from_ladder(workers.ladder(source), limits[index], area)
 
+        total = len(due) + len(tiled)
         for done, (index, found) in enumerate(filter(None, workers.run(due, prepare)), 1):
             group = groups.groups[index]
             steps = {level.step: level for level in found if level}
             made = {
-                step: Choice((step + 1) // 2, conversion.to_level(level.mesh, group.mesh))
+                step: Choice((step + 1) // 2, conversion.to_level(level.mesh, group.mesh), level.error)
                 for step, level in steps.items()
             }
             chosen[index] = [made[level.step] if level else None for level in found]
-            progress(done / len(due), f"Simplifying {study.reader.objects[group.rows[0]].name}")
+            progress(done / total, f"Simplifying {study.reader.objects[group.rows[0]].name}")
+        for done, (index, by_tile) in enumerate(tiled.items(), len(due)):
+            group, share = groups.groups[index], part(progress, done / total, (done + 1) / total)
+            meshes = tiled_levels.make(workers, group, study.reader.tiles[group.rows[0]], by_tile, share)
+            chosen[index] = [
+                Choice(1, mesh, float(np.median(row))) if mesh else None
+                for mesh, row in zip(meshes, by_tile, strict=True)
+            ]
     return chosen
+
+
+def _errors_by_tile(study: Study, group: Group) -> Array | None:
+    """What each chunk allows each tile. None unless the mesh is huge, and needs its detail only in places."""
+    if group.needs.radiant or not all(row in study.reader.tiles for row in group.rows):
+        return None
+    scales = np.array([np.max([shot.tile_scales[row] for row in group.rows], axis=0) for shot in study.shots])
+    is_uneven = (np.median(scales, axis=1) < scales.max(axis=1) / _UNEVEN).any()
+    return study.settings.render_pixel_error / scales.clip(min=1e-12) if is_uneven else None
 
 
 def _error_allowed(group: Group, shot: Shot, removed: Array, settings: Any) -> float:
@@ -78,8 +125,7 @@ def _error_allowed(group: Group, shot: Shot, removed: Array, settings: Any) -> f
     rows = np.array(group.rows)[~removed[group.rows]]
     if group.keeps_full or not len(rows):
         return 0.0
-    factor = 1 if group.needs.radiant else settings.off_screen_factor
-    scale = float(np.maximum(shot.in_view[rows], shot.off_screen[rows] / factor).max())
+    scale = float(max(shot.scales[rows].max(), shot.direct_scales[rows].max() if group.needs.radiant else 0))
     return settings.render_pixel_error / max(scale, 1e-12)
 
 
@@ -112,13 +158,15 @@ def _stored_chains(study: Study, groups: list[Group]) -> list[Chain | None]:
 
 def _from_chain(chain: Chain, limits: list[float]) -> list[Choice | None]:
     numbers = [int(levels.coarsest_within(np.array([chain.errors]), limit)[0]) if limit else 0 for limit in limits]
-    made = {number: _choice_of(number, chain.meshes[number - 1]) for number in set(numbers) - {0}}
+    made = {
+        number: _choice_of(number, chain.meshes[number - 1], chain.errors[number - 1]) for number in set(numbers) - {0}
+    }
     return [made.get(number) for number in numbers]
 
 
-def _choice_of(number: int, level: Mesh) -> Choice:
+def _choice_of(number: int, level: Mesh, error: float) -> Choice:
     copy = level.copy()
     for index in range(len(copy.materials)):
         copy.materials[index] = None
     copy.id_properties_clear()
-    return Choice(number, copy, () if chains.is_ours(level) else tuple(level.materials))
+    return Choice(number, copy, error, () if chains.is_ours(level) else tuple(level.materials))

@@ -1,8 +1,8 @@
 """Step through the frames of each chunk, and record how large everything gets on screen."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import bpy
@@ -11,26 +11,33 @@ from bpy.types import Depsgraph, Mesh, Object, Scene
 
 from .. import lines
 from ..blender import bulk, camera, instances, measure, nodes
-from ..blender.settings import settings_of
 from ..clouds import streaming
-from ..core import OUTSIDE, CameraContext, sight
-from ..core.arrays import Array, stretches
-from ..core.boxes import Boxes
+from ..core import CameraContext
+from ..core.arrays import Array
 from ..jobs.progress import Progress
-from ..levels import eligibility, fingerprint
+from ..levels import conversion, eligibility, fingerprint
 from ..scatters import ownership
+from ..simplify.tiles import HUGE, Tiles
 from . import render_depsgraph
+from .parts import WHOLE, PartReader, Parts
+from .poses import Poses
+from .rays.lamps import Lamp
+from .rays.surfaces import Surfaces
+from .sizes import SizeReader
 
 _READS_OBJECTS = {"GeometryNodeObjectInfo", "GeometryNodeCollectionInfo"}
 
 
 @dataclass
 class Shot:
-    """One chunk. The arrays have a row for each object, with the most pixels that a unit of its mesh covers."""
+    """One chunk. The arrays have a row for each object. A scale is the most pixels that a unit of its mesh covers."""
 
     frames: range
-    in_view: Array  # -1 if it never is
-    off_screen: Array
+    in_frame: Array
+    scales: Array  # that the picture needs
+    direct_scales: Array  # if the camera looked straight at it
+    tile_scales: dict[int, Array] = field(default_factory=dict)  # of huge meshes, by row
+    seen: list[tuple[Parts, Array]] = field(default_factory=list)  # at a few moments, with their scales
     contexts: dict[int, CameraContext] = field(default_factory=dict)  # by frame
     clouds: list[streaming.View] = field(default_factory=list)
     spans: dict[str, dict[int, Array]] = field(default_factory=dict)  # of marked lines, by object and frame
@@ -39,7 +46,7 @@ class Shot:
 
 @dataclass(frozen=True)
 class ModifierResult:
-    """What an object's modifiers give in a render."""
+    """What an object's shape keys and modifiers give in a render."""
 
     key: str
     mesh: Mesh
@@ -47,24 +54,19 @@ class ModifierResult:
 
 
 class ShotReader:
-    def __init__(self, scene: Scene, chunks: list[range]) -> None:
+    def __init__(self, scene: Scene, chunks: list[range], poses: Poses, scattered: set[Any], suns: list[Lamp]) -> None:
         self.objects: list[Any] = sorted(bpy.data.objects, key=lambda obj: obj.session_uid)
-        self.shots = [Shot(frames, np.full(len(self.objects), -1.0), np.zeros(len(self.objects))) for frames in chunks]
+        count = len(self.objects)
+        self.shots = [Shot(frames, np.zeros(count, bool), np.zeros(count), np.zeros(count)) for frames in chunks]
         self.needed: set[Any] = set()  # every object that the render evaluates
+        self.triangles = np.zeros(count, np.int64)  # of each one's mesh after its modifiers, on the first frame
         self.results: dict[Any, ModifierResult] = {}
         self.changing: set[Any] = set()  # objects whose result differs between frames or view layers
         self.scatterers: set[Any] = set()
-        self._scene, self._marked = scene, lines.marked_objects(scene)
-        self._uids = np.array([obj.session_uid for obj in self.objects])
-        instanced = list(map(instances.collection_of, self.objects))
-        self._collections = list(set(filter(None, instanced)))
-        numbers = {collection: number for number, collection in enumerate(self._collections)}
-        self._instanced = np.array([numbers.get(collection, -1) for collection in instanced])
+        self.tiles: dict[int, Tiles] = {}  # of huge meshes, by row
+        self._scene, self._marked, self._poses, self._suns = scene, lines.marked_objects(scene), poses, suns
+        self.parts, self._tiles_of = PartReader(self.objects, scattered), cache(_tiles_of)
         self._copies: dict[str, Any] = {}
-        self._listed_names: list[str] = []  # the depsgraph's objects, as last read
-        self._listed_rows: Array = np.empty(0, np.int64)
-        # The depsgraph does not list these, though their instances render.
-        self._unlisted = [o for o in self.objects if o.instance_collection and not o.show_instancer_for_render]
 
     def read(self, progress: Progress) -> None:
         scene = self._scene
@@ -73,6 +75,8 @@ class ShotReader:
 
         def look(depsgraph: Depsgraph, set_time: render_depsgraph.SetTime) -> None:
             modified = self._modified(depsgraph)
+            self._note_results(modified, depsgraph)
+            sizes = self._size_reader(depsgraph)
             for shot in self.shots:
                 for frame in shot.frames:
                     progress(next(steps, total) / total, f"Looking at frame {frame}")
@@ -81,34 +85,57 @@ class ShotReader:
                     eye = camera.active_camera(scene)
                     self._note_frame(shot, frame, depsgraph)
                     self._note_results(modified, depsgraph)
+                    self._note_sizes(shot, sizes, eye, depsgraph, frame)
                     for offset in filter(None, render_depsgraph.shutter(scene)):
                         set_time(frame + offset)
-                        self._note_sizes(shot, eye, depsgraph)
                         self._note_results(modified, depsgraph)
+                        self._note_sizes(shot, sizes, eye, depsgraph, frame + offset)
 
         frame, subframe, active = scene.frame_current, scene.frame_subframe, scene.camera
         scene.frame_set(self.shots[0].frames[0])
         camera.from_scene(scene, bpy.context.evaluated_depsgraph_get())
-        render_depsgraph.each_view_layer(scene, look)
+        with self._poses.without_subdivision():
+            render_depsgraph.each_view_layer(scene, look)
         scene.camera = active
         scene.frame_set(frame, subframe=subframe)
+
+    def _size_reader(self, depsgraph: Depsgraph) -> SizeReader:
+        """Counts the triangles and cuts the tiles first."""
+        counts = np.zeros(len(self.objects), np.int64)
+        changing = set()
+        for row, obj in enumerate(self.objects):
+            if obj.type != "MESH" or not (evaluated := obj.evaluated_get(depsgraph)).is_evaluated:
+                continue
+            counts[row] = bulk.triangle_count(evaluated.data)
+            self.triangles[row] = max(self.triangles[row], counts[row])
+            if is_modified(obj) or eligibility.of_object(obj):
+                changing.add(obj)
+            is_steady = obj in self.results or obj not in changing
+            if counts[row] >= HUGE and is_steady and obj not in self.parts.scattered:
+                self.tiles[row] = self._tiles_of(self.results[obj].mesh if obj in self.results else obj.data)
+            # A cage is larger than what renders, and a scatter may hide its instances from the camera.
+            if obj in self._poses.modifiers or obj in self.parts.scattered:
+                counts[row] = 0
+        return SizeReader(self._scene, self.objects, Surfaces(self.objects, counts, changing, depsgraph), self._suns)
 
     def _modified(self, depsgraph: Depsgraph) -> list[Any]:
         """The objects whose modifiers may give one steady mesh."""
         self.needed.update(obj for obj in self.objects if obj.evaluated_get(depsgraph).is_evaluated)
-        self._listed_names, self._listed_rows = [], np.empty(0, np.int64)
+        self.parts.forget()
         objects = [obj for obj in self.objects if is_modified(obj) and obj.evaluated_get(depsgraph).is_evaluated]
         self.scatterers.update(filter(_may_scatter, objects))
         objects = [obj for obj in objects if obj not in self.scatterers]
         if doubtful := {obj for obj in objects if any(modifier.type == "NODES" for modifier in obj.modifiers)}:
             # Blender does not say which member of an instanced collection an instance comes from.
-            self.scatterers |= doubtful.intersection(instances.owners_in(depsgraph))
-            self.scatterers |= doubtful.intersection(obj for group in self._collections for obj in group.all_objects)
-        return [obj for obj in objects if obj not in self.scatterers and not eligibility.of_object(obj)]
+            self.scatterers |= doubtful & (instances.owners_in(depsgraph) | self.parts.scattered)
+            self.scatterers |= doubtful.intersection(
+                obj for group in self.parts.collections for obj in group.all_objects
+            )
+        return [obj for obj in objects if obj not in self.scatterers and not eligibility.of_object(obj, in_bake=True)]
 
     def _note_frame(self, shot: Shot, frame: int, depsgraph: Depsgraph) -> None:
         context = shot.contexts[frame] = camera.from_scene(self._scene, depsgraph)
-        self._note_sizes(shot, camera.active_camera(self._scene), depsgraph)
+        self._poses.note(depsgraph)
         if frame == shot.frames[0] and (culled := set(ownership.objects_in(self._scene.objects))):
             triangles = [
                 measure.counts_of(each.object.data)[measure.TRIANGLES]
@@ -122,6 +149,8 @@ class ShotReader:
 
     def _note_results(self, objects: list[Object], depsgraph: Depsgraph) -> None:
         for obj in (obj for obj in objects if obj not in self.changing):
+            if obj in self.results and not obj.modifiers:
+                continue
             evaluated = obj.evaluated_get(depsgraph)
             key = fingerprint.of(bulk.mesh_of(evaluated))
             if obj in self.results:
@@ -132,44 +161,26 @@ class ShotReader:
                 self._copies[key] = bulk.copy_of(evaluated, depsgraph)
             self.results[obj] = ModifierResult(key, self._copies[key], bulk.materials_of(evaluated))
 
-    def _note_sizes(self, shot: Shot, eye: Any, depsgraph: Depsgraph) -> None:
-        context, blur = camera.from_scene(self._scene, depsgraph, eye), camera.lens_blur(eye, depsgraph)
-        objects = depsgraph.objects
-        matrices = bulk.read(objects, "matrix_world", np.float32, 4, 4).transpose(0, 2, 1).astype(np.float64)
-        bounds = measure.bounds_from_corners(bulk.read(objects, "bound_box", np.float32, 8, 3))
-        if (names := objects.keys()) != self._listed_names:
-            self._listed_names, self._listed_rows = names, self._rows_of(objects)
-        rows = self._listed_rows
-        if unlisted := [each for obj in self._unlisted if (each := obj.evaluated_get(depsgraph)).is_evaluated]:
-            rows, bounds = np.r_[rows, self._rows_of(unlisted)], np.r_[bounds, np.zeros((len(unlisted), 2, 3))]
-            matrices = np.r_[matrices, [obj.matrix_world for obj in unlisted]]
-        for each, boxes, stretch in self._placed(rows, bounds, matrices, depsgraph):
-            seen = sight.look(context, boxes, settings_of(self._scene).margin)
-            with np.errstate(invalid="ignore"):
-                scales, outside = np.nan_to_num(seen.scales * stretch, nan=np.inf), seen.states == OUTSIDE
-            if blur[0]:
-                outside &= ~sight.blurred_into_view(context, boxes, *blur)
-            np.maximum.at(shot.in_view, each[~outside], scales[~outside])
-            np.maximum.at(shot.off_screen, each[outside], scales[outside])
-
-    def _rows_of(self, evaluated: Iterable[Object]) -> Array:
-        return np.searchsorted(self._uids, [obj.original.session_uid for obj in evaluated])
-
-    def _placed(
-        self, rows: Array, bounds: Array, matrices: Array, depsgraph: Depsgraph
-    ) -> Iterator[tuple[Array, Boxes, Array]]:
-        """The rows, boxes and scales of these objects, then of the members of the collections that they instance."""
-        yield rows, Boxes.placed(bounds, matrices), stretches(matrices)
-        instanced = self._instanced[rows]
-        placements = {self._collections[n]: matrices[instanced == n] for n in np.unique(instanced[instanced >= 0])}
-        for members, placed in instances.members(placements, depsgraph):
-            own_bounds = np.tile([measure.own_bounds(obj) for obj in members], (len(placed), 1, 1))
-            flat = placed.reshape(-1, 4, 4)
-            yield np.tile(self._rows_of(members), len(placed)), Boxes.placed(own_bounds, flat), stretches(flat)
+    def _note_sizes(self, shot: Shot, reader: SizeReader, eye: Any, depsgraph: Depsgraph, time: float) -> None:
+        parts = self.parts.read(depsgraph, self.tiles)
+        sizes, whole = reader.read(parts, eye, depsgraph), parts.tiles == WHOLE
+        shot.in_frame[parts.rows[sizes.in_frame]] = True
+        np.maximum.at(shot.scales, parts.rows[whole], sizes.needed[whole])
+        np.maximum.at(shot.direct_scales, parts.rows[whole], sizes.direct[whole])
+        for row, tiles in self.tiles.items():
+            own = ~whole & (parts.rows == row)
+            scales = shot.tile_scales.setdefault(row, np.zeros(len(tiles.bounds)))
+            np.maximum.at(scales, parts.tiles[own], sizes.needed[own])
+        if time in (shot.frames[0], shot.frames[len(shot.frames) // 2], shot.frames[-1]):
+            shot.seen.append((parts[sizes.seen & whole], sizes.direct[sizes.seen & whole]))
 
 
 def is_modified(obj: Object) -> bool:
-    return obj.type == "MESH" and any(modifier.show_render for modifier in obj.modifiers)
+    return obj.type == "MESH" and bool(bulk.mesh_of(obj).shape_keys or any(each.show_render for each in obj.modifiers))
+
+
+def _tiles_of(mesh: Mesh) -> Tiles:
+    return Tiles.of(conversion.to_arrays(mesh, (), with_shading=False))
 
 
 def _may_scatter(obj: Object) -> bool:

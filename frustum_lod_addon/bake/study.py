@@ -10,6 +10,8 @@ from ..blender.relations import Relations, own_scenes
 from ..blender.settings import settings_of
 from ..blender.shading import Needs, Shading
 from ..jobs.progress import Progress
+from .poses import Poses
+from .rays import lamps
 from .shots import ShotReader
 
 
@@ -20,15 +22,19 @@ class Study:
         self.scene, self.settings = scene, settings_of(scene)
         self.target = target  # the path of the bake
         self.folder = folder  # for the passes' temporary files
-        self.reader = ShotReader(scene, chunks)
-        self.shots = self.reader.shots
         relations = self.relations = Relations()
         others = relations.other_scenes(scene)
         self.scenes = {*others, *own_scenes(scene)}  # those that the render uses
         self.shading = Shading(shading.overrides_in(scene), also=_needs_of_renderer(scene))
+        # What the render needs is not known yet, so this counts all that the scene holds.
+        at_most = Dependencies(scene, relations, relations.reached_from([scene]))
+        self.poses = Poses(at_most, self.shading)
+        self.reader = ShotReader(scene, chunks, self.poses, at_most.scattered, lamps.in_world(scene, folder))
+        self.shots = self.reader.shots
         self.reader.read(progress)
         needed = relations.reached_from([*self.reader.needed, scene.world, versions.compositor_of(scene)]) - {None}
         self.dependencies = Dependencies(scene, relations, needed)
+        self.dependencies.read_by_others |= self.dependencies.scattered - self.reader.parts.scattered
         self.used = needed | relations.reached_from(others)  # every data-block that any of those scenes needs
 
 

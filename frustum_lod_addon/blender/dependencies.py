@@ -7,6 +7,7 @@ from typing import Any
 import bpy
 from bpy.types import ID, Mesh, Object, Scene
 
+from . import nodes, scattering
 from .relations import Relations
 from .settings import settings_of
 
@@ -20,24 +21,30 @@ class Dependencies:
         self._relations = relations
         objects = [obj for obj in bpy.data.objects if obj in needed]
         self.draws_edges = scene.render.use_freestyle or any(map(_draws_line_art, objects))
-        self.read_by_others = relations.reached_from(
-            block
+        uses = [
+            (user, block)
             for block in needed
             if isinstance(block, Object | bpy.types.Collection)
-            and (_is_template(block) or any(_reads(user, block) for user in relations.users.get(block, set()) & needed))
-        )
+            for user in relations.users.get(block, set()) & needed
+        ]
+        read = [block for user, block in uses if _reads(user, block)]
+        for obj in objects:
+            for socket in scattering.reading_sockets(obj):
+                read += relations.reached_from([obj]) - {obj} if socket.is_linked else [socket.default_value]
+        self.read_by_others = relations.reached_from(filter(None, read))
+        scattered = [*filter(_is_template, objects), *(block for user, block in uses if _scatters(user, block))]
+        self.scattered = relations.reached_from(scattered) - self.read_by_others  # those that are only instanced
         self.read_by_drivers = {block for user in needed for block in _read_by_drivers_of(user)}
         self.in_other_scenes = relations.reached_from(relations.other_scenes(scene))
         settings = settings_of(scene)
         listed = relations.reached_from(item.collection for item in settings.collections if item.collection)
         self._scope = listed if settings.scope == "COLLECTIONS" else None
         names = Counter(obj.name for obj in bpy.data.objects if obj.library is None or obj in needed)
-        self._name_clashes = {obj for obj in objects if obj.library and names[obj.name] > 1}
-        # Any other can take a name with the same Random.
-        if not any(
-            layer.use_pass_cryptomatte_object or layer.use_pass_cryptomatte_asset for layer in scene.view_layers
-        ):
-            self._name_clashes &= {obj.override_library.reference for obj in bpy.data.objects if obj.override_library}
+        # Another name can give the same Random, but not the same Cryptomatte.
+        is_named = any(
+            each.use_pass_cryptomatte_object or each.use_pass_cryptomatte_asset for each in scene.view_layers
+        )
+        self._name_clashes = {obj for obj in objects if is_named and obj.library and names[obj.name] > 1}
         world = scene.rigidbody_world
         self._simulates_bodies = bool(world and world.enabled and not world.point_cache.is_baked)
 
@@ -78,10 +85,17 @@ def _is_template(block: ID) -> bool:
     return bool(parent) and (parent.instance_type in ("VERTS", "FACES") or _is_template(parent))
 
 
+def _scatters(user: Any, block: ID) -> bool:
+    """Whether the user may show the block as instances. `scattering` says where nodes do more with it."""
+    if isinstance(user, bpy.types.ParticleSettings):
+        return block not in (user.collision_collection, user.effector_weights.collection)
+    return isinstance(user, bpy.types.GeometryNodeTree) or (isinstance(user, Object) and bool(nodes.modifiers_of(user)))
+
+
 def _reads(user: Any, block: ID) -> bool:
     """Whether the user may depend on the block's geometry, and not only on its place."""
     if not isinstance(user, Object):
-        return not isinstance(user, bpy.types.Collection | Scene | bpy.types.Camera)
+        return not (isinstance(user, bpy.types.Collection | Scene | bpy.types.Camera) or _scatters(user, block))
     constraints: Any = user.constraints
     on_surface = (each for each in constraints if each.type == "SHRINKWRAP" or getattr(each, "subtarget", ""))
     return (
@@ -94,5 +108,5 @@ def _reads(user: Any, block: ID) -> bool:
 def _points_to(owner: Any, block: ID) -> bool:
     """Whether a modifier or constraint points to the block. Those that keep their pointers deeper always count."""
     pointers = (each.identifier for each in owner.bl_rna.properties if each.type == "POINTER")
-    deeper = owner.type in ("NODES", "PARTICLE_SYSTEM", "FLUID", "DYNAMIC_PAINT")
+    deeper = owner.type in ("PARTICLE_SYSTEM", "FLUID", "DYNAMIC_PAINT")
     return deeper or any(getattr(owner, name) == block for name in pointers)

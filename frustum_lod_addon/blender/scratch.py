@@ -34,6 +34,10 @@ class Scratch:
         self._scene.collection.objects.link(obj)
         return obj
 
+    @property
+    def depsgraph(self) -> Any:
+        return self._scene.view_layers[0].depsgraph
+
     def update(self, obj: Object) -> Any:
         """Evaluate the scene, and return this object of it as evaluated."""
         layer = self._scene.view_layers[0]

@@ -227,7 +227,7 @@ class Settings(bpy.types.PropertyGroup):
     )
     off_screen_factor: FloatProperty(
         name="Off Screen",
-        description="What shows only in shadows and reflections may have this many times the error",
+        description="What is out of sight may have this many times the error. A bake looks into mirrors and shadows",
         default=4,
         min=1,
         soft_max=64,

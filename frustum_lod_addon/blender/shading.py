@@ -116,10 +116,10 @@ def _emits(node: Any) -> bool:
     if node.type != "BSDF_PRINCIPLED":
         return node.type == "EMISSION"
     colour, strength = node.inputs["Emission Color"], node.inputs["Emission Strength"]
-    return (_varies(colour) or any(colour.default_value[:3])) and (_varies(strength) or strength.default_value > 0)
+    return (varies(colour) or any(colour.default_value[:3])) and (varies(strength) or strength.default_value > 0)
 
 
-def _varies(socket: Any) -> bool:
+def varies(socket: Any) -> bool:
     """Whether an input may have another value elsewhere, or on another frame."""
     paths = (curve.data_path for curve in versions.curves_of(socket.id_data))
     return socket.is_linked or socket.path_from_id("default_value") in paths

@@ -73,3 +73,11 @@ def library_folders() -> list[Path]:
     """Where Blender keeps the shared libraries that it ships."""
     resources = Path(bpy.utils.resource_path("LOCAL") or bpy.utils.resource_path("SYSTEM"))
     return [resources.parent / "lib", resources.parent / "blender.shared", resources.parent]
+
+
+def clear_custom_normals(obj: Any) -> None:
+    if HAS_FREE_NORMALS:
+        obj.data.attributes.remove(obj.data.attributes["custom_normal"])
+        return
+    with bpy.context.temp_override(object=obj, mesh=obj.data):
+        bpy.ops.mesh.customdata_custom_splitnormals_clear()

@@ -49,3 +49,7 @@ def extent(points: Array) -> Array:
     if not len(points):
         return np.zeros((2, 3))
     return np.array([(column.min(), column.max()) for column in points.T], dtype=np.float64).T
+
+
+def normalised(vectors: Array) -> Array:
+    return vectors / np.maximum(lengths(vectors), 1e-30)[..., None]

@@ -51,6 +51,11 @@ class Boxes:
         along = np.abs(directions @ self.axes.reshape(-1, 3).T)
         return along[:, 0::3] + along[:, 1::3] + along[:, 2::3]
 
+    def extents(self) -> tuple[Array, Array]:
+        """The lowest and highest corners, along the world's axes."""
+        half = np.abs(self.axes).sum(axis=1)
+        return self.centres - half, self.centres + half
+
     def gaps(self, point: Array) -> Array:
         """The distance from a point to each box's sphere; negative within it."""
         # Column by column is three times as fast as subtracting rows of three.

@@ -40,3 +40,16 @@ def blurred_into_view(context: CameraContext, boxes: Boxes, aperture: float, foc
     """Which boxes may show through an aperture of this radius, whose rays meet at the depth in focus."""
     farthest = boxes.gaps(context.position) + 2 * boxes.radii
     return context.classify_spheres(boxes.centres, boxes.radii + aperture * np.maximum(1, farthest / focus)) != OUTSIDE
+
+
+def behind(context: CameraContext, boxes: Boxes, depths: Array) -> Array:
+    """Which boxes lie wholly behind the (rows, columns) depths that cover the frame. The others may be seen."""
+    corners = context.project(boxes.corners().reshape(-1, 3)).reshape(-1, 8, 3)
+    nearest, found = corners[..., 2].min(axis=1), np.zeros(len(boxes), bool)
+    rows = np.flatnonzero(nearest > max(depths.min(), 0))
+    last = np.array(depths.shape[::-1]) - 1
+    cells = (corners[rows, :, :2] / (context.width, context.height) * (last + 1)).clip(0, last).astype(np.int64)
+    spans = np.c_[cells.min(axis=1), cells.max(axis=1) + 1].tolist()
+    # The margin keeps a wall from hiding itself.
+    found[rows] = nearest[rows] > 1.001 * np.array([depths[y0:y1, x0:x1].max() for x0, y0, x1, y1 in spans])
+    return found

@@ -15,11 +15,12 @@ from .chains import Chain
 from .reasons import Reason
 
 
-def of_object(obj: Object) -> Reason | None:
+def of_object(obj: Object, in_bake: bool = False) -> Reason | None:
     """The rules that hold wherever levels are used: one chain must stand for the object on every frame."""
     if obj.type != "MESH" or marks.is_line(obj) or marks.is_cloud(obj):
         return Reason.NOT_A_MESH
-    if obj.data.shape_keys:
+    # A bake takes the shape that the keys give, if nothing moves them.
+    if obj.data.shape_keys and (not in_bake or versions.curves_of(obj.data.shape_keys)):
         return Reason.SHAPE_KEYS
     if obj.particle_systems or obj.instance_type != "NONE":
         return Reason.EMITS_INSTANCES
@@ -129,6 +130,18 @@ def for_applying_modifiers(obj: Object, needs: Needs, *, may_scatter: bool, chan
             Reason.MAY_SCATTER: may_scatter,
             Reason.CHANGES_OVER_TIME: changes,
             Reason.GENERATED_COORDINATES: needs.generated,
+            Reason.ADAPTIVE_SUBDIVISION: any(getattr(owner, "use_adaptive_subdivision", False) for owner in owners),
+        }
+    )
+
+
+def for_less_subdivision(obj: Object, modifier: Any, needs: Needs) -> Reason | None:
+    """Whether a bake may lower the level of this modifier."""
+    path, owners = modifier.path_from_id(), (getattr(obj, "cycles", None), modifier)
+    return of_materials(needs) or _first(
+        {
+            Reason.EMITS_INSTANCES: obj.particle_systems or obj.instance_type != "NONE",
+            Reason.ANIMATED_MODIFIER: any(curve.data_path.startswith(path) for curve in versions.curves_of(obj)),
             Reason.ADAPTIVE_SUBDIVISION: any(getattr(owner, "use_adaptive_subdivision", False) for owner in owners),
         }
     )

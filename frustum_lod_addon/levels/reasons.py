@@ -36,7 +36,7 @@ class Reason(Enum):
     CLOUD_OR_LINE = "it is a cloud or a line"
     ALWAYS_KEEP = "it is set to Always Keep"
     OUT_OF_SCOPE = "it is out of scope"
-    READ_BY_ANOTHER = "another object reads or scatters it"
+    READ_BY_ANOTHER = "another object reads it, or scatters it in a way that cannot be followed"
     READ_BY_DRIVER = "a driver reads its modifiers or its geometry"
     IN_ANOTHER_SCENE = "another scene shows it"
     SIMULATED = "it is part of a simulation"
@@ -44,6 +44,7 @@ class Reason(Enum):
     MAY_SCATTER = "its modifiers may give more than one mesh"
     CHANGES_OVER_TIME = "its modifiers give another mesh on some frames"
     ADAPTIVE_SUBDIVISION = "it has adaptive subdivision"
+    NO_TILES = "it is huge, and only meshoptimizer can make it coarser in places"
     SHARES_A_FULL_MESH = "it shares its mesh with one that keeps it"
 
     # In a scatter

@@ -78,6 +78,7 @@ def describe(summary: dict[str, Any], paths: bool = True) -> str:
             )
         if entry["points"]:
             rows.append(f"  Points: {entry['points']:,}")
+        rows += [f"  {line}" for line in memory_of(entry)]
     if paths and summary["list"]:
         rows.append(f"List of chunks: {summary['list']}")
     rows += [f"Left as they are, {why}: {count:,}" for why, count in Counter(summary["full_detail"].values()).items()]
@@ -88,6 +89,19 @@ def describe(summary: dict[str, Any], paths: bool = True) -> str:
 def instances_of(entry: dict[str, Any]) -> list[str]:
     count, triangles = entry["instances"]["count"], entry["instances"]["triangles"]
     return [f"Instances: {count:,}, with {triangles:,} triangles in the first frame"] if count else []
+
+
+def memory_of(entry: dict[str, Any]) -> list[str]:
+    kinds = [
+        f"{kind.capitalize()}: about {each['baked'] / 2**20:,.0f} MB, from {each['full'] / 2**20:,.0f}"
+        for kind, each in entry["memory"].items()
+        if each["full"] >= 2**20
+    ]
+    whole = [
+        f"Left whole, {each['bytes'] / 2**20:,.0f} MB: {each['name']}, as {each['why']}"
+        for each in entry["largest_whole"]
+    ]
+    return kinds + whole
 
 
 def warnings_of(summary: dict[str, Any]) -> list[str]:

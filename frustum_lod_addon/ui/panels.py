@@ -26,7 +26,7 @@ def hint(layout: Any, context: Any, text: str, icon: str = "INFO") -> Any:
     box = layout.box()
     column = box.column(align=True)
     letters = max(12, int((context.region.width / context.preferences.system.ui_scale - 85) / 6))
-    for index, line in enumerate(textwrap.wrap(text, letters)):
+    for index, line in enumerate(line for each in text.splitlines() for line in textwrap.wrap(each, letters)):
         column.label(text=line, icon="BLANK1" if index else icon, translate=False)
     return box
 

@@ -23,8 +23,10 @@ class Baking(JobOperator):
         min=0,
     )
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, context: Any) -> dict[str, Any]:
         summary = self._job.result()
+        heaviest = max(summary["files"], key=lambda entry: sum(each["baked"] for each in entry["memory"].values()))
+        state.baked[context.scene.session_uid] = pipelines.memory_of(heaviest)
         for warning in summary["warnings"]:
             self.report({"WARNING"}, warning)
         return summary
@@ -55,7 +57,7 @@ class Bake(Baking):
         return Series(pipelines.bake(context.scene, target, None, self.chunk or None))
 
     def act(self, context: Any) -> str:
-        summary = self.summary()
+        summary = self.summary(context)
         first = summary["files"][0]
         share = f"{first['triangles']['baked']:,} of {first['triangles']['full']:,} triangles"
         return f"Baked {summary['list'] or first['path']}: {share}{_warned(summary)}"
@@ -77,7 +79,7 @@ class Render(Baking):
         return Series(pipelines.render(context.scene, folder, frames, self.chunk or None, still=not self.animation))
 
     def act(self, context: Any) -> str:
-        summary = self.summary()
+        summary = self.summary(context)
         pictures = summary["pictures"]
         if pictures and self._only_shows():
             _show(context, _packed(pictures[0], "Frustum LOD Render"))
@@ -169,6 +171,8 @@ class FRUSTUM_LOD_PT_render(SubPanel):
         column.operator("frustum_lod.render", text="Render Image", icon="RENDER_STILL")
         column.operator("frustum_lod.render", text="Render Animation", icon="RENDER_ANIMATION").animation = True
         layout.operator("frustum_lod.bake", text="Bake for a Farm...", icon="FILE_BLEND")
+        if lines := state.baked.get(context.scene.session_uid):
+            hint(layout, context, "\n".join(["In the last bake", *lines]), "MEMORY")
         layout.operator("frustum_lod.verify", text="Verify This Frame", icon="CHECKMARK")
         if result := state.verified.get(context.scene.session_uid):
             box = hint(layout, context, _verdict(result), "CHECKMARK" if result["passed"] else "ERROR")

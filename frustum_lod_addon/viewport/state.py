@@ -63,6 +63,7 @@ class State:
         # The scenes and view layers that are ready for the frame being rendered, and all that a render has changed.
         self.ready_to_render: set[tuple[int, str]] = set()
         self.changed_by_render: set[int] = set()
+        self.baked: dict[int, list[str]] = {}  # where the last bake's memory goes, by scene
         self.verified: dict[int, dict[str, Any]] = {}  # the last result of the Verify button, by scene
         stream.trim(0)
 

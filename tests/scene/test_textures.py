@@ -1,15 +1,15 @@
 """A bake's smaller textures, against renders of the source."""
 
-import shutil
-
 import bpy
 import numpy as np
 import pytest
+from mathutils import Matrix
 
 from frustum_lod_addon import api
-from frustum_lod_addon.blender import bulk, versions
+from frustum_lod_addon.blender import bulk, names, versions
 from frustum_lod_addon.core.difference import Difference
-from support import build, observe, shots
+from support import build
+from support.shots import bake_and_compare, bake_and_open, by_two_seeds
 
 SIDE = 512
 
@@ -49,20 +49,6 @@ def poster(image, location=(0, 16, 0), name="Poster", collection=None):
     if "cut-out" in image.name:
         tree.links.new(node.outputs["Alpha"], inputs["Alpha"])
     return build.add(name, mesh, location, collection), node
-
-
-def bake_and_open(scene, tmp_path):
-    summary = api.bake(scene, tmp_path / "farm" / "shot.blend", range(1, 2))
-    shutil.move(tmp_path / "farm", tmp_path / "moved")
-    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "moved" / "shot.blend"))
-    return summary
-
-
-def by_two_seeds(scene):
-    pictures = []
-    for scene.cycles.seed in (1, 2):
-        pictures.append(observe.render(scene, samples=16))
-    return pictures
 
 
 def widths():
@@ -113,11 +99,7 @@ def the_world(obj, node):
 def particles(obj, node):
     settings = build.cube("Emitter", (0, 3, 0)).modifiers.new("Hair", "PARTICLE_SYSTEM").particle_system.settings
     settings.type, settings.count, settings.render_type, settings.instance_object = "HAIR", 5, "OBJECT", obj
-
-
-def a_mirror(obj, node):
-    obj.location = (0, -30, 0)
-    shots.stage(bpy.context.scene, 1)
+    settings.particle_size = 1
 
 
 @pytest.mark.parametrize(
@@ -127,8 +109,7 @@ def a_mirror(obj, node):
         (a_bump, "single texels"),
         (object_coordinates, "coordinates"),
         (the_world, "something other"),
-        (particles, "scattered"),
-        (a_mirror, "mirror"),
+        (particles, "needs its size"),
     ],
 )
 def test_what_is_needed_or_not_understood_stays_whole(scene, tmp_path, add, reason):
@@ -138,7 +119,8 @@ def test_what_is_needed_or_not_understood_stays_whole(scene, tmp_path, add, reas
     assert not (tmp_path / "shot_textures").exists()
 
 
-def test_a_linked_asset_with_its_emptys_name_gets_lighter_and_keeps_its_random(scene, tmp_path):
+@pytest.mark.parametrize("is_overridden", [False, True])
+def test_a_linked_asset_whose_name_is_taken_gets_lighter_and_keeps_its_random(scene, tmp_path, is_overridden):
     group = build.collection("Asset")
     poster(painted(tmp_path), (0, 0, 0), "Asset", group)
     build.add("Rock", build.rock(), (0, 60, 0), group)
@@ -148,13 +130,44 @@ def test_a_linked_asset_with_its_emptys_name_gets_lighter_and_keeps_its_random(s
         wanted.collections = ["Asset"]
     for name in ("Asset", "Rock"):
         build.instance(name, wanted.collections[0], (0, 16, 0))
+    if is_overridden:
+        scene.collection.children.link(wanted.collections[0])
+        override = wanted.collections[0].override_hierarchy_create(
+            scene, bpy.context.view_layer, do_fully_editable=True
+        )
+        scene.collection.children.unlink(wanted.collections[0])
+        for obj in override.objects:
+            obj.location.y += 30
 
     def instances():
         found = bpy.context.evaluated_depsgraph_get().object_instances
-        return {each.random_id: bulk.triangle_count(each.object.data) for each in found if each.is_instance}
+        return {
+            (each.random_id or names.hash_of(each.object.name), each.matrix_world.translation.y): bulk.triangle_count(
+                each.object.data
+            )
+            for each in found
+            if each.object.type == "MESH"
+        }
 
     before = instances()
     bake_and_open(scene, tmp_path)
     assert instances().keys() == before.keys()
     assert max(instances().values()) < 5120
     assert widths() == [91]
+
+
+def test_every_tile_of_a_udim_gets_smaller(scene, tmp_path):
+    for number, kind in ((1001, "colour"), (1002, "cut-out")):
+        bpy.data.images.remove(painted(tmp_path, kind))
+        (tmp_path / f"{kind}.png").rename(tmp_path / f"skin.{number}.png")
+    bpy.ops.image.open(filepath=str(tmp_path / "skin.1001.png"), use_udim_detecting=True)
+    [image] = [image for image in bpy.data.images if image.source == "TILED"]
+    image.colorspace_settings.name = "sRGB"
+    obj, _ = poster(image)
+    obj.data.transform(Matrix.Scale(2, 4, (1, 0, 0)))
+    for corner in obj.data.uv_layers[0].data:
+        corner.uv.x *= 2
+    summary = bake_and_compare(scene, tmp_path, samples=16)
+    assert summary["files"][0]["memory"]["textures"] == {"full": 2 * 4 * SIDE**2, "baked": 2 * 4 * 91**2}
+    assert len(list((tmp_path / "moved" / "shot_textures").iterdir())) == 2
+    assert summary["psnr"] > 43

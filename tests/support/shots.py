@@ -1,13 +1,16 @@
 """Shots to bake, and a Blender that knows nothing of the add-on."""
 
 import math
+import shutil
 import subprocess
 import sys
 
 import bpy
 import numpy as np
 
-from frustum_lod_addon.blender import versions
+from frustum_lod_addon import api
+from frustum_lod_addon.blender import bulk, versions
+from frustum_lod_addon.core.difference import Difference
 
 from . import build, observe
 
@@ -74,3 +77,29 @@ def add_action(scene, movers):
     for obj in movers:
         build.animate(obj, "location", {1: obj.location[:], 5: obj.location * 0.9})
     scene.frame_end, scene.render.use_motion_blur = 5, True
+
+
+def bake_and_open(scene, folder, frames=range(1, 2)):
+    """The bake is moved first, as on its way to a farm."""
+    summary = api.bake(scene, folder / "farm" / "shot.blend", frames)
+    shutil.move(folder / "farm", folder / "moved")
+    bpy.ops.wm.open_mainfile(filepath=str(folder / "moved" / "shot.blend"))
+    return summary
+
+
+def by_two_seeds(scene, samples=16):
+    pictures = []
+    for scene.cycles.seed in (1, 2):
+        pictures.append(observe.render(scene, samples=samples))
+    return pictures
+
+
+def bake_and_compare(scene, folder, frames=range(1, 2), samples=4):
+    """The summary, with the figures of the present frame. The bake is left open."""
+    expected = by_two_seeds(scene, samples)
+    summary = bake_and_open(scene, folder, frames)
+    return summary | Difference(expected, by_two_seeds(bpy.context.scene, samples)).figures()
+
+
+def triangles(name):
+    return bulk.triangle_count(bpy.data.objects[name].data)

@@ -5,9 +5,10 @@ from .cloud_points import CloudPoints
 from .frame_range import FrameRange
 from .line_keys import LineKeys
 from .meshes import Meshes
+from .subdivision import Subdivision
 from .textures import Textures
 from .unused_data import UnusedData
 
-PASSES: tuple[type[Pass], ...] = (CloudPoints, Meshes, Textures, LineKeys, UnusedData, FrameRange)
+PASSES: tuple[type[Pass], ...] = (CloudPoints, Meshes, Subdivision, Textures, LineKeys, UnusedData, FrameRange)
 
 __all__ = ["PASSES", "Pass", "Summary"]

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...jobs.progress import Progress
 from ...levels.reasons import Reason
+from ..memory import Memory
 from ..open_copy import OpenCopy
 from ..study import Study
 from ..textures.uses import Whole
@@ -15,6 +16,7 @@ class Summary:
     """What the passes have to tell the user."""
 
     chunks: list[dict[str, Any]]  # for each file, its entry in the public summary
+    memory: list[Memory]  # for each file
     full_detail: dict[str, Reason] = field(default_factory=dict)  # by object name
     full_textures: dict[str, Whole] = field(default_factory=dict)  # by image name
     warnings: list[str] = field(default_factory=list)

@@ -21,12 +21,14 @@ class CloudPoints(Pass):
         off_screen = np.inf if study.settings.remove_off_screen else None
         names = {mesh.session_uid: mesh.name_full for mesh in record.meshes()}
         self._choices: list[dict[str, streaming.Choice]] = []  # for each chunk, by mesh
-        for shot, entry in zip(study.shots, summary.chunks, strict=True):
+        for shot, entry, memory in zip(study.shots, summary.chunks, summary.memory, strict=True):
             plan = streaming.for_render(study.scene, shot.clouds, off_screen)
             if plan.problems:
                 raise InputError(plan.problems[0])
             self._choices.append({names[choice.mesh]: choice for choice in plan.choices})
             entry["points"] = sum(choice.count for choice in plan.choices)
+            for choice in plan.choices:
+                memory.note_cloud(names[choice.mesh], int(choice.stream.tree.counts.sum()), choice.count)
         if any(entry["points"] > 0.95 * study.settings.render_point_budget for entry in summary.chunks):
             summary.warnings.append(_BUDGET)
 

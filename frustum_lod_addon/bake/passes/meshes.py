@@ -13,6 +13,7 @@ from ...blender import bulk, stored
 from ...core import levels
 from ...jobs.progress import Progress
 from .. import mesh_levels
+from ..memory import Memory
 from ..mesh_groups import MeshGroups
 from ..open_copy import OpenCopy
 from ..shots import Shot
@@ -43,7 +44,9 @@ class Meshes(Pass):
         for number, (shot, entry) in enumerate(zip(study.shots, summary.chunks, strict=True)):
             removed = np.flatnonzero(groups.removed_from(shot))
             self._emptied.append([*unused, *(objects[row].name_full for row in removed)])
-            self._swaps.append(_swaps_of(study, groups, shot, [each[number] for each in chosen], entry))
+            self._swaps.append(
+                _swaps_of(study, groups, shot, [each[number] for each in chosen], entry, summary.memory[number])
+            )
         made = {choice.mesh for each in chosen for choice in each if choice}
         _write_library(self._library, made)
         bpy.data.batch_remove(made)
@@ -70,19 +73,26 @@ class Meshes(Pass):
 
 
 def _swaps_of(
-    study: Study, groups: MeshGroups, shot: Shot, chosen: list[mesh_levels.Choice | None], entry: dict[str, Any]
+    study: Study,
+    groups: MeshGroups,
+    shot: Shot,
+    chosen: list[mesh_levels.Choice | None],
+    entry: dict[str, Any],
+    memory: Memory,
 ) -> list[Swap]:
-    """The swaps of one chunk. Its figures go into `entry`."""
+    """The swaps of one chunk. Its figures go into `entry` and `memory`."""
     removed, swaps = groups.removed_from(shot), []
     counts = Counter(np.where(removed[groups.ungrouped], levels.CULLED, 0).tolist())
-    triangles = {"full": 0, "baked": 0}
+    for row in groups.ungrouped:
+        obj, count = study.reader.objects[row], int(study.reader.triangles[row])
+        memory.note_mesh(obj, count, 0 if removed[row] else count)
     for group, choice in zip(groups.groups, chosen, strict=True):
         rows = np.array(group.rows)[~removed[group.rows]]
         counts[levels.CULLED] += len(group.rows) - len(rows)
         counts[choice.level if choice else 0] += len(rows)
-        triangles["full"] += bulk.triangle_count(group.mesh)
-        if len(rows):
-            triangles["baked"] += bulk.triangle_count(choice.mesh if choice else group.mesh)
+        first = study.reader.objects[group.rows[0]]
+        baked = bulk.triangle_count(choice.mesh if choice else group.mesh) if len(rows) else 0
+        memory.note_mesh(first, bulk.triangle_count(group.mesh), baked)
         if choice:
             materials = choice.own_materials or (group.mesh.materials if group.materials is None else group.materials)
             swaps.append(
@@ -94,7 +104,6 @@ def _swaps_of(
                 )
             )
     entry["levels"] = {str(level): count for level, count in sorted(counts.items()) if count}
-    entry["triangles"] = triangles
     entry["simplified"] = sorted(name for swap in swaps for name in swap.objects)
     return swaps
 

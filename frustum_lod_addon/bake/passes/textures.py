@@ -1,19 +1,21 @@
 """Give each image the size that its closest use needs. The copies go into a folder beside the bake."""
 
-from collections import Counter
+import math
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import bpy
 
+from ...core.arrays import Array
 from ...jobs.progress import Progress
 from ...levels.workers import cache_folder
 from ...simplify.cache import Cache
 from ..open_copy import OpenCopy
 from ..study import Study
-from ..textures.copies import Copies
+from ..textures.copies import Copies, bytes_of
 from ..textures.demand import Demand
+from ..textures.udims import TOKEN, TiledCopies
 from ..textures.uses import Whole
 from .base import Pass, Summary
 
@@ -23,38 +25,49 @@ class Textures(Pass):
 
     def plan(self, study: Study, summary: Summary, progress: Progress) -> None:
         demand, results = Demand(study), Cache(cache_folder())
-        for_cycles = str(study.scene.render.engine) == "CYCLES"
         self._folder = study.target.with_name(f"{study.target.stem}_textures")
         self._files: list[dict[str, Path]] = [{} for _ in study.shots]  # for each chunk, by image
-        totals = [Counter(count=0, full=0, baked=0) for _ in study.shots]
-        summary.full_textures |= {image.name_full: why for image, why in demand.whole.items()}
+        for entry in summary.chunks:
+            entry["textures"] = {"count": 0, "full": 0, "baked": 0}
+        whole = {image: why for image, why in demand.whole.items() if image in study.used}
         for done, (image, surfaces) in enumerate(demand.surfaces.items()):
             progress(done / len(demand.surfaces), f"Resizing {image.name}")
+            has_cut_outs = any(each.use.cuts_out for each in surfaces)
             try:
-                copies = Copies(image, any(each.use.cuts_out for each in surfaces), for_cycles, results)
+                copies = (TiledCopies if image.source == "TILED" else Copies)(
+                    image, has_cut_outs, str(study.scene.render.engine) == "CYCLES", results
+                )
             except OSError:
-                summary.full_textures[image.name_full] = Whole.NOT_ONE_FILE
+                whole[image] = Whole.NOT_ONE_FILE
                 continue
             with closing(copies):
-                sizes = [copies.size_for(share) for share in demand.shares(image, copies.size).tolist()]
-                written = {size: copies.write(size, study.folder) for size in set(sizes) if size}
-            if not written:
-                summary.full_textures[image.name_full] = Whole.NEEDED
-            for size, files, total in zip(sizes, self._files, totals, strict=True):
-                if size:
-                    files[image.name_full] = written[size]
-                    total.update(count=1, full=copies.size[0] * copies.size[1], baked=size[0] * size[1])
-        for entry, total in zip(summary.chunks, totals, strict=True):
-            entry["textures"] = dict(total)
+                self._resize(image.name_full, copies, demand.shares(image, copies.size), study.folder, summary)
+        for image, why in whole.items():
+            summary.full_textures[image.name_full], size = why, bytes_of(image)
+            for memory in summary.memory:
+                memory.note_image(image.name_full, size, size)
+            if image.source != "GENERATED":
+                image.buffers_free()
         results.trim()
+
+    def _resize(self, name: str, copies: Copies | TiledCopies, shares: Array, folder: Path, summary: Summary) -> None:
+        sizes = [copies.size_for(share) for share in shares.tolist()]
+        if not (written := {size: copies.write(size, folder) for size in set(sizes) if size}):
+            summary.full_textures[name] = Whole.NEEDED
+        for size, files, entry, memory in zip(sizes, self._files, summary.chunks, summary.memory, strict=True):
+            memory.note_image(name, copies.bytes_at(copies.size), copies.bytes_at(size or copies.size))
+            if size:
+                files[name] = written[size]
+                for key, more in (("count", 1), ("full", math.prod(copies.size)), ("baked", math.prod(size))):
+                    entry["textures"][key] += more
 
     def apply(self, copy: OpenCopy, chunk: int) -> None:
         copy.make_local([copy.images[name] for name in self._files[chunk]])
         for name, made in self._files[chunk].items():
             self._folder.mkdir(exist_ok=True)
             # Another chunk, or an image with the same content, may have moved it already.
-            if made.exists():
-                made.replace(self._folder / made.name)
+            for path in list(made.parent.glob(made.name.replace(TOKEN, "*"))):
+                path.replace(self._folder / path.name)
             _point_at(copy.images[name], self._folder / made.name)
 
 

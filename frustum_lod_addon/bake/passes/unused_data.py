@@ -14,13 +14,15 @@ from .base import Pass, Summary
 class UnusedData(Pass):
     def plan(self, study: Study, summary: Summary, progress: Progress) -> None:
         self._scenes = {scene.name_full for scene in study.scenes}
+        # Particles do not count as users of their object, so it may hang by its fake user alone.
+        self._held = {obj.name for obj in bpy.data.objects if obj.use_fake_user and obj in study.used}
 
     def apply(self, copy: OpenCopy, chunk: int) -> None:
         bpy.data.batch_remove([scene for scene in bpy.data.scenes if scene.name_full not in self._scenes])
         blocks: list[Any] = [*bpy.data.meshes, *bpy.data.scenes]
         for block in blocks:
             block.pop(chains.RECORD, None)
-        for block in (*bpy.data.meshes, *bpy.data.objects):
+        for block in (*bpy.data.meshes, *(obj for obj in bpy.data.objects if obj.name not in self._held)):
             block.use_fake_user = False
         bpy.data.orphans_purge(do_recursive=True)  # type: ignore[call-arg]
         for block, name in copy.final_names.items():

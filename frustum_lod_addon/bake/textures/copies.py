@@ -29,7 +29,10 @@ class Copies:
         content = packed.data if packed else Path(bpy.path.abspath(image.filepath, library=image.library)).read_bytes()
         self._is_encoded = not space.is_data and "lin" not in space.name.lower()
         # Where alpha cuts the surface out, the colour under it must not bleed in.
-        self._weighs_by_alpha = has_cut_outs and image.alpha_mode == "STRAIGHT" and not space.is_data
+        has_alpha = image.alpha_mode == "STRAIGHT" and not space.is_data
+        self._weighs_by_alpha = has_alpha and has_cut_outs
+        # Where nothing reads the alpha, Blender multiplies the colour by it.
+        self._flattens = has_alpha and not has_cut_outs
         # Cycles blends neighbouring texels before it decodes them, which darkens fine detail. A copy does likewise.
         self._blends_first = self._is_encoded and for_cycles and not self._weighs_by_alpha
         facts = bpy.app.version[:2], space.name, image.alpha_mode, self._weighs_by_alpha, self._blends_first
@@ -42,13 +45,16 @@ class Copies:
         self.size: tuple[int, int] = known[0], known[1]
         self.is_float: bool = known[2]
         # A copy has four channels, of bytes or of full floats. So it must be this many times smaller to gain by it.
-        self._least_gain = 1.9 if known[3] in (24, 32) and not self.is_float else 7.9
+        self._least_gain = 1.4 if known[3] in (24, 32) and not self.is_float else 7.9
 
     def size_for(self, share: float) -> tuple[int, int] | None:
         """A size of at least this share of the width and height, or None. Sizes go in steps, for the cache's sake."""
         least = min(max(share, _SMALLEST / min(self.size)), 1)
-        step = 2 ** (math.ceil(2 * math.log2(least)) / 2)
+        step = 2 ** (math.ceil(4 * math.log2(least)) / 4)
         return (round(self.size[0] * step), round(self.size[1] * step)) if step**-2 >= self._least_gain else None
+
+    def bytes_at(self, size: tuple[int, int]) -> int:
+        return size[0] * size[1] * (16 if self.is_float else 4)
 
     def write(self, size: tuple[int, int], folder: Path) -> Path:
         name = f"{self._key[:32]}_{size[0]}x{size[1]}.{'exr' if self.is_float else 'png'}"
@@ -77,6 +83,9 @@ class Copies:
         if pixels.shape[2] < 4:
             pixels = np.dstack([np.broadcast_to(pixels, (*pixels.shape[:2], 3)), np.ones_like(pixels[..., 0])])
         decodes, weighs = (each and not self.is_float for each in (self._is_encoded, self._weighs_by_alpha))
+        if self._flattens and not self.is_float and self._image.depth == 32:
+            pixels[..., :3] *= pixels[..., 3:]
+            pixels[..., 3] = 1
         if self._blends_first:
             pixels = _blended(pixels.clip(min=0) ** (1 / _GAMMA)) ** _GAMMA if self.is_float else _blended(pixels)
         if decodes:
@@ -91,6 +100,13 @@ class Copies:
         if decodes:
             pixels[..., :3] = np.interp(pixels[..., :3], _LINEAR, _BYTES)
         return pixels
+
+
+def bytes_of(image: Any) -> int:
+    """Of an image that stays whole. Each tile of a UDIM counts as much as the first."""
+    if not image.colorspace_settings.name:
+        return 0  # reading it would give it a colour space, which the render of the source lacks
+    return image.size[0] * image.size[1] * (16 if image.is_float else 4) * max(len(image.tiles), 1)
 
 
 def _blended(pixels: Array) -> Array:

@@ -20,7 +20,7 @@ from .uses import Use, Whole
 # A texel may be this many times the pixel error wide: two thirds of a pixel, by default.
 _TEXEL_PER_ERROR = 8 / 3
 # This share of a surface may be stretched more than the rest, since nearly every UV map has a few bad triangles.
-_STRETCHED = 0.02
+_STRETCHED = 0.1
 _MOST_TRIANGLES = 4000
 # These keep the UVs about as dense as they are. A pose may stretch them, up to this factor.
 _POSING, _POSE_STRETCH = {"ARMATURE", "SUBSURF", "MULTIRES", "CORRECTIVE_SMOOTH", "WEIGHTED_NORMAL"}, 1.25
@@ -42,16 +42,12 @@ class Demand:
         self.surfaces: dict[Image, list[Surface]] = defaultdict(list)
         self.whole: dict[Image, Whole] = {}
         reader = study.reader
-        self._in_view, self._off_screen = (
-            np.array([getattr(shot, name) for shot in study.shots]) for name in ("in_view", "off_screen")
-        )
+        self._scales = np.array([shot.scales for shot in study.shots])
         materials = {
             row: result.materials if (result := reader.results.get(obj)) else bulk.materials_of(obj)
             for row, obj in enumerate(reader.objects)
             if obj in study.used
         }
-        seen = {each for row, slots in materials.items() if self._in_view[:, row].max() >= 0 for each in slots if each}
-        self._has_mirror = any(map(uses.is_mirror_or_glass, seen))
         for row, slots in materials.items():
             self._add(row, slots)
         for image in (image for image in bpy.data.images if image in study.used):
@@ -79,15 +75,12 @@ class Demand:
             return
         obj = self._study.reader.objects[row]
         mesh, stretch = self._shown_by(obj)
-        in_view, off_screen = self._in_view[:, row], self._off_screen[:, row]
-        scales = np.maximum(in_view, off_screen / self._study.settings.off_screen_factor) * stretch
+        scales = self._scales[:, row] * stretch
         for slot, image, use in found:
             if isinstance(use, Whole):
                 self.whole[image] = use
             elif mesh is None:
                 self.whole[image] = Whole.SIZE_UNKNOWN
-            elif off_screen.any() and (self._has_mirror or use.cuts_out):
-                self.whole[image] = Whole.MAY_BE_MAGNIFIED
             else:
                 self.surfaces[image].append(Surface(mesh, slot, use, scales))
 
@@ -103,8 +96,10 @@ class Demand:
         return bulk.mesh_of(obj), _POSE_STRETCH if is_modified(obj) or eligibility.of_object(obj) else 1
 
     def _reason_against(self, image: Any) -> Whole | None:
-        if image.source != "FILE" or image.use_multiview:
+        if image.source not in ("FILE", "TILED") or image.use_multiview:
             return Whole.NOT_ONE_FILE
+        if not image.colorspace_settings.name:
+            return Whole.NO_COLOUR_SPACE
         readers = self._users(image)
         holders = {user for material in readers for user in self._users(material)}
         # A mesh holds its levels, and those have its materials.

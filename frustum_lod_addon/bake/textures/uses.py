@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from bpy.types import Material
 
-from ...blender import nodes, versions
+from ...blender import versions
 from ...core.arrays import Array
 
 
 class Whole(Enum):
     """Why an image keeps its size. The values are for people."""
 
-    NOT_ONE_FILE = "it is generated, tiled, animated, stereo or missing"
+    NOT_ONE_FILE = "it is generated, animated, stereo, missing, or in packed tiles"
+    NO_COLOUR_SPACE = "it has no colour space"
     OTHER_USER = "something other than a mesh's material reads it"
     COORDINATES = "its coordinates are not a steady UV map"
     NOT_AVERAGED = "its material needs its single texels, as a bump or a threshold does"
-    SIZE_UNKNOWN = "an object that shows it is kept, scattered, or reshaped over time"
-    MAY_BE_MAGNIFIED = "it is off screen, and a mirror, glass or a shadow may show it"
+    SIZE_UNKNOWN = "an object that shows it is kept, read by another, or reshaped over time"
     WOULD_BE_RENAMED = "it is linked, and a local copy of its object would be renamed"
     NEEDED = "the picture needs its size"
 
@@ -41,10 +41,6 @@ def of(material: Material) -> list[tuple[Any, Use | Whole]]:
     tree = material.node_tree
     found: list[Any] = [node for node in (tree.nodes if tree else ()) if getattr(node, "image", None)]
     return [(node.image, _use(node)) for node in found if any(socket.is_linked for socket in node.outputs)]
-
-
-def is_mirror_or_glass(material: Material) -> bool:
-    return any(map(_shows_sharply, nodes.within(material.node_tree)))
 
 
 def _use(node: Any) -> Use | Whole:
@@ -97,16 +93,3 @@ def _shader_inputs(node: Any) -> set[str] | None:
         else:
             return None
     return found
-
-
-def _shows_sharply(node: Any) -> bool:
-    def may_be(name: str, low: float, high: float) -> bool:
-        return node.inputs[name].is_linked or low <= node.inputs[name].default_value <= high
-
-    if node.type in ("BSDF_GLASS", "BSDF_REFRACTION", "BSDF_GLOSSY", "BSDF_ANISOTROPIC", "BSDF_METALLIC"):
-        return may_be("Roughness", 0, 0.15)
-    if node.type != "BSDF_PRINCIPLED":
-        return node.type == "BSDF_RAY_PORTAL"
-    # A roughness that a texture varies breaks up what it reflects.
-    is_polished = not node.inputs["Roughness"].is_linked and may_be("Roughness", 0, 0.15)
-    return is_polished or may_be("Transmission Weight", 0.01, 1)

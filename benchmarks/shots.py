@@ -1,0 +1,36 @@
+"""The bake of any files, as it is by default: its memory, its picture and its cost, on each file's first frame."""
+
+import os
+import resource
+import tempfile
+from pathlib import Path
+
+from . import render
+from .timing import empty_cache, figure, target
+
+
+def cpu_seconds(work):
+    """The result of work that other processes do, and the CPU time that they take."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    return work(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def measure(path, folder):
+    with empty_cache():
+        baked, baking = cpu_seconds(lambda: render.baked(path, folder / path.name, range(1, 2)))
+    source, rendering = cpu_seconds(lambda: render.picture(path, seeds=2))
+    light = render.picture(baked, baked=True, seeds=2)
+    ours, theirs, figures = light[1]["megabytes"], source[1]["megabytes"], render.compare(source, light)
+    figure(f"{path.stem}: share of the memory", ours / theirs, f"({ours:,.0f} of {theirs:,.0f} MB)")
+    target(f"{path.stem}: PSNR, dB", figures["psnr"], at_least=45)
+    target(f"{path.stem}: worst tile, dB", figures["worst_tile"], at_least=35)
+    target(f"{path.stem}: CPU time of the bake over that of a render", baking / (rendering / 2), at_most=1)
+
+
+def run():
+    if not (paths := os.environ.get("FRUSTUM_LOD_SHOTS")):
+        print("Not measured: set FRUSTUM_LOD_SHOTS to a list of .blend files, separated as in PATH")
+        return
+    for path in paths.split(os.pathsep):
+        with tempfile.TemporaryDirectory() as folder:
+            measure(Path(path), Path(folder))

@@ -1,0 +1,123 @@
+"""Find levels that cut through a surface that lies just above or below theirs, as a label or a road does."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from bpy.types import Mesh
+from mathutils.bvhtree import BVHTree
+
+from ..blender.scratch import Scratch
+from ..core.arrays import Array, normalised, transform
+from ..levels import conversion
+from .parts import Parts
+
+_PROBES, _MOST_PAIRS = 300, 2000
+_FEWEST_PIXELS = 16  # across a part
+# A few pixels change wherever two surfaces cross.
+_MOST_SWAPPED = 6
+_PARALLEL = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Simplified:
+    full: Mesh
+    level: Mesh  # which may be the full mesh
+    error: float
+
+
+def ceilings(
+    seen: list[tuple[Parts, Array]], meshes: Mapping[int, Simplified], width: float
+) -> dict[Simplified, float]:
+    """The errors that keep such surfaces apart. `meshes` is by row, and `width` is that of the frame."""
+    found: dict[Simplified, float] = {}
+    with closing(Scratch()) as scratch:
+        probing, tried = _Probing(scratch), set()
+        for parts, scales in seen:
+            for small, large in _overlapping(parts, scales, meshes):
+                upper, lower = meshes[parts.rows[small]], meshes[parts.rows[large]]
+                matrix = np.linalg.solve(parts.matrices[large], parts.matrices[small])
+                if (key := (upper, lower, (matrix.round(5) + 0.0).tobytes())) in tried:
+                    continue
+                tried.add(key)
+                stretch = parts.stretches[small] / parts.stretches[large]
+                pixels = min(scales[small] / stretch, 2 * width * parts.stretches[large] / parts.boxes.radii[small])
+                if (gap := probing.swapped(upper, lower, matrix, stretch, pixels)) is not None:
+                    for each, ceiling in ((upper, gap / 2 / stretch), (lower, gap / 2)):
+                        found[each] = min(found.get(each, np.inf), ceiling)
+    return found
+
+
+def _overlapping(parts: Parts, scales: Array, meshes: Mapping[int, Simplified]) -> Iterator[tuple[int, int]]:
+    """The largest pairs of parts whose boxes meet, of which at least one has a level. The smaller comes first."""
+    with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
+        pixels = 2 * parts.boxes.radii * scales / parts.stretches
+        usable = (pixels >= _FEWEST_PIXELS) & np.isin(parts.rows, list(meshes)) & (np.linalg.det(parts.matrices) != 0)
+    order = np.flatnonzero(usable)[np.argsort(-pixels[usable], kind="stable")]
+    room = np.array([meshes[row].error for row in parts.rows[order].tolist()]) * parts.stretches[order]
+    lows, highs = parts.boxes[order].extents()
+    lows, highs, count = lows - room[:, None], highs + room[:, None], 0
+    for number, part in enumerate(order.tolist()):
+        meets = ((lows[:number] <= highs[number]) & (highs[:number] >= lows[number])).all(axis=1)
+        for other in order[:number][meets & (room[:number] + room[number] > 0)].tolist():
+            yield (part, other) if parts.boxes.radii[part] <= parts.boxes.radii[other] else (other, part)
+            count += 1
+        if count > _MOST_PAIRS:
+            return
+
+
+class _Probing:
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch, self._tree, self._probes = scratch, cache(self._read_tree), cache(_probes)
+
+    def swapped(
+        self, first: Simplified, second: Simplified, matrix: Array, stretch: float, pixels: float
+    ) -> float | None:
+        """The gap between the full meshes, where the levels have swapped places. All in the second's units."""
+        points, normals, area = self._probes(first.level)
+        inverse, reach = np.linalg.inv(matrix), 2 * (first.error * stretch + second.error)
+        points, normals = transform(matrix, points), normalised(normals @ inverse[:3, :3])
+        fewest = _MOST_SWAPPED * _PROBES / max(area * (stretch * pixels) ** 2, 1e-30)
+        level_gaps = self._heights(second.level, points, normals, reach)
+        close = np.isfinite(level_gaps)
+        if close.sum() <= fewest:
+            return None
+        points, normals = points[close], normals[close]
+        own = self._heights(
+            first.full, transform(inverse, points), normalised(normals @ matrix[:3, :3]), reach / stretch
+        )
+        gaps = self._heights(second.full, points, normals, reach) - own * stretch
+        swapped = gaps * level_gaps[close] < 0
+        return float(np.quantile(np.abs(gaps[swapped]), 0.25)) if swapped.sum() > fewest and _are_layers(gaps) else None
+
+    def _heights(self, mesh: Mesh, points: Array, normals: Array, reach: float) -> Array:
+        """How far along each normal the mesh lies, facing the same way. NaN where it does not within reach."""
+        cast, found = self._tree(mesh).ray_cast, np.full(len(points), np.nan)
+        rays = zip((points + normals * reach).tolist(), (-normals).tolist(), strict=True)
+        for number, (start, way) in enumerate(rays):
+            _, facing, _, distance = cast(start, way, 2 * reach)
+            if facing and -facing.dot(way) > _PARALLEL:
+                found[number] = reach - distance
+        return found
+
+    def _read_tree(self, mesh: Mesh) -> Any:
+        with self._scratch.evaluated(self._scratch.holder(mesh)) as holder:
+            return BVHTree.FromObject(holder, self._scratch.depsgraph)
+
+
+def _are_layers(gaps: Array) -> bool:
+    """Whether one surface stays on its side of the other. Those that cross anyway only cross elsewhere."""
+    return max((gaps > 0).sum(), (gaps < 0).sum()) > 0.8 * np.isfinite(gaps).sum()
+
+
+def _probes(mesh: Mesh) -> tuple[Array, Array, float]:
+    """Points evenly over the surface, their normals, and its area."""
+    arrays = conversion.to_arrays(mesh, (), with_shading=False)
+    totals = np.nan_to_num(arrays.areas).cumsum()
+    triangles = np.searchsorted(totals, (np.arange(_PROBES) + 0.5) / _PROBES * totals[-1])
+    weights = np.random.default_rng(0).dirichlet([1, 1, 1], _PROBES)
+    points = np.einsum("nk,nkd->nd", weights, arrays.points[triangles])
+    return points, normalised(arrays.area_vectors[triangles]), float(totals[-1])

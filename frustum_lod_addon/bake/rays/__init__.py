@@ -1,0 +1,1 @@
+"""Rays cast at the shot: what walls hide, and what shows in mirrors, through glass and as a shadow."""

@@ -1,0 +1,68 @@
+"""How far each lower level of a Subdivision or Multires modifier is from the level that renders."""
+
+from typing import Any
+
+import numpy as np
+from bpy.types import Mesh
+
+from ..blender.scratch import Scratch
+from ..core.arrays import Array
+from ..levels import conversion
+from ..simplify import error
+from ..simplify.tools import Tools
+from ..simplify.triangles import Triangles
+
+_SETTINGS = ("subdivision_type", "use_limit_surface", "quality", "use_creases", "boundary_smooth", "uv_smooth")
+# Each level has a quarter of the error of the one before, or a little more around a pole.
+_CONVERGENCE = 3.5
+_POSE_STRETCH = 1.25
+
+
+def of_subdivision(cage: Mesh, modifier: Any, top: int, scratch: Scratch, tools: Tools) -> Array:
+    """The errors of the levels under `top`. Only the first is made: the surface converges at a known rate."""
+    holder = scratch.holder(cage)
+    copy = holder.modifiers.new("Subdivision", "SUBSURF")
+    for name in _SETTINGS:
+        setattr(copy, name, getattr(modifier, name))
+    copy.levels = 1
+    first = _distance(_triangles(cage), _evaluated(holder, scratch), tools)
+    scratch.clear()
+    to_limit = first if modifier.use_limit_surface else first * _CONVERGENCE / (_CONVERGENCE - 1)
+    return to_limit / _CONVERGENCE ** np.arange(top)
+
+
+def of_multires(obj: Any, modifier: Any, top: int, scratch: Scratch, tools: Tools) -> Array:
+    """Sculpted detail follows no rule, so each level is measured, at rest."""
+    holder = scratch.own(obj.copy())
+    holder.animation_data_clear()
+    holder.parent, holder.hide_viewport = None, False
+    for each in [each for each in holder.modifiers if each.name != modifier.name]:
+        holder.modifiers.remove(each)
+    holder.modifiers[0].show_viewport, levels = True, []
+    for holder.modifiers[0].levels in range(top + 1):
+        levels.append(_evaluated(holder, scratch))
+    scratch.clear()
+    *lower, full = levels
+    errors = [max(_distance(level, full, tools), _distance(full, level, tools)) for level in lower]
+    return _POSE_STRETCH * np.maximum.accumulate(errors[::-1])[::-1]
+
+
+def _evaluated(holder: Any, scratch: Scratch) -> Triangles:
+    with scratch.evaluated(holder) as evaluated:
+        return _triangles(evaluated.data)
+
+
+def _triangles(mesh: Mesh) -> Triangles:
+    return conversion.to_arrays(mesh, (), with_shading=False)
+
+
+def _distance(mesh: Triangles, other: Triangles, tools: Tools) -> float:
+    """From the vertices of one to the surface of the other, as the root of the mean square by area.
+
+    A level holds for the whole object, so by the largest distance one stud would keep a character subdivided.
+    """
+    used = mesh.corner_of >= 0
+    areas = np.bincount(mesh.indices.ravel(), np.repeat(mesh.areas, 3), len(used))[used]
+    points = mesh.positions[used]
+    distances = error.closest(other, tools.nearest(other, points), points)[1]
+    return float(np.sqrt(np.average(distances**2, weights=areas + 1e-30)))
