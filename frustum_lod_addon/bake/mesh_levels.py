@@ -23,6 +23,7 @@ from .mesh_groups import Group, MeshGroups
 from .shots import Shot
 from .study import Study
 
+# A mesh is worth tiling if its nearest tile needs this many times the detail of its typical one.
 _UNEVEN = 2.5
 
 
@@ -36,31 +37,30 @@ class Choice:
 
 def choose(study: Study, groups: MeshGroups, progress: Progress) -> list[list[Choice | None]]:
     """For each group and chunk: the level, or None for the full mesh."""
-    removed = [groups.removed_from(shot) for shot in study.shots]
+    shots = [(shot, groups.removed_from(shot)) for shot in study.shots]
     limits = {
-        index: [
-            _error_allowed(group, shot, gone, study.settings) for shot, gone in zip(study.shots, removed, strict=True)
-        ]
+        index: [_error_allowed(group, shot, removed, study.settings) for shot, removed in shots]
         for index, group in enumerate(groups.groups)
     }
-    ceilings = np.full((len(limits), len(study.shots)), np.inf)
+    ceilings = np.full((len(limits), len(shots)), np.inf)
     chosen = _choose(study, groups, limits, ceilings, part(progress, 0, 0.95))
     for number, shot in enumerate(study.shots):
-        meshes = [
-            layers.Simplified(group.mesh, *((choice.mesh, choice.error) if choice else (group.mesh, 0)))
-            for group, choice in zip(groups.groups, (chosen[index][number] for index in limits), strict=True)
-        ]
-        by_row = {
-            row: each
-            for group, each in zip(groups.groups, meshes, strict=True)
-            for row in group.rows
-            if group.mesh.polygons
-        }
-        found = layers.ceilings(shot.seen, by_row, shot.contexts[shot.frames[0]].width)
-        ceilings[:, number] = [found.get(each, np.inf) if each.error else np.inf for each in meshes]
+        ceilings[:, number] = _ceilings(shot, groups.groups, [each[number] for each in chosen.values()])
+    # Levels that cut through a neighbour are chosen again.
     again = {index: np.minimum(limits[index], row).tolist() for index, row in enumerate(ceilings) if row.min() < np.inf}
     bpy.data.batch_remove({choice.mesh for index in again for choice in chosen[index] if choice})
     return list((chosen | _choose(study, groups, again, ceilings, part(progress, 0.95, 1))).values())
+
+
+def _ceilings(shot: Shot, groups: list[Group], chosen: list[Choice | None]) -> list[float]:
+    """For each group, the error that keeps its level apart from surfaces just above or below it."""
+    meshes, by_row = [], {}
+    for group, choice in zip(groups, chosen, strict=True):
+        meshes.append(layers.Simplified(group.mesh, *((choice.mesh, choice.error) if choice else (group.mesh, 0))))
+        if group.mesh.polygons:
+            by_row.update(dict.fromkeys(group.rows, meshes[-1]))
+    found = layers.ceilings(shot.seen, by_row, shot.contexts[shot.frames[0]].width)
+    return [found.get(each, np.inf) if each.error else np.inf for each in meshes]
 
 
 def _choose(

@@ -59,15 +59,13 @@ class SizeReader:
             large = np.flatnonzero(seen & (pixels > _SMALL_MIRROR) & self._is_mesh[parts.rows])
             mirrors = large[self._surfaces.are_mirrors(parts.rows[large])]
             # What no ray reaches only bounces light. That is known only if every large mirror was traced.
-            if np.isin(
-                mirrors[pixels[mirrors] > _LARGE_MIRROR * context.width], self._surfaces.shiny.faces.owners
-            ).all():
+            largest = mirrors[pixels[mirrors] > _LARGE_MIRROR * context.width]
+            if np.isin(largest, self._surfaces.shiny.faces.owners).all():
                 indirect[~in_frame & (traced == 0)] /= settings.off_screen_factor
             needed = np.maximum.reduce([np.where(seen, direct, 0), indirect, traced])
             needed[mirrors] *= pixels[mirrors] / _SMALL_MIRROR
-            return Sizes(
-                in_frame, seen, *(np.nan_to_num(each * parts.stretches, nan=np.inf) for each in (direct, needed))
-            )
+            direct, needed = (np.nan_to_num(each * parts.stretches, nan=np.inf) for each in (direct, needed))
+        return Sizes(in_frame, seen, direct, needed)
 
     def _trace(
         self, parts: Parts, context: CameraContext, in_frame: Array, blur: tuple[float, float], depsgraph: Depsgraph
