@@ -25,17 +25,25 @@ _SLIDE_QUANTILE = 0.99
 _MOST_CENTRE_PROBES, _MOST_EDGE_PROBES = 1000, 100
 _MOST_STREWN = 400
 _STREWN_WEIGHTS = np.random.default_rng(0).dirichlet([1, 1, 1], _MOST_STREWN).astype(np.float32)
+# On a grid, a border that has moved runs through the very centres of triangles, and would not be noticed there.
+_OFF_CENTRE = np.array([np.roll([0.5, 0.3, 0.2], turn) for turn in range(3)], np.float32)
 _FEW_PROBES, _THINNING = 400, 5
 
 
 @dataclass(frozen=True)
 class Error:
     shape: float
-    look: float
+    look: float  # of all that the shading reads
+    paint: float  # of colours, numbers and materials alone
 
     @property
     def largest(self) -> float:
         return max(self.shape, self.look)
+
+    @property
+    def in_renders(self) -> float:
+        """A render's limit is well under a pixel, so its filter averages out most of a change of normals or UVs."""
+        return max(self.shape, self.paint, self.look / 2)
 
 
 class ErrorMeter:
@@ -61,9 +69,11 @@ class ErrorMeter:
             (vertex_areas * ~on_sharp_edge)[used], full.areas[middles] * sharp_corners[middles] / 3
         ]
 
+        weights = _OFF_CENTRE[middles % 3]
+
         def at_probes(rows: Array) -> Array:
-            inside = rows.reshape(len(full), 3, -1)[middles]
-            return np.concatenate([rows[corners], (inside[:, 0] + inside[:, 1] + inside[:, 2]) / 3])
+            inside = rows.reshape(len(full), 3, -1)[middles].astype(np.float32, copy=False)
+            return np.concatenate([rows[corners], (weights[:, None] @ inside)[:, 0]], dtype=np.float32)
 
         self._probes = at_probes(full.points.reshape(-1, 3))
         self._strewn = _strewn(full)  # these count for the shape alone
@@ -88,8 +98,8 @@ class ErrorMeter:
             weights, away = closest(level, nearest, points)
             shape = max(_VERTEX_MARGIN * away[:count].max(), _INNER_MARGIN * max(away[count:].max(), own.max()))
             nearest, weights, away = nearest[:count], weights[:count], away[:count]
-            look = self._look(level, rows, factors, nearest, weights, away) if same_look else 0.0
-            errors.append(Error(float(shape), look))
+            looks = self._look(level, rows, factors, nearest, weights, away) if same_look else (0.0, 0.0)
+            errors.append(Error(float(shape), *looks))
             if count > _FEW_PROBES and not errors[1:]:
                 rows, factors = _thinned(away, level.size)
         return errors
@@ -108,9 +118,9 @@ class ErrorMeter:
 
     def _look(
         self, level: Triangles, probes: Array, factors: Array, nearest: Array, weights: Array, away: Array
-    ) -> float:
-        """By these of our probes, each of which stands for its area times its factor."""
-        wrong_areas, slide = np.zeros(len(nearest)), 0.0
+    ) -> tuple[float, float]:
+        """The errors of look and of paint. Each of these probes stands for its area times its factor."""
+        wrong_areas, wrong_paint, slide = np.zeros(len(nearest)), np.zeros(len(nearest)), 0.0
         # Where the nearest point faces the other way, it is on the back of a thin shell or on a part that touches.
         tilts = _angles(self._facing[probes], level.area_vectors[nearest])
         factors = factors * (tilts < math.pi / 2)
@@ -131,10 +141,16 @@ class ErrorMeter:
             else:
                 change = np.abs(ours - theirs).max(axis=1)
                 change = change > 0.01 if channel.kind is Kind.LABEL else change.clip(max=1)
+                np.maximum(wrong_paint, areas * (change - _UNSEEN), out=wrong_paint)
             wrong_areas = np.maximum(wrong_areas, areas * (change - _UNSEEN))
-        by_triangle = np.bincount(nearest, wrong_areas, len(level))
-        typical = dot(by_triangle, level.areas) / max(level.area, 1e-300)
-        return max(slide, 1.5 * math.sqrt(typical), 0.75 * math.sqrt(by_triangle.max()))
+        return max(slide, _side(level, nearest, wrong_areas)), _side(level, nearest, wrong_paint)
+
+
+def _side(level: Triangles, nearest: Array, wrong_areas: Array) -> float:
+    """The side of a square that holds what is wrong within one triangle of the level."""
+    by_triangle = np.bincount(nearest, wrong_areas, len(level))
+    typical = dot(by_triangle, level.areas) / max(level.area, 1e-300)
+    return max(1.5 * math.sqrt(typical), 0.75 * math.sqrt(by_triangle.max()))
 
 
 def _thinned(away: Array, size: float) -> tuple[Array, Array]:

@@ -33,16 +33,13 @@ _WORTH_RAYS = 500
 _LIGHT = 20_000
 # The measured error is about this many times meshoptimizer's estimate.
 _OVER_ESTIMATE = 2.0
-# A render's limit is well under a pixel, and its filter averages out changes of shading that are twice as wide.
-_LOOK_IN_RENDERS = 0.5
 
 
 @dataclass
 class Step:
     triangles: int  # 0 if the mesh cannot be made this simple
     estimate: float = 0.0
-    shape: float | None = None  # the two parts of its error, once they are measured
-    look: float = 0.0
+    errors: list[float] | None = None  # once it is measured: the largest, and that in renders
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +75,7 @@ class Ladder:
         numbers = list(takewhile(self._exists, range(2, 64, 2)))
         self._measure(numbers)
         self._save()
-        return [Level(number, self._mesh(number), self._error(number, 1)) for number in numbers]
+        return [Level(number, self._mesh(number), self._error(number, in_renders=False)) for number in numbers]
 
     def coarsest_within(self, limit: float) -> Level | None:
         """A step whose error is within the limit, while that of the next is unlikely to be. None for the full mesh."""
@@ -138,14 +135,15 @@ class Ladder:
         """What the error is likely to be. It must not depend on what was measured before, or results would vary."""
         return _OVER_ESTIMATE * self._steps[number].estimate
 
-    def _error(self, number: int, look: float = _LOOK_IN_RENDERS) -> float:
+    def _error(self, number: int, in_renders: bool = True) -> float:
         self._measure([number])
-        return max(cast(float, self._steps[number].shape), look * self._steps[number].look)
+        largest, rendered = cast(list[float], self._steps[number].errors)
+        return rendered if in_renders else largest
 
     def _measure(self, numbers: list[int]) -> None:
-        if due := [number for number in numbers if self._steps[number].shape is None]:
+        if due := [number for number in numbers if self._steps[number].errors is None]:
             for number, error in zip(due, self._meter.measure([self._mesh(number) for number in due]), strict=True):
-                self._steps[number].shape, self._steps[number].look = error.shape, error.look
+                self._steps[number].errors = [error.largest, error.in_renders]
 
     def _mesh(self, number: int) -> Triangles:
         if not number:

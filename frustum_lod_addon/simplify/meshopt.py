@@ -23,6 +23,8 @@ _MOST_CANDIDATES = 8
 _WEIGHTS = {Kind.DIRECTION: 0.1, Kind.SHADE: 1.0, Kind.LABEL: 0.0}
 # A result with this many times the triangles that were asked for is taken to be held up by seams.
 _STUCK = 1.5
+# Earlier versions give up all seams or none, so they may leave this share of the triangles too many.
+_STUCK_SHARE = 0.25
 
 
 def load(folders: Iterable[Path]) -> ctypes.CDLL | None:
@@ -62,7 +64,8 @@ def collapse(
     """A mesh of about `target` triangles, and the library's estimate of its error, which is too low to rely on."""
     found = channels.of(mesh)
     result, estimate = _collapse(library, mesh, found, target, keeps_borders)
-    if len(result) > _STUCK * target and any(mesh.attributes[each.name].domain != "POINT" for each in found):
+    stuck = _STUCK * target if _weighs_seams(library) else target + _STUCK_SHARE * len(mesh)
+    if len(result) > stuck and any(mesh.attributes[each.name].domain != "POINT" for each in found):
         # Seams and sharp edges are given up. The measured error says what that costs.
         on_points = [each for each in found if mesh.attributes[each.name].domain == "POINT"]
         result, estimate = _collapse(library, mesh, on_points, target, keeps_borders)

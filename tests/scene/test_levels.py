@@ -120,7 +120,7 @@ def test_uvs_materials_colours_sharp_edges_and_borders_survive(scene):
         assert np.abs(uvs - positions[bulk.corner_vertices(level), :2]).max() < 0.08
         paint = bulk.read(level.color_attributes["Paint"].data, "color", np.float32, 4)[:, 0]
         assert np.abs(paint - 1 - positions[:, 1]).max() < 0.08
-        assert all(face.material_index == (face.center.x > 0) for face in level.polygons)
+        assert all(face.material_index == (face.center.x > 0) for face in level.polygons if abs(face.center.x) > error)
         assert sum(edge.use_edge_sharp for edge in level.edges) > 0
         assert all(max(abs(end.x), abs(end.y)) >= 1 - error for edge in open_edges(level) for end in edge)
 

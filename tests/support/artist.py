@@ -92,8 +92,11 @@ class Artist:
         area = next(area for area in window.screen.areas if area.type == "VIEW_3D")
         if name in ("undo", "redo"):
             return getattr(self, name)(number)
+        # Without a window on screen, Blender 4.3 crashes on a transform in a viewport.
+        is_unsafe = name in ("grab", "rotate", "edit_mesh") and bpy.app.version < (4, 5)
+        view = {} if is_unsafe else {"area": area, "region": area.regions[-1]}
         try:
-            with bpy.context.temp_override(window=window, area=area, region=area.regions[-1]):
+            with bpy.context.temp_override(window=window, **view):
                 result = getattr(self, name)(number)
         except RuntimeError as error:
             result = str(error)
