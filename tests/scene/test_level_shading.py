@@ -14,6 +14,8 @@ def wall(name="Wall", location=(0, 10, 0)):
     """Flat, so that only its shading can keep its triangles."""
     mesh = build.primitive("grid", x_segments=64, y_segments=64, size=1)
     mesh.materials.append(build.material())
+    # Sampled as a lamp, a level would give other noise.
+    mesh.materials[0].cycles.emission_sampling = "NONE"
     obj = build.add(name, mesh, location)
     obj.rotation_euler.x = np.pi / 2
     return obj
