@@ -74,16 +74,21 @@ def shared_mesh(count, path):
     return took
 
 
+def restoring_once(scene):
+    took = seconds(lambda: api.restore(scene))
+    live.start(scene)
+    return took
+
+
 def distinct_meshes(count, path):
     """As CAD and BIM have them. Returns the seconds of Save and of Restore."""
     scene = field.scene_of(count, distinct=True)
     plain = seconds(lambda: bpy.ops.wm.save_as_mainfile(filepath=path, copy=True))
     live.start(scene)
     figure(f"{count:,} distinct meshes: one update", after_a_turn(scene, update, 11) * 1000, "ms")
-    saving = seconds(lambda: bpy.ops.wm.save_as_mainfile(filepath=path, copy=True))
-    restoring = seconds(lambda: api.restore(scene))
+    saving = median(lambda: bpy.ops.wm.save_as_mainfile(filepath=path, copy=True), 3)
+    restoring = statistics.median(restoring_once(scene) for _ in range(3))
     figure("  Save", saving, f"s; with Live off {plain:.2f} s; Restore {restoring:.2f} s")
-    live.start(scene)
     selecting = seconds(lambda: bpy.ops.object.select_pattern(pattern="Object 000000") and update(scene))
     figure("  a selecting operator, with its pause", selecting, "s")
     return saving, restoring

@@ -86,7 +86,7 @@ def suspend(blend: str) -> Callable[[], None]:
     def resume() -> None:
         for step in steps:
             step()
-        refresh()
+        _apply_each(state.applied_scenes())
 
     return resume
 
@@ -99,8 +99,13 @@ def _decide(view_layer: ViewLayer, inventory: Inventory) -> tuple[CameraContext,
 
 
 def apply_again(scenes: list[Scene]) -> None:
-    """Update scenes that were applied. One that no longer can be, as without a camera, is left as it is."""
+    """Read afresh, and update scenes that were applied."""
     state.objects_changed()
+    _apply_each(scenes)
+
+
+def _apply_each(scenes: list[Scene]) -> None:
+    """A scene that no longer can be applied, as without a camera, is left as it is."""
     for scene in scenes:
         with suppress(InputError):
             apply(scene)

@@ -49,7 +49,7 @@ class ObjectTable:
         with_modifier = ownership.objects_in(self.objects_where(self.scatters))
         self.culls_itself = self.among([obj.session_uid for obj in with_modifier])
         self._order: Array | None = None  # where each row is in the view layer, if not in the same place
-        self._ordered_among = -1  # how many objects the view layer had then, since our instancers come and go
+        self._listed: int | None = None  # how many objects the view layer has, with our instancers
 
     @cached_property
     def mesh_users(self) -> Array:
@@ -114,24 +114,28 @@ class ObjectTable:
 
     def read(self, view_layer: ViewLayer, name: str, dtype: Any, *shape: int) -> Array:
         """One property of every row."""
-        values = bulk.read(view_layer.objects, name, dtype, *shape)
-        order = self._order_among(view_layer, len(values))
-        return values if order is None else values.take(order, axis=0)
+        values = np.empty((self._count_listed(view_layer), *shape), dtype)
+        view_layer.objects.foreach_get(name, values.ravel())
+        return values if self._order is None else values.take(self._order, axis=0)
 
     def names(self, view_layer: ViewLayer) -> list[str]:
+        self._count_listed(view_layer)
         names = view_layer.objects.keys()
-        order = self._order_among(view_layer, len(names))
-        return names if order is None else np.array(names, object)[order].tolist()
+        return names if self._order is None else np.array(names, object)[self._order].tolist()
 
-    def _order_among(self, view_layer: ViewLayer, count: int) -> Array | None:
-        if count != self._ordered_among:
+    def forget_order(self) -> None:
+        """Call it when objects may have come or gone. Counting them at each read would walk the whole view layer."""
+        self._listed = None
+
+    def _count_listed(self, view_layer: ViewLayer) -> int:
+        if self._listed is None:
             present = bulk.uids(view_layer.objects)
-            self._ordered_among, self._order = count, None
+            self._listed, self._order = len(present), None
             if not np.array_equal(present, self.uids):
                 rows = self.rows_of(present)
                 self._order = np.zeros(len(self.uids), np.int64)
                 self._order[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-        return self._order
+        return self._listed
 
 
 def carried(values: Array, stay: Array, added: int, fill: Any) -> Array:

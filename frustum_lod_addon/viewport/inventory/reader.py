@@ -105,6 +105,9 @@ class Inventory:
         """Take down what the depsgraph reports. Returns False if our own writes caused it."""
         if not self._muted and self.key == key_of(depsgraph.view_layer):
             self._changes.note(depsgraph, new_frame)
+        relinked = depsgraph.id_type_updated("COLLECTION") or depsgraph.id_type_updated("SCENE")
+        if not self._changes.everything and (relinked or self._changes.unreported):
+            self.table.forget_order()
         return not self._muted
 
     def note_objects_changed(self) -> None:
