@@ -20,6 +20,7 @@ _FEWEST_PIXELS = 16  # across a part
 # A few pixels change wherever two surfaces cross.
 _MOST_SWAPPED = 6
 _PARALLEL = 0.95
+_CLEARANCE = 0.002  # of its reach, by which a ray leaves its own surface
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,12 @@ def ceilings(
     found: dict[Simplified, float] = {}
     with closing(Scratch()) as scratch:
         probing, tried = _Probing(scratch), set()
+        largest: dict[Simplified, float] = {}
         for parts, scales in seen:
+            for part in _large(parts, scales, meshes).tolist():
+                each = meshes[parts.rows[part]]
+                pixels = min(scales[part], 2 * width * parts.stretches[part] / parts.boxes.radii[part])
+                largest[each] = max(largest.get(each, 0), pixels)
             for small, large in _overlapping(parts, scales, meshes):
                 upper, lower = meshes[parts.rows[small]], meshes[parts.rows[large]]
                 matrix = np.linalg.solve(parts.matrices[large], parts.matrices[small])
@@ -48,15 +54,23 @@ def ceilings(
                 if (gap := probing.swapped(upper, lower, matrix, stretch, pixels)) is not None:
                     for each, ceiling in ((upper, gap / 2 / stretch), (lower, gap / 2)):
                         found[each] = min(found.get(each, np.inf), ceiling)
+        for each, pixels in largest.items():
+            if each.error and (gap := probing.sunk(each, pixels)) is not None:
+                found[each] = min(found.get(each, np.inf), gap / 2)
     return found
+
+
+def _large(parts: Parts, scales: Array, meshes: Mapping[int, Simplified]) -> Array:
+    """The parts that are large enough to show layers, the largest first."""
+    with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
+        pixels = 2 * parts.boxes.radii * scales / parts.stretches
+        usable = (pixels >= _FEWEST_PIXELS) & np.isin(parts.rows, list(meshes)) & (np.linalg.det(parts.matrices) != 0)
+    return np.flatnonzero(usable)[np.argsort(-pixels[usable], kind="stable")]
 
 
 def _overlapping(parts: Parts, scales: Array, meshes: Mapping[int, Simplified]) -> Iterator[tuple[int, int]]:
     """The largest pairs of parts whose boxes meet, of which at least one has a level. The smaller comes first."""
-    with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
-        pixels = 2 * parts.boxes.radii * scales / parts.stretches
-        usable = (pixels >= _FEWEST_PIXELS) & np.isin(parts.rows, list(meshes)) & (np.linalg.det(parts.matrices) != 0)
-    order = np.flatnonzero(usable)[np.argsort(-pixels[usable], kind="stable")]
+    order = _large(parts, scales, meshes)
     room = np.array([meshes[row].error for row in parts.rows[order].tolist()]) * parts.stretches[order]
     lows, highs = parts.boxes[order].extents()
     lows, highs, count = lows - room[:, None], highs + room[:, None], 0
@@ -77,7 +91,7 @@ class _Probing:
         self, first: Simplified, second: Simplified, matrix: Array, stretch: float, pixels: float
     ) -> float | None:
         """The gap between the full meshes, where the levels have swapped places. All in the second's units."""
-        points, normals, area = self._probes(first.level)
+        points, normals, _, area = self._probes(first.level)
         inverse, reach = np.linalg.inv(matrix), 2 * (first.error * stretch + second.error)
         points, normals = transform(matrix, points), normalised(normals @ inverse[:3, :3])
         fewest = _MOST_SWAPPED * _PROBES / max(area * (stretch * pixels) ** 2, 1e-30)
@@ -92,6 +106,31 @@ class _Probing:
         gaps = self._heights(second.full, points, normals, reach) - own * stretch
         swapped = gaps * level_gaps[close] < 0
         return float(np.quantile(np.abs(gaps[swapped]), 0.25)) if swapped.sum() > fewest and _are_layers(gaps) else None
+
+    def sunk(self, mesh: Simplified, pixels: float) -> float | None:
+        """The gap under the top layer of one mesh, where the level has buried that layer."""
+        points, normals, corners, area = self._probes(mesh.level)
+        reach, fewest = 4 * mesh.error, _MOST_SWAPPED * _PROBES / max(area * pixels**2, 1e-30)
+        buried = np.isfinite(self._next_layer(mesh.level, points, normals, reach))
+        if buried.sum() <= fewest:
+            return None
+        # A level keeps vertices of the full mesh, so its corners tell which layer a triangle is of.
+        corners, normals = corners[buried].reshape(-1, 3), normals[buried].repeat(3, axis=0)
+        above, below = (self._next_layer(mesh.full, corners, normals, way).reshape(-1, 3) for way in (reach, -reach))
+        was_on_top = np.isnan(above).all(axis=1) & (np.isfinite(below).sum(axis=1) > 1)
+        return float(np.nanquantile(below[was_on_top], 0.25)) if was_on_top.sum() > fewest else None
+
+    def _next_layer(self, mesh: Mesh, points: Array, normals: Array, reach: float) -> Array:
+        """How far along each normal the next surface lies that faces the same way. A negative `reach` looks down."""
+        cast, found = self._tree(mesh).ray_cast, np.full(len(points), np.nan)
+        starts, ways = points + normals * reach * _CLEARANCE, normals * np.sign(reach)
+        for number, (start, way, normal) in enumerate(
+            zip(starts.tolist(), ways.tolist(), normals.tolist(), strict=True)
+        ):
+            _, facing, _, distance = cast(start, way, abs(reach))
+            if facing and facing.dot(normal) > _PARALLEL:
+                found[number] = distance + abs(reach) * _CLEARANCE
+        return found
 
     def _heights(self, mesh: Mesh, points: Array, normals: Array, reach: float) -> Array:
         """How far along each normal the mesh lies, facing the same way. NaN where it does not within reach."""
@@ -113,11 +152,11 @@ def _are_layers(gaps: Array) -> bool:
     return max((gaps > 0).sum(), (gaps < 0).sum()) > 0.8 * np.isfinite(gaps).sum()
 
 
-def _probes(mesh: Mesh) -> tuple[Array, Array, float]:
-    """Points evenly over the surface, their normals, and its area."""
+def _probes(mesh: Mesh) -> tuple[Array, Array, Array, float]:
+    """Points evenly over the surface, their normals, the corners of their triangles, and its area."""
     arrays = conversion.to_arrays(mesh, (), with_shading=False)
     totals = np.nan_to_num(arrays.areas).cumsum()
     triangles = np.searchsorted(totals, (np.arange(_PROBES) + 0.5) / _PROBES * totals[-1])
     weights = np.random.default_rng(0).dirichlet([1, 1, 1], _PROBES)
     points = np.einsum("nk,nkd->nd", weights, arrays.points[triangles])
-    return points, normalised(arrays.area_vectors[triangles]), float(totals[-1])
+    return points, normalised(arrays.area_vectors[triangles]), arrays.points[triangles], float(totals[-1])

@@ -1,6 +1,7 @@
 """The objects of a bake, grouped by the mesh that they show."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from bpy.types import Mesh, Object
 from ..blender import bulk, marks
 from ..blender.shading import Needs
 from ..core.arrays import Array
-from ..levels import eligibility
+from ..levels import conversion, eligibility
 from ..levels.reasons import Reason
 from .shots import Shot, is_modified
 from .study import Study
@@ -25,6 +26,10 @@ class Group:
     keeps_full: bool = False
     needs: Needs = field(default_factory=Needs)
     opacities: tuple[float, ...] = ()
+
+    @cached_property
+    def area(self) -> float:
+        return conversion.area_of(self.mesh)
 
 
 class MeshGroups:

@@ -39,7 +39,7 @@ def choose(study: Study, groups: MeshGroups, progress: Progress) -> list[list[Ch
     """For each group and chunk: the level, or None for the full mesh."""
     shots = [(shot, groups.removed_from(shot)) for shot in study.shots]
     limits = {
-        index: [_error_allowed(group, shot, removed, study.settings) for shot, removed in shots]
+        index: [_limit(study, group, shot, removed) for shot, removed in shots]
         for index, group in enumerate(groups.groups)
     }
     ceilings = np.full((len(limits), len(shots)), np.inf)
@@ -88,8 +88,8 @@ def _choose(
         def prepare(index: int) -> Callable[[], list[Level | None]]:
             group = groups.groups[index]
             source = workers.source(group.mesh, group.needs, group.opacities)
-            area = conversion.area_of(group.mesh) if group.needs.radiant else None
-            return lambda: _from_ladder(workers.ladder(source), limits[index], area)
+            area = group.area if group.needs.radiant else None
+            return lambda: from_ladder(workers.ladder(source), limits[index], area)
 
         total = len(due) + len(tiled)
         for done, (index, found) in enumerate(filter(None, workers.run(due, prepare)), 1):
@@ -117,19 +117,24 @@ def _errors_by_tile(study: Study, group: Group) -> Array | None:
         return None
     scales = np.array([np.max([shot.tile_scales[row] for row in group.rows], axis=0) for shot in study.shots])
     is_uneven = (np.median(scales, axis=1) < scales.max(axis=1) / _UNEVEN).any()
-    return study.settings.render_pixel_error / scales.clip(min=1e-12) if is_uneven else None
+    if not is_uneven:
+        return None
+    return levels.allowed_in_render(study.settings.render_pixel_error, scales, group.area / scales.shape[1])
 
 
-def _error_allowed(group: Group, shot: Shot, removed: Array, settings: Any) -> float:
-    """In the mesh's own units, for all the group's objects on every frame. 0 if it gets no level."""
-    rows = np.array(group.rows)[~removed[group.rows]]
-    if group.keeps_full or not len(rows):
-        return 0.0
-    scale = float(max(shot.scales[rows].max(), shot.direct_scales[rows].max() if group.needs.radiant else 0))
-    return settings.render_pixel_error / max(scale, 1e-12)
+def _limit(study: Study, group: Group, shot: Shot, removed: Array) -> float:
+    """0 if the group gets no level."""
+    rows = [row for row in group.rows if not removed[row]]
+    return error_allowed(study, shot, rows, group.needs.radiant, group.area) if rows and not group.keeps_full else 0.0
 
 
-def _from_ladder(ladder: Ladder, limits: list[float], area: float | None) -> list[Level | None]:
+def error_allowed(study: Study, shot: Shot, rows: list[int], is_radiant: bool, area: float) -> float:
+    """In the mesh's own units, for all these objects on every frame."""
+    scale = max(shot.scales[rows].max(), shot.direct_scales[rows].max() if is_radiant else 0)
+    return float(levels.allowed_in_render(study.settings.render_pixel_error, scale, area))
+
+
+def from_ladder(ladder: Ladder, limits: list[float], area: float | None) -> list[Level | None]:
     """With an `area`, a level must keep that."""
     found = []
     for limit in limits:

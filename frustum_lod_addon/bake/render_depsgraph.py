@@ -1,7 +1,8 @@
 """Step through a shot as a render does. Only a render engine is given the render's depsgraph."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import bpy
@@ -60,3 +61,12 @@ def shutter(scene: Scene) -> list[float]:
         return []
     opening = {"START": 0, "CENTER": -0.5, "END": -1}[render.motion_blur_position]
     return [render.motion_blur_shutter * (opening + step / (_SHUTTER_STEPS - 1)) for step in range(_SHUTTER_STEPS)]
+
+
+@contextmanager
+def time_kept(scene: Scene) -> Iterator[None]:
+    """Return to the present frame and camera after this block."""
+    frame, subframe, camera = scene.frame_current, scene.frame_subframe, scene.camera
+    yield
+    scene.camera = camera
+    scene.frame_set(frame, subframe=subframe)

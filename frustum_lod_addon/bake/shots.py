@@ -91,13 +91,11 @@ class ShotReader:
                         self._note_results(modified, depsgraph)
                         self._note_sizes(shot, sizes, eye, depsgraph, frame + offset)
 
-        frame, subframe, active = scene.frame_current, scene.frame_subframe, scene.camera
-        scene.frame_set(self.shots[0].frames[0])
-        camera.from_scene(scene, bpy.context.evaluated_depsgraph_get())
-        with self._poses.without_subdivision():
-            render_depsgraph.each_view_layer(scene, look)
-        scene.camera = active
-        scene.frame_set(frame, subframe=subframe)
+        with render_depsgraph.time_kept(scene):
+            scene.frame_set(self.shots[0].frames[0])
+            camera.from_scene(scene, bpy.context.evaluated_depsgraph_get())
+            with self._poses.without_subdivision():
+                render_depsgraph.each_view_layer(scene, look)
 
     def _size_reader(self, depsgraph: Depsgraph) -> SizeReader:
         """Counts the triangles and cuts the tiles first."""

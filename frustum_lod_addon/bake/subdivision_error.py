@@ -28,7 +28,8 @@ def of_subdivision(cage: Mesh, modifier: Any, top: int, scratch: Scratch, tools:
     first = _distance(_triangles(cage), _evaluated(holder, scratch), tools)
     scratch.clear()
     to_limit = first if modifier.use_limit_surface else first * _CONVERGENCE / (_CONVERGENCE - 1)
-    return to_limit / _CONVERGENCE ** np.arange(top)
+    # The level that renders is itself short of the limit surface.
+    return to_limit * (_CONVERGENCE ** -np.arange(top) - _CONVERGENCE**-top)
 
 
 def of_multires(obj: Any, modifier: Any, top: int, scratch: Scratch, tools: Tools) -> Array:

@@ -21,18 +21,13 @@ _WORTH_IT = 0.8
 def make(workers: Workers, group: Group, tiles: Tiles, limits: Array, progress: Progress) -> list[Mesh | None]:
     """A level for each chunk, or None for the full mesh. `limits` has the error of each chunk and tile."""
     full = conversion.to_arrays(group.mesh, group.needs.attributes_of(group.mesh))
-    count, layout = (
-        len(full),
-        [(name, each.domain, each.data_type, each.is_read) for name, each in full.attributes.items()],
-    )
+    count = len(full)
     pieces: dict[int, list[Triangles]] = {}
 
     def prepare(number: int) -> Callable[[], list[Triangles]]:
         def work() -> list[Triangles]:
             tile = tiles.cut(full, number)
-            arrays = {name: each.values for name, each in tile.attributes.items()}
-            arrays |= {"position": tile.positions, ".corner_vert": tile.indices}
-            ladder = workers.ladder(Source(arrays, ("tile", layout), group.opacities, lambda: tile, is_tile=True))
+            ladder = workers.ladder(Source.of(tile, group.opacities, is_tile=True))
             found = [ladder.coarsest_within(limit) if limit else None for limit in limits[:, number].tolist()]
             # A copy leaves behind what was computed to measure it.
             return [replace(level.mesh if level else tile) for level in found]

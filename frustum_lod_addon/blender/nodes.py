@@ -10,8 +10,6 @@ from bpy.types import NodeTree, Object
 
 from . import marks
 
-# By data type.
-
 
 def find(role: str) -> Any:
     """Our local group for a job. Users can rename groups, so the name does not identify it."""

@@ -53,3 +53,9 @@ def extent(points: Array) -> Array:
 
 def normalised(vectors: Array) -> Array:
     return vectors / np.maximum(lengths(vectors), 1e-30)[..., None]
+
+
+def weighted_quantile(values: Array, weights: Array, share: float) -> float:
+    order = np.argsort(values)
+    totals = weights[order].cumsum()
+    return float(values[order[min(int(np.searchsorted(totals, share * totals[-1])), len(order) - 1)]])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .arrays import Array
 
@@ -11,6 +12,8 @@ UNTAGGED = -2
 
 # Going coarser needs this much room, so that a size near a limit does not flicker.
 SLACK = 0.9
+# The side of a square with a surface's area, in pixels, from which it counts as large.
+_LARGE = 64
 
 
 def by_size(pixels: Array, thresholds: Iterable[float], previous: Array) -> Array:
@@ -32,6 +35,15 @@ def in_pixels(errors: Array, scales: Array) -> Array:
 def coarsest_within(errors: Array, limit: float) -> Array:
     """The coarsest level within the limit. `errors` is in pixels, with a column for each level from 1."""
     return (errors <= limit) @ np.ones(errors.shape[1], np.int64)
+
+
+def allowed_in_render(pixel_error: float, scales: ArrayLike, area: float) -> Array:
+    """The error that a surface of this area may have, in its own units, at these pixels per unit.
+
+    An error shows along outlines. A large surface has little outline for its area, so it may have twice as much.
+    """
+    scales = np.clip(scales, 1e-12, 1e12)
+    return pixel_error / scales * np.sqrt(scales * np.sqrt(np.nan_to_num(area)) / _LARGE).clip(1, 2)
 
 
 def by_error(errors: Array, limit: float, previous: Array) -> Array:

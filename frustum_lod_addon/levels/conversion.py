@@ -59,9 +59,14 @@ def defining(mesh: Mesh, names: Iterable[str]) -> tuple[dict[str, Array], Any]:
 def fill(mesh: Mesh, positions: Array, indices: Array) -> None:
     """Give an empty mesh these triangles, and no edges yet."""
     mesh.vertices.add(len(positions))
+    attributes.write(mesh, "position", "FLOAT_VECTOR", positions)
+    add_triangles(mesh, indices)
+
+
+def add_triangles(mesh: Mesh, indices: Array) -> None:
+    """For a mesh that has only vertices."""
     mesh.loops.add(indices.size)
     mesh.polygons.add(len(indices))
-    attributes.write(mesh, "position", "FLOAT_VECTOR", positions)
     attributes.write(mesh, ".corner_vert", "INT", indices, "CORNER")
     mesh.polygons.foreach_set("loop_start", np.arange(0, indices.size, 3, dtype=np.int32))
 

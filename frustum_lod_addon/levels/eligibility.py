@@ -14,6 +14,9 @@ from . import chains, conversion, fingerprint
 from .chains import Chain
 from .reasons import Reason
 
+# These move each vertex by its own place and weights alone.
+_BY_VERTEX = {"ARMATURE", "LATTICE"}
+
 
 def of_object(obj: Object, in_bake: bool = False) -> Reason | None:
     """The rules that hold wherever levels are used: one chain must stand for the object on every frame."""
@@ -143,6 +146,20 @@ def for_less_subdivision(obj: Object, modifier: Any, needs: Needs) -> Reason | N
             Reason.EMITS_INSTANCES: obj.particle_systems or obj.instance_type != "NONE",
             Reason.ANIMATED_MODIFIER: any(curve.data_path.startswith(path) for curve in versions.curves_of(obj)),
             Reason.ADAPTIVE_SUBDIVISION: any(getattr(owner, "use_adaptive_subdivision", False) for owner in owners),
+        }
+    )
+
+
+def for_posed_levels(obj: Object, needs: Needs) -> Reason | None:
+    """Whether a bake may drop vertices from a mesh that deforms. The rest must then move as they did."""
+    return of_shading(bulk.mesh_of(obj), needs) or _first(
+        {
+            Reason.EMITS_INSTANCES: obj.particle_systems or obj.instance_type != "NONE",
+            Reason.ANIMATED_MESH: bulk.mesh_of(obj).animation_data,
+            Reason.DEFORMING_MODIFIER: any(each.show_render and each.type not in _BY_VERTEX for each in obj.modifiers),
+            Reason.ANIMATED_MODIFIER: any(
+                curve.data_path.startswith("modifiers[") for curve in versions.curves_of(obj)
+            ),
         }
     )
 

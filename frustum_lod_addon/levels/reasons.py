@@ -45,6 +45,8 @@ class Reason(Enum):
     CHANGES_OVER_TIME = "its modifiers give another mesh on some frames"
     ADAPTIVE_SUBDIVISION = "it has adaptive subdivision"
     NO_TILES = "it is huge, and only meshoptimizer can make it coarser in places"
+    NO_POSED_LEVELS = "it deforms, and only meshoptimizer can make such a mesh lighter"
+    POSES = "it deforms, and the picture needs its detail in some pose"
     SHARES_A_FULL_MESH = "it shares its mesh with one that keeps it"
 
     # In a scatter

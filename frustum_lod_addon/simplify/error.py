@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import Array, lengths
+from ..core.arrays import Array, lengths, weighted_quantile
 from . import channels
 from .channels import Kind
 from .tools import Tools
@@ -133,7 +133,7 @@ class ErrorMeter:
                 slid = lengths(ours - theirs) / (self._densities[channel.name][probes] + 1e-5 / self._full.size)
                 # Farther than a triangle is wide, it has not slid but is another part of the texture.
                 wrong = slid > np.maximum(np.sqrt(2 * level.areas[nearest]) / 2, 3 * away)
-                slide = max(slide, _quantile(np.where(wrong, 0, slid), areas, _SLIDE_QUANTILE))
+                slide = max(slide, weighted_quantile(np.where(wrong, 0, slid), areas, _SLIDE_QUANTILE))
                 change = _WRONG_TEXTURE * wrong
             elif channel.kind is Kind.DIRECTION:
                 turned, tilted = _angles(ours, theirs), np.bincount(nearest, tilts) / np.bincount(nearest).clip(min=1)
@@ -197,9 +197,3 @@ def closest(mesh: Triangles, triangles: Array, points: Array) -> tuple[Array, Ar
 def _angles(first: Array, second: Array) -> Array:
     cosines = np.einsum("nd,nd->n", first, second) / np.maximum(lengths(first) * lengths(second), 1e-30)
     return np.arccos(cosines.clip(-1, 1))
-
-
-def _quantile(values: Array, weights: Array, share: float) -> float:
-    order = np.argsort(values)
-    totals = weights[order].cumsum()
-    return float(values[order[min(int(np.searchsorted(totals, share * totals[-1])), len(order) - 1)]])

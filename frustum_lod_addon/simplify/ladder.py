@@ -59,6 +59,14 @@ class Source:
     read: Callable[[], Triangles]
     is_tile: bool = False  # then its borders stay as they are, which only meshoptimizer can do
 
+    @classmethod
+    def of(cls, mesh: Triangles, opacities: tuple[float, ...], is_tile: bool = False) -> "Source":
+        """For triangles that have been read already."""
+        arrays = {name: each.values for name, each in mesh.attributes.items()}
+        layout = [(name, each.domain, each.data_type, each.is_read) for name, each in mesh.attributes.items()]
+        arrays |= {"position": mesh.positions, ".corner_vert": mesh.indices}
+        return cls(arrays, ("tile" if is_tile else "whole", layout), opacities, lambda: mesh, is_tile)
+
 
 class Ladder:
     def __init__(self, source: Source, tools: Tools, library: ctypes.CDLL | None, results: Cache) -> None:

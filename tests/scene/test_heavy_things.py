@@ -151,3 +151,56 @@ def test_the_source_of_particles_gets_a_level(scene, tmp_path, kind):
     build.sun()
     assert bake_and_compare(scene, tmp_path)["psnr"] > 45
     assert triangles("Far") < 1300
+
+
+def limb(name, y, frames, kind="rig"):
+    """A straight tube with stripes, which bends at one place and swells at another on these frames of 1 to 9."""
+    angles, heights = np.meshgrid(np.linspace(0, math.tau, 48, endpoint=False), np.linspace(-2, 2, 81))
+    points = np.c_[0.3 * np.cos(angles.ravel()), 0.3 * np.sin(angles.ravel()), heights.ravel()]
+    faces = [(n, n + 1 - 48 * (n % 48 == 47), n + 49 - 48 * (n % 48 == 47), n + 48) for n in range(48 * 80)]
+    mesh = build.mesh(points.tolist(), faces=faces)
+    mesh.shade_smooth()
+    obj = build.add(name, mesh, (0, y, 0))
+    for colour in ((1, 0, 0), (0, 0, 1)):
+        mesh.materials.append(build.material(colour, glow=False))
+    mesh.polygons.foreach_set("material_index", [n // 48 > 70 for n in range(len(faces))])
+    amounts = {frame: float(frame in frames) for frame in range(1, 10)}
+    if kind == "keys":
+        obj.shape_key_add()
+        key = obj.shape_key_add()
+        key.data.foreach_set("co", (points * (1 + np.exp(-8 * points[:, 2:] ** 2) * (3, 3, 0))).ravel())
+        build.animate(key, "value", amounts)
+        return obj
+    rig = build.add(f"{name} Rig", bpy.data.armatures.new("Rig"), obj.location)
+    bpy.context.view_layer.objects.active = rig
+    bpy.ops.object.mode_set(mode="EDIT")
+    rig.data.edit_bones.new("Bone").tail = (0, 0, 1)
+    bpy.ops.object.mode_set(mode="OBJECT")
+    obj.vertex_groups.new(name="Bone").add(np.flatnonzero(points[:, 2] > 0).tolist(), 1, "REPLACE")
+    obj.modifiers.new("Rig", "ARMATURE").object = rig
+    rig.pose.bones[0].rotation_mode = "XYZ"
+    build.animate(rig.pose.bones[0], "rotation_euler", {frame: (0, 0, each) for frame, each in amounts.items()})
+    return obj
+
+
+@pytest.mark.parametrize("kind", ["rig", "keys"])
+@pytest.mark.parametrize("bent", [(5,), (3,)])
+def test_a_mesh_that_deforms_gets_lighter_only_where_that_holds_in_every_pose(scene, tmp_path, kind, bent):
+    limb("Limb", 30, bent, kind)
+    build.sun((1.2, 0, 0.3))
+    scene.frame_set(bent[0])
+    summary = bake_and_compare(scene, tmp_path, range(1, 10))
+    assert summary["psnr"] > 45
+    if not meshoptimizer():
+        assert "meshoptimizer" in summary["full_detail"]["Limb"]
+        return
+    assert summary["files"][0]["triangles"] == {"full": 7680, "baked": triangles("Limb")}
+    assert triangles("Limb") <= 7680 / 4
+    assert len(bpy.data.meshes) == 1
+
+
+def test_remove_off_screen_empties_characters_too(scene, tmp_path):
+    character("Subdivided", -40), limb("Limb", -40, (1,))
+    scene.frustum_lod.remove_off_screen = True
+    assert bake_and_open(scene, tmp_path, range(1, 3))["files"][0]["triangles"]["baked"] == 0
+    assert triangles("Subdivided") == triangles("Limb") == 0

@@ -161,8 +161,9 @@ def test_a_long_shadow_keeps_the_detail_of_what_casts_it(scene, tmp_path, light)
     assert triangles("Rock") > 4 * triangles("Aside")
 
 
+@pytest.mark.parametrize("is_joined", [False, True])
 @pytest.mark.parametrize(("radius", "is_lighter"), [(1.001, False), (1.2, True)])
-def test_a_label_just_above_a_ball_does_not_sink_into_it(scene, tmp_path, radius, is_lighter):
+def test_a_label_just_above_a_ball_does_not_sink_into_it(scene, tmp_path, radius, is_lighter, is_joined):
     for name, size, colour in (("Ball", 1, (1, 1, 1)), ("Label", radius, (1, 0, 0))):
         mesh = build.primitive("uvsphere", u_segments=96, v_segments=48, radius=size)
         mesh.materials.append(build.material(colour, glow=False))
@@ -170,6 +171,10 @@ def test_a_label_just_above_a_ball_does_not_sink_into_it(scene, tmp_path, radius
         build.add(name, mesh, (0, 20, 0))
     for vertex in mesh.vertices:
         vertex.co *= 1 if abs(vertex.co.z) < 0.5 else 1.05
+    if is_joined:
+        both = [bpy.data.objects[name] for name in ("Ball", "Label")]
+        with bpy.context.temp_override(active_object=both[0], selected_editable_objects=both):
+            bpy.ops.object.join()
     build.sun((1.2, 0, 0.3))
     assert bake_and_compare(scene, tmp_path)["psnr"] > 45
-    assert (triangles("Ball") < 3000) == is_lighter
+    assert (triangles("Ball") < 3000 * (1 + is_joined)) == is_lighter

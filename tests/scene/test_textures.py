@@ -8,7 +8,7 @@ from mathutils import Matrix
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk, names, versions
 from frustum_lod_addon.core.difference import Difference
-from support import build
+from support import build, observe
 from support.shots import bake_and_compare, bake_and_open, by_two_seeds
 
 SIDE = 512
@@ -171,3 +171,80 @@ def test_every_tile_of_a_udim_gets_smaller(scene, tmp_path):
     assert summary["files"][0]["memory"]["textures"] == {"full": 2 * 4 * SIDE**2, "baked": 2 * 4 * 91**2}
     assert len(list((tmp_path / "moved" / "shot_textures").iterdir())) == 2
     assert summary["psnr"] > 43
+
+
+def grouped(node):
+    """Move the image into a group within a group, which takes its scale from outside. Returns the outer group node."""
+    tree, inner = node.id_data, None
+    for depth in range(2):
+        group = bpy.data.node_groups.new("Wrapper", "ShaderNodeTree")
+        group.interface.new_socket("Scale", in_out="INPUT", socket_type="NodeSocketFloat")
+        group.interface.new_socket("Color", in_out="OUTPUT", socket_type="NodeSocketColor")
+        new, link = group.nodes.new, group.links.new
+        scale = new("NodeGroupInput").outputs[0]
+        if depth:
+            last = new("ShaderNodeGroup")
+            last.node_tree = inner
+            link(scale, last.inputs[0])
+        else:
+            mapping, last = new("ShaderNodeMapping"), new("ShaderNodeTexImage")
+            last.image = node.image
+            link(new("ShaderNodeTexCoord").outputs["UV"], mapping.inputs["Vector"])
+            link(scale, mapping.inputs["Scale"])
+            link(mapping.outputs[0], last.inputs[0])
+        link(last.outputs[0], new("NodeGroupOutput").inputs[0])
+        inner = group
+    outer = tree.nodes.new("ShaderNodeGroup")
+    outer.node_tree, outer.inputs[0].default_value = inner, 4
+    tree.links.new(outer.outputs[0], node.outputs[0].links[0].to_socket)
+    tree.nodes.remove(node)
+    return outer
+
+
+def an_animated_scale(outer):
+    build.animate(outer.inputs[0], "default_value", {1: 4, 9: 0.1})
+
+
+@pytest.mark.parametrize(
+    ("change", "width"), [(None, 23), (an_animated_scale, SIDE), (lambda outer: a_bump(None, outer), SIDE)]
+)
+def test_images_are_followed_through_node_groups(scene, tmp_path, change, width):
+    outer = grouped(poster(painted(tmp_path))[1])
+    if change:
+        change(outer)
+    bake_and_open(scene, tmp_path)
+    assert widths() == [width]
+
+
+def test_a_small_part_with_few_texels_does_not_keep_a_whole_image(scene, tmp_path):
+    obj, _ = poster(painted(tmp_path))
+    handle = build.add("Handle", obj.data.copy(), (0, 15.9, 0))
+    handle.scale = [0.1] * 3
+    for corner in handle.data.uv_layers[0].data:
+        corner.uv *= 0.06
+    bake_and_open(scene, tmp_path)
+    assert widths() == [91]
+
+
+def test_the_bumps_that_a_normal_map_loses_still_spread_its_highlight(scene, tmp_path):
+    tilts = np.random.default_rng(0).normal(0, 0.15, (SIDE, SIDE, 2))
+    tilts[: SIDE // 2] = 0
+    normals = np.dstack([tilts, np.sqrt(1 - (tilts**2).sum(axis=2)), np.ones((SIDE, SIDE))])
+    image = bpy.data.images.new("Bumps", SIDE, SIDE, is_data=True)
+    image.pixels.foreach_set((normals / 2 + 0.5).astype(np.float32).ravel())
+    image.pack()
+    _, node = poster(image)
+    tree, normal_map = node.id_data, node.id_data.nodes.new("ShaderNodeNormalMap")
+    inputs = tree.nodes["Principled BSDF"].inputs
+    tree.links.remove(node.outputs[0].links[0])
+    tree.links.new(node.outputs[0], normal_map.inputs["Color"])
+    tree.links.new(normal_map.outputs[0], inputs["Normal"])
+    inputs["Emission Strength"].default_value, inputs["Base Color"].default_value = 0, (0.2, 0.2, 0.2, 1)
+    inputs["Metallic"].default_value, inputs["Roughness"].default_value = 1, 0.25
+    build.sun((np.pi / 2, 0, 0.3))
+    expected = observe.render(scene, samples=128)
+    bake_and_open(scene, tmp_path)
+    found = observe.render(bpy.context.scene, samples=128)
+    assert widths()[0] < SIDE / 4
+    for ours, theirs in zip(np.array_split(found, 2), np.array_split(expected, 2), strict=True):
+        assert ours[ours[..., 3] == 1, 0].mean() == pytest.approx(theirs[theirs[..., 3] == 1, 0].mean(), rel=0.1)

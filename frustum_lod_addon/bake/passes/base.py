@@ -17,6 +17,7 @@ class Summary:
 
     chunks: list[dict[str, Any]]  # for each file, its entry in the public summary
     memory: list[Memory]  # for each file
+    emptied: list[set[str]] = field(default_factory=list)  # for each file, the objects that lose their meshes
     full_detail: dict[str, Reason] = field(default_factory=dict)  # by object name
     full_textures: dict[str, Whole] = field(default_factory=dict)  # by image name
     warnings: list[str] = field(default_factory=list)

@@ -39,11 +39,11 @@ class Meshes(Pass):
         unused = [obj.name_full for obj in objects if obj.type == "MESH" and obj not in study.used]
         self._library = study.folder / "levels.blend"
         self._swaps: list[list[Swap]] = []
-        self._emptied: list[list[str]] = []
+        self._emptied = summary.emptied
         chosen = mesh_levels.choose(study, groups, progress)
         for number, (shot, entry) in enumerate(zip(study.shots, summary.chunks, strict=True)):
             removed = np.flatnonzero(groups.removed_from(shot))
-            self._emptied.append([*unused, *(objects[row].name_full for row in removed)])
+            self._emptied.append({*unused, *(objects[row].name_full for row in removed)})
             self._swaps.append(
                 _swaps_of(study, groups, shot, [each[number] for each in chosen], entry, summary.memory[number])
             )

@@ -13,6 +13,7 @@ from ...levels.workers import cache_folder
 from ...simplify.cache import Cache
 from ..open_copy import OpenCopy
 from ..study import Study
+from ..textures import lost_bumps
 from ..textures.copies import Copies, bytes_of
 from ..textures.demand import Demand
 from ..textures.udims import TOKEN, TiledCopies
@@ -27,16 +28,16 @@ class Textures(Pass):
         demand, results = Demand(study), Cache(cache_folder())
         self._folder = study.target.with_name(f"{study.target.stem}_textures")
         self._files: list[dict[str, Path]] = [{} for _ in study.shots]  # for each chunk, by image
+        self._with_lost_bumps: set[str] = set()
+        for_cycles = str(study.scene.render.engine) == "CYCLES"
         for entry in summary.chunks:
             entry["textures"] = {"count": 0, "full": 0, "baked": 0}
         whole = {image: why for image, why in demand.whole.items() if image in study.used}
         for done, (image, surfaces) in enumerate(demand.surfaces.items()):
             progress(done / len(demand.surfaces), f"Resizing {image.name}")
-            has_cut_outs = any(each.use.cuts_out for each in surfaces)
+            kind = TiledCopies if image.source == "TILED" else Copies
             try:
-                copies = (TiledCopies if image.source == "TILED" else Copies)(
-                    image, has_cut_outs, str(study.scene.render.engine) == "CYCLES", results
-                )
+                copies = kind(image, {each.use for each in surfaces}, for_cycles, results)
             except OSError:
                 whole[image] = Whole.NOT_ONE_FILE
                 continue
@@ -51,6 +52,8 @@ class Textures(Pass):
         results.trim()
 
     def _resize(self, name: str, copies: Copies | TiledCopies, shares: Array, folder: Path, summary: Summary) -> None:
+        if copies.holds_lost_bumps:
+            self._with_lost_bumps.add(name)
         sizes = [copies.size_for(share) for share in shares.tolist()]
         if not (written := {size: copies.write(size, folder) for size in set(sizes) if size}):
             summary.full_textures[name] = Whole.NEEDED
@@ -69,6 +72,10 @@ class Textures(Pass):
             for path in list(made.parent.glob(made.name.replace(TOKEN, "*"))):
                 path.replace(self._folder / path.name)
             _point_at(copy.images[name], self._folder / made.name)
+        normal_maps = {copy.images[name] for name in self._with_lost_bumps.intersection(self._files[chunk])}
+        for image in normal_maps:
+            image.alpha_mode = "CHANNEL_PACKED"
+        lost_bumps.add_to_roughness(normal_maps)
 
 
 def _point_at(image: Any, path: Path) -> None:

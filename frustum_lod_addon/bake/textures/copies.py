@@ -1,6 +1,7 @@
 """Smaller copies of an image, through the cache. The user's file is only read."""
 
 import math
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ import numpy as np
 from ...core.arrays import Array
 from ...simplify import cache
 from ...simplify.cache import Cache
+from . import lost_bumps
+from .uses import Use
 
 _SMALLEST = 16
 _GAMMA = 2.2
@@ -23,19 +26,24 @@ _LINEAR = np.where(_BYTES <= 0.04045, _BYTES / 12.92, ((_BYTES + 0.055) / 1.055)
 class Copies:
     """Use it in a `closing` block, which frees the decoded image. Raises OSError if the image cannot be read."""
 
-    def __init__(self, image: Any, has_cut_outs: bool, for_cycles: bool, results: Cache) -> None:
+    def __init__(self, image: Any, uses: Collection[Use], for_cycles: bool, results: Cache) -> None:
         self._image, self._cache = image, results
         packed, space = image.packed_file, image.colorspace_settings
         content = packed.data if packed else Path(bpy.path.abspath(image.filepath, library=image.library)).read_bytes()
         self._is_encoded = not space.is_data and "lin" not in space.name.lower()
         # Where alpha cuts the surface out, the colour under it must not bleed in.
+        has_cut_outs = any(use.cuts_out for use in uses)
         has_alpha = image.alpha_mode == "STRAIGHT" and not space.is_data
         self._weighs_by_alpha = has_alpha and has_cut_outs
         # Where nothing reads the alpha, Blender multiplies the colour by it.
         self._flattens = has_alpha and not has_cut_outs
         # Cycles blends neighbouring texels before it decodes them, which darkens fine detail. A copy does likewise.
         self._blends_first = self._is_encoded and for_cycles and not self._weighs_by_alpha
-        facts = bpy.app.version[:2], space.name, image.alpha_mode, self._weighs_by_alpha, self._blends_first
+        # EEVEE's own smaller copies lose the bumps of the source too.
+        is_normal_map = space.is_data and not has_cut_outs and all(use.inputs == {"Normal"} for use in uses)
+        self.holds_lost_bumps = for_cycles and is_normal_map
+        ways = self._weighs_by_alpha, self._blends_first, self.holds_lost_bumps
+        facts = bpy.app.version[:2], space.name, image.alpha_mode, *ways
         self._key = cache.key_of(facts, {"file": np.frombuffer(content, np.uint8)})
         if not (known := results.read_facts(self._key)):
             if not all(image.size):
@@ -92,9 +100,14 @@ class Copies:
             alpha = pixels[..., 3].copy()
             pixels = _LINEAR.take((pixels * 255 + 0.5).astype(np.uint8))
             pixels[..., 3] = alpha
+        if self.holds_lost_bumps:
+            pixels = _blended(pixels)
+            pixels[..., 3] = lost_bumps.squared_tilts(pixels)
         if weighs:
             pixels[..., :3] *= pixels[..., 3:] + 1e-3
         pixels = _means(_means(pixels, size[1]).swapaxes(0, 1), size[0]).swapaxes(0, 1)
+        if self.holds_lost_bumps:
+            pixels[..., 3] = lost_bumps.alpha_of(pixels)
         if weighs:
             pixels[..., :3] /= pixels[..., 3:] + 1e-3
         if decodes:

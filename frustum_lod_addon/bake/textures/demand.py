@@ -10,7 +10,7 @@ import numpy as np
 from bpy.types import Image, Material, Mesh, Object
 
 from ...blender import attributes, bulk, shading
-from ...core.arrays import Array
+from ...core.arrays import Array, weighted_quantile
 from ...levels import eligibility
 from ..shots import is_modified
 from ..study import Study
@@ -19,8 +19,10 @@ from .uses import Use, Whole
 
 # A texel may be this many times the pixel error wide: two thirds of a pixel, by default.
 _TEXEL_PER_ERROR = 8 / 3
-# This share of a surface may be stretched more than the rest, since nearly every UV map has a few bad triangles.
-_STRETCHED = 0.1
+# This share of a surface may be stretched more than the rest: artists give undersides and insides fewer texels.
+_STRETCHED = 0.25
+# A surface within that share of all that an image covers, as a handle is, may get this much of what it needs.
+_MINOR_SURFACE = 0.5
 _MOST_TRIANGLES = 4000
 # These keep the UVs about as dense as they are. A pose may stretch them, up to this factor.
 _POSING, _POSE_STRETCH = {"ARMATURE", "SUBSURF", "MULTIRES", "CORRECTIVE_SMOOTH", "WEIGHTED_NORMAL"}, 1.25
@@ -57,17 +59,20 @@ class Demand:
 
     def shares(self, image: Image, size: tuple[int, int]) -> Array:
         """For each chunk, the share of the image's width and height that it needs. It may be over 1."""
-        largest: Array = np.zeros(len(self._study.shots))
-        alike: dict[Any, Array] = defaultdict(lambda: np.zeros(len(largest)))
+        alike: dict[Any, Array] = defaultdict(lambda: np.zeros(len(self._study.shots)))
         for surface in self.surfaces[image]:
             key = surface.mesh, surface.slot, surface.use
-            alike[key] = np.maximum(alike[key], surface.scales)
-        for (mesh, slot, use), scales in alike.items():
-            steps = self._steps(mesh, slot, use.uv_map)
+            alike[key] = np.maximum(alike[key], surface.scales.clip(max=1e12))
+        needs, pixels = np.zeros((2, len(self._study.shots), len(alike)))
+        for number, ((mesh, slot, use), scales) in enumerate(alike.items()):
+            steps, area = self._steps(mesh, slot, use.uv_map)
             if len(steps):
                 texels = np.linalg.svd(np.diag(size) @ use.mapping @ steps, compute_uv=False)[:, 1]
-                largest = np.maximum(largest, scales / max(float(np.quantile(texels, _STRETCHED)), 1e-30))
-        return largest / (_TEXEL_PER_ERROR * self._study.settings.render_pixel_error)
+                needs[:, number] = use.sharpness * scales / max(float(np.quantile(texels, _STRETCHED)), 1e-30)
+                pixels[:, number] = area * scales**2
+        typical = [weighted_quantile(*each, 1 - _STRETCHED) for each in zip(needs, pixels, strict=True)]
+        needed = np.maximum(typical, _MINOR_SURFACE * needs.max(axis=1))
+        return needed / (_TEXEL_PER_ERROR * self._study.settings.render_pixel_error)
 
     def _add(self, row: int, slots: tuple[Any, ...]) -> None:
         found = [(slot, *each) for slot, material in enumerate(slots) if material for each in self._uses(material)]
@@ -100,7 +105,7 @@ class Demand:
             return Whole.NOT_ONE_FILE
         if not image.colorspace_settings.name:
             return Whole.NO_COLOUR_SPACE
-        readers = self._users(image)
+        readers = self._readers(image)
         holders = {user for material in readers for user in self._users(material)}
         # A mesh holds its levels, and those have its materials.
         owners = {user for mesh in holders if isinstance(mesh, Mesh) for user in self._users(mesh)}
@@ -112,12 +117,18 @@ class Demand:
             return Whole.OTHER_USER
         return Whole.WOULD_BE_RENAMED if self._study.dependencies.would_be_renamed(image) else None
 
+    def _readers(self, block: Any) -> set[Any]:
+        """Its users, where those of a shader's node group count in place of the group."""
+        users = self._users(block)
+        groups = {user for user in users if isinstance(user, bpy.types.ShaderNodeTree)}
+        return (users - groups).union(*map(self._readers, groups))
+
     def _users(self, block: Any) -> set[Any]:
         return (self._study.relations.users.get(block, set()) & self._study.used) - {block}
 
 
-def _uv_steps(mesh: Mesh, slot: int, uv_map: str) -> Array:
-    """(n, 2, 2): for triangles drawn evenly by area, how the UVs change along two unit directions in the triangle."""
+def _uv_steps(mesh: Mesh, slot: int, uv_map: str) -> tuple[Array, float]:
+    """For triangles drawn evenly by area, how the UVs change along two unit directions, as (n, 2, 2). And that area."""
     corners = bulk.read(mesh.loop_triangles, "loops", np.int32, 3)
     slots = bulk.read(mesh.loop_triangles, "material_index", np.int32).clip(max=max(len(mesh.materials) - 1, slot))
     corners = corners[slots == slot]
@@ -125,14 +136,12 @@ def _uv_steps(mesh: Mesh, slot: int, uv_map: str) -> Array:
     edges = np.nan_to_num(points[:, 1:] - points[:, :1])
     totals = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1).cumsum()
     if not totals.any():
-        return np.empty((0, 2, 2))
+        return np.empty((0, 2, 2)), 0.0
+    area = totals[-1] / 2
     layer: Any = mesh.attributes.get(uv_map or shading.default_names(mesh)[0])
-    if not layer or (
-        layer.data_type,
-        layer.domain,
-    ) != ("FLOAT2", "CORNER"):
-        return np.zeros((1, 2, 2))
+    if not layer or (layer.data_type, layer.domain) != ("FLOAT2", "CORNER"):
+        return np.zeros((1, 2, 2)), area
     rows = np.searchsorted(totals, (np.arange(_MOST_TRIANGLES) + 0.5) / _MOST_TRIANGLES * totals[-1])
     uvs = np.nan_to_num(attributes.read(layer)[corners[rows]])
     in_plane = np.linalg.qr(edges[rows].transpose(0, 2, 1), mode="r")
-    return (uvs[:, 1:] - uvs[:, :1]).transpose(0, 2, 1) @ np.linalg.pinv(in_plane)
+    return (uvs[:, 1:] - uvs[:, :1]).transpose(0, 2, 1) @ np.linalg.pinv(in_plane), area

@@ -1,6 +1,7 @@
 """Smaller copies of all the tiles of a UDIM."""
 
 import hashlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import bpy
 
 from ...simplify.cache import Cache
 from .copies import Copies
+from .uses import Use
 
 TOKEN = "<UDIM>"
 
@@ -15,7 +17,7 @@ TOKEN = "<UDIM>"
 class TiledCopies:
     """As `Copies`. Its size is that of its largest tile, and no tile of a copy is larger than the copy's size."""
 
-    def __init__(self, image: Any, has_cut_outs: bool, for_cycles: bool, results: Cache) -> None:
+    def __init__(self, image: Any, uses: Collection[Use], for_cycles: bool, results: Cache) -> None:
         self._images: list[Any] = []
         self._tiles: dict[int, Copies] = {}
         pattern = bpy.path.abspath(image.filepath, library=image.library)
@@ -27,7 +29,7 @@ class TiledCopies:
                 self._images.append(tile)
                 tile.source, tile.filepath = "FILE", path
                 tile.colorspace_settings.name, tile.alpha_mode = image.colorspace_settings.name, image.alpha_mode
-                self._tiles[number] = Copies(tile, has_cut_outs, for_cycles, results)
+                self._tiles[number] = Copies(tile, uses, for_cycles, results)
                 self._tiles[number].close()
             if image.packed_file or len({each.is_float for each in self._tiles.values()}) != 1:
                 raise OSError(f"The tiles of {image.name} are packed, or differ in their depth")
@@ -35,7 +37,7 @@ class TiledCopies:
             self.close()
             raise
         self._largest = max(self._tiles.values(), key=lambda each: each.size)
-        self.size = self._largest.size
+        self.size, self.holds_lost_bumps = self._largest.size, self._largest.holds_lost_bumps
 
     def size_for(self, share: float) -> tuple[int, int] | None:
         return self._largest.size_for(share)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 from bpy.types import Material
+from mathutils import Euler
 
-from ...blender import versions
+from ...blender.shader_links import Socket, nodes_of
 from ...core.arrays import Array
 
 
@@ -29,65 +30,76 @@ class Use:
     uv_map: str  # empty for the default one
     mapping: Array  # (2, 2): from that map to the image's coordinates
     cuts_out: bool
+    inputs: frozenset[str]  # the names of the shader inputs that it reaches
+
+    @property
+    def sharpness(self) -> float:
+        """How finely its detail shows, where that of a colour is 1."""
+        return max((_SHARPNESS.get(name, 1) for name in self.inputs), default=1)
 
 
 # These give about the same for the average of some texels, as the average of what they give for each.
-_AVERAGING = {"REROUTE", "SEPARATE_COLOR", "COMBINE_COLOR", "SEPXYZ", "COMBXYZ", "INVERT", "RGBTOBW", "NORMAL_MAP"}
+_AVERAGING = {"SEPARATE_COLOR", "COMBINE_COLOR", "SEPXYZ", "COMBXYZ", "INVERT", "RGBTOBW", "NORMAL_MAP"}
+# These only tint or spread the light that a colour gives, so their finest detail shows less.
+_SHARPNESS = {"Normal": 2 / 3, "Roughness": 1 / 2, "Metallic": 1 / 2, "Specular IOR Level": 1 / 2}
 _AVERAGING_OPERATIONS = {"MIX", "ADD", "SUBTRACT", "MULTIPLY", "MULTIPLY_ADD"}
 
 
 def of(material: Material) -> list[tuple[Any, Use | Whole]]:
-    """Each image that the material's own nodes read, with how."""
-    tree = material.node_tree
-    found: list[Any] = [node for node in (tree.nodes if tree else ()) if getattr(node, "image", None)]
-    return [(node.image, _use(node)) for node in found if any(socket.is_linked for socket in node.outputs)]
+    """Each image that the material reads, with how."""
+    return [
+        (node.image, _use(node, groups))
+        for node, groups in nodes_of(material.node_tree)
+        if getattr(node, "image", None) and any(socket.is_linked for socket in node.outputs)
+    ]
 
 
-def _use(node: Any) -> Use | Whole:
-    if (
-        node.type != "TEX_IMAGE"
-        or node.projection != "FLAT"
-        or not (coordinates := _coordinates(node.inputs["Vector"]))
-    ):
+def _use(node: Any, groups: tuple[Any, ...]) -> Use | Whole:
+    is_flat = node.type == "TEX_IMAGE" and node.projection == "FLAT"
+    if not (is_flat and (coordinates := _coordinates(Socket(node.inputs["Vector"], groups)))):
         return Whole.COORDINATES
-    ends = _shader_inputs(node)
-    if ends is None or node.interpolation == "Closest":
+    inputs = _shader_inputs(node, groups)
+    if inputs is None or node.interpolation == "Closest":
         return Whole.NOT_AVERAGED
-    return Use(coordinates[0], coordinates[1][:2, :2], node.outputs["Alpha"].is_linked or "Alpha" in ends)
+    cuts_out = node.outputs["Alpha"].is_linked or "Alpha" in inputs
+    return Use(coordinates[0], coordinates[1][:2, :2], cuts_out, frozenset(inputs))
 
 
-def _coordinates(socket: Any) -> tuple[str, Array] | None:
-    """The UV map that feeds a socket, and the (3, 3) linear part of what is done to it on the way."""
-    if not socket.is_linked:
-        return ("", np.identity(3)) if socket.node.type == "TEX_IMAGE" else None
-    link = socket.links[0]
-    node = link.from_node
-    if link.is_muted or node.mute or getattr(node, "from_instancer", False):
+def _coordinates(vector: Socket) -> tuple[str, Array] | None:
+    """The UV map that feeds an input, and the (3, 3) linear part of what is done to it on the way."""
+    source = vector.source()
+    node = source.node
+    if not source.socket.is_output:
+        return ("", np.identity(3)) if node.type == "TEX_IMAGE" else None
+    if node.mute or getattr(node, "from_instancer", False):
         return None
-    if node.type == "UVMAP" or (node.type == "TEX_COORD" and link.from_socket.name == "UV"):
+    if node.type == "UVMAP" or (node.type == "TEX_COORD" and source.socket.name == "UV"):
         return getattr(node, "uv_map", ""), np.identity(3)
-    if node.type == "REROUTE":
-        return _coordinates(node.inputs[0])
-    if node.type != "MAPPING" or node.vector_type == "NORMAL" or not (before := _coordinates(node.inputs["Vector"])):
+    if node.type != "MAPPING" or node.vector_type == "NORMAL" or not (before := _coordinates(source.input("Vector"))):
         return None
-    animated = (curve.data_path.startswith(node.path_from_id()) for curve in versions.curves_of(node.id_data))
-    scale = np.array(node.inputs["Scale"].default_value)
-    if any(each.is_linked for each in node.inputs[1:]) or any(animated) or not scale[:2].all():
+    # A location may vary over the surface, and so stretch the image too.
+    location, rotation, scale = (Socket(each, source.groups).constant() for each in node.inputs[1:])
+    if location is None or rotation is None or scale is None or not _vector(scale)[:2].all():
         return None
-    matrix = np.array(node.inputs["Rotation"].default_value.to_matrix()) * scale
+    matrix = np.array(Euler(_vector(rotation).tolist()).to_matrix()) * _vector(scale)
     return before[0], (np.linalg.pinv(matrix) if node.vector_type == "TEXTURE" else matrix) @ before[1]
 
 
-def _shader_inputs(node: Any) -> set[str] | None:
+def _vector(value: Any) -> Array:
+    """As Blender converts a number or a colour."""
+    return np.resize(np.array(value, np.float64), 3)
+
+
+def _shader_inputs(node: Any, groups: tuple[Any, ...]) -> set[str] | None:
     """The names of the shader inputs that a node's values reach. None if any node on the way does not average."""
     found: set[str] = set()
-    for link in (link for socket in node.outputs for link in socket.links):
-        target = link.to_node
-        operation = getattr(target, "operation", None) or getattr(target, "blend_type", None)
-        if target.type != "GROUP" and any(socket.type == "SHADER" for socket in target.outputs):
-            found.add("Alpha" if target.type == "MIX_SHADER" else link.to_socket.name)
-        elif target.type in _AVERAGING or operation in _AVERAGING_OPERATIONS:
-            if (further := _shader_inputs(target)) is None:
+    for target in (target for socket in node.outputs for target in Socket(socket, groups).targets()):
+        reader = target.node
+        operation = getattr(reader, "operation", None) or getattr(reader, "blend_type", None)
+        if reader.type != "GROUP" and any(socket.type == "SHADER" for socket in reader.outputs):
+            found.add("Alpha" if reader.type == "MIX_SHADER" else target.socket.name)
+        elif reader.type in _AVERAGING or operation in _AVERAGING_OPERATIONS:
+            if (further := _shader_inputs(reader, target.groups)) is None:
                 return None
             found |= further
         else:
