@@ -119,7 +119,7 @@ def _errors_by_tile(study: Study, group: Group) -> Array | None:
     is_uneven = (np.median(scales, axis=1) < scales.max(axis=1) / _UNEVEN).any()
     if not is_uneven:
         return None
-    return levels.allowed_in_render(study.settings.render_pixel_error, scales, group.area / scales.shape[1])
+    return levels.allowed_in_render(study.settings.render_pixel_error, scales, group.area)
 
 
 def _limit(study: Study, group: Group, shot: Shot, removed: Array) -> float:
