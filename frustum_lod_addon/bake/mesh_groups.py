@@ -1,5 +1,6 @@
 """The objects of a bake, grouped by the mesh that they show."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ from bpy.types import Mesh, Object
 
 from ..blender import bulk, marks
 from ..blender.shading import Needs
-from ..core.arrays import Array
+from ..core.arrays import Array, extent
 from ..levels import conversion, eligibility
 from ..levels.reasons import Reason
 from .shots import Shot, is_modified
@@ -30,6 +31,10 @@ class Group:
     @cached_property
     def area(self) -> float:
         return conversion.area_of(self.mesh)
+
+    @cached_property
+    def diagonal(self) -> float:
+        return math.dist(*extent(bulk.positions(self.mesh)))
 
 
 class MeshGroups:

@@ -125,7 +125,11 @@ def _errors_by_tile(study: Study, group: Group) -> Array | None:
 def _limit(study: Study, group: Group, shot: Shot, removed: Array) -> float:
     """0 if the group gets no level."""
     rows = [row for row in group.rows if not removed[row]]
-    return error_allowed(study, shot, rows, group.needs.radiant, group.area) if rows and not group.keeps_full else 0.0
+    if group.keeps_full or not rows:
+        return 0.0
+    # The area is slow to read, and counts only for a mesh that is large on screen.
+    area = group.area if group.diagonal * shot.scales[rows].max() > levels.LARGE / 2 else 0.0
+    return error_allowed(study, shot, rows, group.needs.radiant, area)
 
 
 def error_allowed(study: Study, shot: Shot, rows: list[int], is_radiant: bool, area: float) -> float:

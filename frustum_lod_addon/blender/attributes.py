@@ -23,6 +23,7 @@ TYPES = {
     "FLOAT": DataType("value", np.float32, (), "Float"),
     "INT": DataType("value", np.int32, (), "Int"),
     "BOOLEAN": DataType("value", bool, (), "Bool"),
+    "INT16_2D": DataType("value", np.int16, (2,), "Vector"),  # as custom normals are stored
     "FLOAT2": DataType("vector", np.float32, (2,), "Vector"),
     "FLOAT_VECTOR": DataType("vector", np.float32, (3,), "Vector"),
     "FLOAT_COLOR": DataType("color", np.float32, (4,), "Color"),

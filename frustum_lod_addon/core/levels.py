@@ -13,7 +13,7 @@ UNTAGGED = -2
 # Going coarser needs this much room, so that a size near a limit does not flicker.
 SLACK = 0.9
 # The side of a square with a surface's area, in pixels, from which it counts as large.
-_LARGE = 64
+LARGE = 64
 
 
 def by_size(pixels: Array, thresholds: Iterable[float], previous: Array) -> Array:
@@ -43,7 +43,7 @@ def allowed_in_render(pixel_error: float, scales: ArrayLike, area: float) -> Arr
     An error shows along outlines. A large surface has little outline for its area, so it may have twice as much.
     """
     scales = np.clip(scales, 1e-12, 1e12)
-    return pixel_error / scales * np.sqrt(scales * np.sqrt(np.nan_to_num(area)) / _LARGE).clip(1, 2)
+    return pixel_error / scales * np.sqrt(scales * np.sqrt(np.nan_to_num(area)) / LARGE).clip(1, 2)
 
 
 def by_error(errors: Array, limit: float, previous: Array) -> Array:

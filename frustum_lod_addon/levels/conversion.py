@@ -43,14 +43,15 @@ def to_arrays(mesh: Mesh, names: Iterable[str], with_shading: bool = True) -> Tr
 def defining(mesh: Mesh, names: Iterable[str]) -> tuple[dict[str, Array], Any]:
     """The arrays and other facts from which `to_arrays` follows. These are stored, and so are quick to read."""
     uv = shading.default_names(mesh)[0]
-    wanted = ("position", ".corner_vert", "sharp_face", "sharp_edge", MATERIALS, uv, *sorted(names))
+    wanted = ("position", ".corner_vert", "sharp_face", "sharp_edge", MATERIALS, NORMALS, uv, *sorted(names))
     stored = {name: each for name in wanted if (each := _attribute(mesh, name))}
     arrays = {name: attributes.read(each) for name, each in stored.items()}
     if len(mesh.loops) != 3 * len(mesh.polygons):
         arrays[".face_starts"] = bulk.read(mesh.polygons, "loop_start", np.int32)
     if "sharp_edge" in stored:
         arrays[".corner_edge"] = attributes.read(_attribute(mesh, ".corner_edge"))
-    if mesh.has_custom_normals:
+    # Older versions keep custom normals out of reach, so Blender has to work them out.
+    if mesh.has_custom_normals and NORMALS not in stored:
         arrays[NORMALS] = bulk.read(mesh.corner_normals, "vector", np.float32, 3)
     layout = [(each.domain, each.data_type) for each in stored.values()]
     return arrays, (bpy.app.version[:2], uv, sorted(names), layout)
