@@ -108,7 +108,8 @@ def test_shape_keys_that_stand_still_are_applied(scene, tmp_path, is_animated):
         build.animate(key, "value", {1: 1, 9: 0})
     build.sun()
     assert bake_and_compare(scene, tmp_path)["psnr"] > 45
-    assert (triangles("Rock") == 5120) == is_animated
+    assert bool(bpy.data.objects["Rock"].data.shape_keys) == is_animated
+    assert (triangles("Rock") < 5120) == bool(meshoptimizer() or not is_animated)
 
 
 def sources(*names):

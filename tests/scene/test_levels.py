@@ -169,7 +169,9 @@ def test_an_edited_mesh_loses_its_levels(scene, applied):
     assert len(bpy.data.meshes) == 1 + 3 + 1  # its own, one chain, and the instancer's
 
 
-def test_removing_and_cancelling_leave_no_trace(scene):
+def test_removing_and_cancelling_leave_no_trace(scene, tmp_path, monkeypatch):
+    # A chain from the cache may be complete after one step, and a cancel keeps those.
+    monkeypatch.setenv("FRUSTUM_LOD_CACHE", str(tmp_path))
     objects = [build.add("Rock", build.rock(seed=n), (n, 90, 0)) for n in range(2)]
     before = observe.blocks(), observe.user_data()
     shares = []
