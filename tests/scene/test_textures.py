@@ -248,3 +248,16 @@ def test_the_bumps_that_a_normal_map_loses_still_spread_its_highlight(scene, tmp
     assert widths()[0] < SIDE / 4
     for ours, theirs in zip(np.array_split(found, 2), np.array_split(expected, 2), strict=True):
         assert ours[ours[..., 3] == 1, 0].mean() == pytest.approx(theirs[theirs[..., 3] == 1, 0].mean(), rel=0.1)
+
+
+def test_a_long_chain_of_nodes_that_fork_and_join_is_followed_once(scene, tmp_path):
+    _, node = poster(painted(tmp_path))
+    tree, colour = node.id_data, node.outputs[0]
+    for _ in range(40):
+        mix = tree.nodes.new("ShaderNodeMixRGB")
+        tree.links.new(colour, mix.inputs[1]), tree.links.new(colour, mix.inputs[2])
+        colour = mix.outputs[0]
+    for name in ("Emission Color", "Normal"):
+        tree.links.new(colour, tree.nodes["Principled BSDF"].inputs[name])
+    bake_and_open(scene, tmp_path)
+    assert widths() == [91]

@@ -33,8 +33,13 @@ def add_to_roughness(images: Collection[Any]) -> None:
 
 def _feeding(socket: Any) -> set[Any]:
     """All the nodes of its tree that an input depends on."""
-    nodes = {link.from_node for link in socket.links if not link.is_muted}
-    return nodes.union(*(_feeding(each) for node in nodes for each in node.inputs))
+    found: set[Any] = set()
+    pending = [socket]
+    while pending:
+        nodes = {link.from_node for link in pending.pop().links if not link.is_muted} - found
+        found |= nodes
+        pending += [each for node in nodes for each in node.inputs if each.is_linked]
+    return found
 
 
 def _roughen(tree: Any, roughness: Any, texture: Any, strength: Any) -> None:

@@ -93,15 +93,17 @@ def _vector(value: Any) -> Array:
 def _shader_inputs(node: Any, groups: tuple[Any, ...]) -> set[str] | None:
     """The names of the shader inputs that a node's values reach. None if any node on the way does not average."""
     found: set[str] = set()
-    for target in (target for socket in node.outputs for target in Socket(socket, groups).targets()):
-        reader = target.node
-        operation = getattr(reader, "operation", None) or getattr(reader, "blend_type", None)
-        if reader.type != "GROUP" and any(socket.type == "SHADER" for socket in reader.outputs):
-            found.add("Alpha" if reader.type == "MIX_SHADER" else target.socket.name)
-        elif reader.type in _AVERAGING or operation in _AVERAGING_OPERATIONS:
-            if (further := _shader_inputs(reader, target.groups)) is None:
+    pending, seen = [(node, groups)], set()
+    while pending:
+        node, groups = pending.pop()
+        for target in (target for socket in node.outputs for target in Socket(socket, groups).targets()):
+            reader = target.node
+            operation = getattr(reader, "operation", None) or getattr(reader, "blend_type", None)
+            if reader.type != "GROUP" and any(socket.type == "SHADER" for socket in reader.outputs):
+                found.add("Alpha" if reader.type == "MIX_SHADER" else target.socket.name)
+            elif reader.type not in _AVERAGING and operation not in _AVERAGING_OPERATIONS:
                 return None
-            found |= further
-        else:
-            return None
+            elif (reader, target.groups) not in seen:
+                seen.add((reader, target.groups))
+                pending.append((reader, target.groups))
     return found
