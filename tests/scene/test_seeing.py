@@ -60,11 +60,11 @@ def a_hidden_emitter(scene):
 def out_of_focus(scene):
     wall(y=0.2, size=0.03)
     dof = scene.camera.data.dof
-    dof.use_dof, dof.aperture_fstop, dof.focus_distance = True, 0.5, 12
+    dof.use_dof, dof.aperture_fstop, dof.focus_distance = True, 0.5, 8
 
 
 def test_what_a_wall_hides_gets_coarser_and_stays(scene, tmp_path):
-    rock(12)
+    rock(8)
     wall()
     build.add("Before", build.rock(), (0, 2.5, 0))
     bake_and_open(scene, tmp_path)
@@ -89,7 +89,7 @@ def test_what_a_wall_hides_gets_coarser_and_stays(scene, tmp_path):
     ],
 )
 def test_what_the_camera_sees_through_hides_nothing(scene, tmp_path, add):
-    rock(12)
+    rock(8)
     add(scene)
     bake_and_open(scene, tmp_path, range(1, 3))
     assert triangles("Rock") == FULL
