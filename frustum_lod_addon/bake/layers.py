@@ -39,11 +39,12 @@ def ceilings(
         probing, tried = _Probing(scratch), set()
         largest: dict[Simplified, float] = {}
         for parts, scales in seen:
-            for part in _large(parts, scales, meshes).tolist():
+            order = _large(parts, scales, meshes)
+            for part in order.tolist():
                 each = meshes[parts.rows[part]]
                 pixels = min(scales[part], 2 * width * parts.stretches[part] / parts.boxes.radii[part])
                 largest[each] = max(largest.get(each, 0), pixels)
-            for small, large in _overlapping(parts, scales, meshes):
+            for small, large in _overlapping(parts, order, meshes):
                 upper, lower = meshes[parts.rows[small]], meshes[parts.rows[large]]
                 matrix = np.linalg.solve(parts.matrices[large], parts.matrices[small])
                 if (key := (upper, lower, (matrix.round(5) + 0.0).tobytes())) in tried:
@@ -68,9 +69,8 @@ def _large(parts: Parts, scales: Array, meshes: Mapping[int, Simplified]) -> Arr
     return np.flatnonzero(usable)[np.argsort(-pixels[usable], kind="stable")]
 
 
-def _overlapping(parts: Parts, scales: Array, meshes: Mapping[int, Simplified]) -> Iterator[tuple[int, int]]:
-    """The largest pairs of parts whose boxes meet, of which at least one has a level. The smaller comes first."""
-    order = _large(parts, scales, meshes)
+def _overlapping(parts: Parts, order: Array, meshes: Mapping[int, Simplified]) -> Iterator[tuple[int, int]]:
+    """The first pairs in this order whose boxes meet, of which at least one has a level. The smaller comes first."""
     room = np.array([meshes[row].error for row in parts.rows[order].tolist()]) * parts.stretches[order]
     lows, highs = parts.boxes[order].extents()
     lows, highs, count = lows - room[:, None], highs + room[:, None], 0
@@ -122,24 +122,21 @@ class _Probing:
 
     def _next_layer(self, mesh: Mesh, points: Array, normals: Array, reach: float) -> Array:
         """How far along each normal the next surface lies that faces the same way. A negative `reach` looks down."""
-        cast, found = self._tree(mesh).ray_cast, np.full(len(points), np.nan)
         starts, ways = points + normals * reach * _CLEARANCE, normals * np.sign(reach)
-        for number, (start, way, normal) in enumerate(
-            zip(starts.tolist(), ways.tolist(), normals.tolist(), strict=True)
-        ):
-            _, facing, _, distance = cast(start, way, abs(reach))
-            if facing and facing.dot(normal) > _PARALLEL:
-                found[number] = distance + abs(reach) * _CLEARANCE
-        return found
+        return self._distances(mesh, starts, ways, normals, abs(reach)) + abs(reach) * _CLEARANCE
 
     def _heights(self, mesh: Mesh, points: Array, normals: Array, reach: float) -> Array:
         """How far along each normal the mesh lies, facing the same way. NaN where it does not within reach."""
-        cast, found = self._tree(mesh).ray_cast, np.full(len(points), np.nan)
-        rays = zip((points + normals * reach).tolist(), (-normals).tolist(), strict=True)
-        for number, (start, way) in enumerate(rays):
-            _, facing, _, distance = cast(start, way, 2 * reach)
-            if facing and -facing.dot(way) > _PARALLEL:
-                found[number] = reach - distance
+        return reach - self._distances(mesh, points + normals * reach, -normals, normals, 2 * reach)
+
+    def _distances(self, mesh: Mesh, starts: Array, ways: Array, normals: Array, length: float) -> Array:
+        """How far each ray goes to its first hit. NaN unless the mesh faces as that normal does there."""
+        cast, found = self._tree(mesh).ray_cast, np.full(len(starts), np.nan)
+        rays = zip(starts.tolist(), ways.tolist(), normals.tolist(), strict=True)
+        for number, (start, way, normal) in enumerate(rays):
+            _, facing, _, distance = cast(start, way, length)
+            if facing and facing.dot(normal) > _PARALLEL:
+                found[number] = distance
         return found
 
     def _read_tree(self, mesh: Mesh) -> Any:

@@ -134,7 +134,7 @@ def _limit(study: Study, group: Group, shot: Shot, removed: Array) -> float:
 
 def error_allowed(study: Study, shot: Shot, rows: list[int], is_radiant: bool, area: float) -> float:
     """In the mesh's own units, for all these objects on every frame."""
-    scale = max(shot.scales[rows].max(), shot.direct_scales[rows].max() if is_radiant else 0)
+    scale = shot.scale_of(rows, is_radiant)
     return float(levels.allowed_in_render(study.settings.render_pixel_error, scale, area))
 
 

@@ -43,6 +43,10 @@ class Shot:
     spans: dict[str, dict[int, Array]] = field(default_factory=dict)  # of marked lines, by object and frame
     instances: Counter[str] = field(default_factory=Counter)  # of our modifier, on the first frame: count, triangles
 
+    def scale_of(self, rows: list[int], is_radiant: bool) -> float:
+        """The largest of these objects'. A lamp's light goes with its area, so its distance counts wherever it is."""
+        return float(max(self.scales[rows].max(), self.direct_scales[rows].max() if is_radiant else 0))
+
 
 @dataclass(frozen=True)
 class ModifierResult:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from . import versions
+from . import shading
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,7 @@ class Socket:
         source = self.source()
         if source.socket.is_output and (source.node.type != "VALUE" or source.node.mute):
             return None
-        paths = (curve.data_path for curve in versions.curves_of(source.socket.id_data))
-        return None if source.socket.path_from_id("default_value") in paths else source.socket.default_value
+        return None if shading.is_animated(source.socket) else source.socket.default_value
 
     def _is_passage(self) -> bool:
         return self.node.type in ("REROUTE", "GROUP_INPUT", "GROUP_OUTPUT") or _is_group(self.node)

@@ -121,8 +121,11 @@ def _emits(node: Any) -> bool:
 
 def varies(socket: Any) -> bool:
     """Whether an input may have another value elsewhere, or on another frame."""
-    paths = (curve.data_path for curve in versions.curves_of(socket.id_data))
-    return socket.is_linked or socket.path_from_id("default_value") in paths
+    return socket.is_linked or is_animated(socket)
+
+
+def is_animated(socket: Any) -> bool:
+    return socket.path_from_id("default_value") in (curve.data_path for curve in versions.curves_of(socket.id_data))
 
 
 def _reads_uv_map(node: Any) -> bool:

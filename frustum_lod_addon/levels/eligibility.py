@@ -33,7 +33,7 @@ def of_object(obj: Object, in_bake: bool = False) -> Reason | None:
         return Reason.ANIMATED_MESH
     if animation.is_deformed(obj) or any(map(animation.changes_with_time, nodes.groups_of(obj))):
         return Reason.DEFORMING_MODIFIER
-    if obj.modifiers and any(curve.data_path.startswith("modifiers[") for curve in versions.curves_of(obj)):
+    if obj.modifiers and _animates(obj, "modifiers["):
         return Reason.ANIMATED_MODIFIER
     return None
 
@@ -144,7 +144,7 @@ def for_less_subdivision(obj: Object, modifier: Any, needs: Needs) -> Reason | N
     return of_materials(needs) or _first(
         {
             Reason.EMITS_INSTANCES: obj.particle_systems or obj.instance_type != "NONE",
-            Reason.ANIMATED_MODIFIER: any(curve.data_path.startswith(path) for curve in versions.curves_of(obj)),
+            Reason.ANIMATED_MODIFIER: _animates(obj, path),
             Reason.ADAPTIVE_SUBDIVISION: any(getattr(owner, "use_adaptive_subdivision", False) for owner in owners),
         }
     )
@@ -157,9 +157,7 @@ def for_posed_levels(obj: Object, needs: Needs) -> Reason | None:
             Reason.EMITS_INSTANCES: obj.particle_systems or obj.instance_type != "NONE",
             Reason.ANIMATED_MESH: bulk.mesh_of(obj).animation_data,
             Reason.DEFORMING_MODIFIER: any(each.show_render and each.type not in _BY_VERTEX for each in obj.modifiers),
-            Reason.ANIMATED_MODIFIER: any(
-                curve.data_path.startswith("modifiers[") for curve in versions.curves_of(obj)
-            ),
+            Reason.ANIMATED_MODIFIER: _animates(obj, "modifiers["),
         }
     )
 
@@ -181,6 +179,10 @@ def for_instances(source: Object | None, needs: Needs, *, light_linked: bool, ha
 
 def _first(rules: dict[Reason, Any]) -> Reason | None:
     return next((reason for reason, applies in rules.items() if applies), None)
+
+
+def _animates(obj: Object, path: str) -> bool:
+    return any(curve.data_path.startswith(path) for curve in versions.curves_of(obj))
 
 
 def _is_simple(mesh: Mesh) -> bool:

@@ -38,13 +38,12 @@ class Subdivision(Pass):
                     errors = subdivision_error.of_subdivision(cage, modifier, top, scratch, tools)
                 else:
                     errors = subdivision_error.of_multires(obj, modifier, top, scratch, tools)
-                # A lamp's light goes with its area, so its distance counts wherever it is.
                 radiant = study.shading.needs(bulk.materials_of(obj)).radiant
                 chunks = zip(study.shots, self._levels, summary.memory, summary.emptied, strict=True)
                 for shot, levels, memory, emptied in chunks:
                     if obj.name_full in emptied:
                         continue
-                    scale = float(max(shot.scales[row], shot.direct_scales[row] if radiant else 0))
+                    scale = shot.scale_of([row], radiant)
                     level = int(np.count_nonzero(errors > study.settings.render_pixel_error / max(scale, 1e-12)))
                     summary.full_detail.pop(obj.name_full, None)
                     if level < top:

@@ -75,7 +75,8 @@ class Textures(Pass):
         normal_maps = {copy.images[name] for name in self._with_lost_bumps.intersection(self._files[chunk])}
         for image in normal_maps:
             image.alpha_mode = "CHANNEL_PACKED"
-        lost_bumps.add_to_roughness(normal_maps)
+        if normal_maps:
+            lost_bumps.add_to_roughness(normal_maps)
 
 
 def _point_at(image: Any, path: Path) -> None:

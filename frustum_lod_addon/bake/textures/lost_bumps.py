@@ -55,7 +55,7 @@ def _roughen(tree: Any, roughness: Any, texture: Any, strength: Any) -> None:
                 socket.default_value = value
         return node.outputs[0]
 
-    if any(shading.varies(each) and not each.is_linked for each in (roughness, strength)):
+    if any(shading.is_animated(each) and not each.is_linked for each in (roughness, strength)):
         return  # a link would override its animation
     spread = math("MULTIPLY", math("SUBTRACT", 1, texture.outputs["Alpha"]), _value(strength))
     total = math("MULTIPLY_ADD", spread, spread, math("POWER", _value(roughness), 4))
