@@ -96,7 +96,7 @@ def _choose(
             group = groups.groups[index]
             steps = {level.step: level for level in found if level}
             made = {
-                step: Choice((step + 1) // 2, conversion.to_level(level.mesh, group.mesh), level.error)
+                step: Choice((step + 1) // 2, conversion.to_baked_level(level.mesh, group.mesh), level.error)
                 for step, level in steps.items()
             }
             chosen[index] = [made[level.step] if level else None for level in found]
@@ -119,7 +119,7 @@ def _errors_by_tile(study: Study, group: Group) -> Array | None:
     is_uneven = (np.median(scales, axis=1) < scales.max(axis=1) / _UNEVEN).any()
     if not is_uneven:
         return None
-    return levels.allowed_in_render(study.settings.render_pixel_error, scales, group.area)
+    return levels.allowed_in_render(study.settings.render_pixel_error, scales, group.area, levels.MOST_FOR_TILES)
 
 
 def _limit(study: Study, group: Group, shot: Shot, removed: Array) -> float:
@@ -127,8 +127,8 @@ def _limit(study: Study, group: Group, shot: Shot, removed: Array) -> float:
     rows = [row for row in group.rows if not removed[row]]
     if group.keeps_full or not rows:
         return 0.0
-    # The area is slow to read, and counts only for a mesh that is large on screen.
-    area = group.area if group.diagonal * shot.scales[rows].max() > levels.LARGE / 2 else 0.0
+    # The area is slow to read.
+    area = group.area if levels.may_be_large(group.diagonal * shot.scales[rows].max()) else 0.0
     return error_allowed(study, shot, rows, group.needs.radiant, area)
 
 

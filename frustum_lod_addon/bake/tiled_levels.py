@@ -42,5 +42,5 @@ def make(workers: Workers, group: Group, tiles: Tiles, limits: Array, progress: 
     for chunk in range(len(limits)):
         first, *others = (pieces[number][chunk] for number in sorted(pieces))
         is_lighter = len(first) + sum(map(len, others)) < _WORTH_IT * count
-        made.append(conversion.to_level(first.joined(*others).welded(), group.mesh) if is_lighter else None)
+        made.append(conversion.to_baked_level(first.joined(*others).welded(), group.mesh) if is_lighter else None)
     return made

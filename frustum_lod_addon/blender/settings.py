@@ -199,7 +199,7 @@ class Settings(bpy.types.PropertyGroup):
     )
     render_pixel_error: FloatProperty(
         name="Render Pixel Error",
-        description="In renders, how many pixels a level may be off. In a bake, large meshes may be twice as far off",
+        description="In renders, how many pixels a level may be off. A bake allows large meshes up to three times that",
         default=0.25,
         min=0.01,
         soft_max=4,

@@ -12,6 +12,8 @@ from ..blender import attributes, bulk, shading, versions
 from ..core.arrays import Array, lengths
 from ..simplify.triangles import MATERIALS, NORMALS, Attribute, Triangles
 
+_MOST_VERTICES = 1.5  # for each triangle
+
 
 def to_arrays(mesh: Mesh, names: Iterable[str], with_shading: bool = True) -> Triangles:
     """The triangles of a mesh with these attributes, and its normals, material numbers and default UV map."""
@@ -103,6 +105,12 @@ def to_level(arrays: Triangles, full: Mesh) -> Mesh:
     mesh.use_auto_texspace = False
     mesh.texspace_location, mesh.texspace_size = location, size
     return mesh
+
+
+def to_baked_level(arrays: Triangles, full: Mesh) -> Mesh:
+    """The same, for a render. Normals at corners take more of its memory than a few more vertices do."""
+    split = arrays.split_at_creases() if versions.HAS_FREE_NORMALS else arrays
+    return to_level(split if len(split.positions) < _MOST_VERTICES * len(arrays) else arrays, full)
 
 
 def area_of(mesh: Mesh) -> float:

@@ -115,6 +115,20 @@ class Triangles:
                 attributes[name] = replace(each, domain="CORNER", values=each.values[self.indices.ravel()])
         return Triangles(self.positions[first], inverse[self.indices].astype(np.int32), attributes)
 
+    def split_at_creases(self) -> "Triangles":
+        """With a vertex for each normal at a place, so that it needs no normals at corners. It shades the same."""
+        if NORMALS not in self.attributes or self.attributes[NORMALS].domain != "CORNER":
+            return self
+        vertices = self.indices.ravel()
+        # As two floats, the number of a vertex is exact.
+        first, inverse = distinct_rows(np.c_[vertices >> 16, vertices & 0xFFFF, self.attributes[NORMALS].values])
+        attributes = {
+            name: replace(each, values=each.values[vertices[first]]) if each.domain == "POINT" else each
+            for name, each in self.attributes.items()
+        }
+        attributes[NORMALS] = replace(attributes[NORMALS], domain="POINT", values=attributes[NORMALS].values[first])
+        return Triangles(self.positions[vertices[first]], inverse.reshape(-1, 3).astype(np.int32), attributes)
+
     def joined(self, *others: "Triangles") -> "Triangles":
         """All as one mesh. They must have the same attributes, though not on the same domains."""
         meshes, attributes = (self, *others), {}

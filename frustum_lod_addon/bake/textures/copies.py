@@ -16,6 +16,7 @@ from . import lost_bumps
 from .uses import Use
 
 _SMALLEST = 16
+_STEPS = 8  # of size, for each halving
 _GAMMA = 2.2
 # With this much of each neighbour, noise loses as much contrast as it does to linear interpolation.
 _NEIGHBOUR = 0.1
@@ -58,7 +59,7 @@ class Copies:
     def size_for(self, share: float) -> tuple[int, int] | None:
         """A size of at least this share of the width and height, or None. Sizes go in steps, for the cache's sake."""
         least = min(max(share, _SMALLEST / min(self.size)), 1)
-        step = 2 ** (math.ceil(4 * math.log2(least)) / 4)
+        step = 2 ** (math.ceil(_STEPS * math.log2(least)) / _STEPS)
         return (round(self.size[0] * step), round(self.size[1] * step)) if step**-2 >= self._least_gain else None
 
     def bytes_at(self, size: tuple[int, int]) -> int:
