@@ -22,7 +22,7 @@ from .levels import chains, generator
 from .levels.reasons import Reason, in_words
 from .render import pipelines
 from .scatters import modifiers
-from .viewport import decision, updates
+from .viewport import decision, optimizing, updates
 from .viewport.report import Report
 from .viewport.state import state
 
@@ -38,6 +38,7 @@ __all__ = [
     "generate_levels",
     "import_points",
     "mark_lines",
+    "optimize",
     "paused",
     "remove_levels",
     "remove_tags",
@@ -123,10 +124,22 @@ def stream_points(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]
     return [importing.replace(obj, importing.export(obj)) for obj in originals]
 
 
+def optimize(scene: bpy.types.Scene) -> dict[str, str]:
+    """Make the levels of all that the scene draws, give its scatters the modifier, and switch occlusion on.
+
+    Returns, by object name, why something stays at full detail.
+    """
+    reasons: dict[str, str] = {}
+    view_layer = viewports.view_layer_of(arguments.scene(scene))
+    with updates.restored():
+        run_to_end(optimizing.optimize(view_layer, reasons))
+    return reasons
+
+
 def generate_levels(objects: Iterable[bpy.types.Object]) -> dict[str, str]:
     """Give each distinct mesh a chain of simpler ones, with measured errors. Meshes that have one keep it.
 
-    Returns, by object name, why a mesh got none.
+    It also takes what collection instances and particles place. Returns, by object name, why a mesh got none.
     """
     skipped: dict[str, Reason] = {}
     run_to_end(generator.generate(arguments.objects(objects), bpy.context.evaluated_depsgraph_get(), skipped))

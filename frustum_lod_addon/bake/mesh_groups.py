@@ -65,7 +65,7 @@ class MeshGroups:
         untouchable = eligibility.for_changing_in_bake(obj, self._study.dependencies)
         self._removable[row] = not (untouchable or scatters or affects_others or eligibility.of_materials(needs))
         mesh, own = (result.mesh, materials) if result else (bulk.mesh_of(obj), None)
-        reason = untouchable or eligibility.of_object(obj, in_bake=True) or eligibility.of_shading(mesh, needs)
+        reason = untouchable or eligibility.of_object(obj) or eligibility.of_shading(mesh, needs)
         if is_modified(obj) and not reason:
             reason = eligibility.for_applying_modifiers(
                 obj, needs, may_scatter=scatters, changes=obj in reader.changing

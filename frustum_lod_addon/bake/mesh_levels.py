@@ -166,9 +166,12 @@ def _stored_chains(study: Study, groups: list[Group]) -> list[Chain | None]:
 
 
 def _from_chain(chain: Chain, limits: list[float]) -> list[Choice | None]:
-    numbers = [int(levels.coarsest_within(np.array([chain.errors]), limit)[0]) if limit else 0 for limit in limits]
+    numbers = [
+        int(levels.coarsest_within(np.array([chain.render_errors]), limit)[0]) if limit else 0 for limit in limits
+    ]
     made = {
-        number: _choice_of(number, chain.meshes[number - 1], chain.errors[number - 1]) for number in set(numbers) - {0}
+        number: _choice_of(number, chain.meshes[number - 1], chain.render_errors[number - 1])
+        for number in set(numbers) - {0}
     }
     return [made.get(number) for number in numbers]
 

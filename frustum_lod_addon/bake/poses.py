@@ -21,7 +21,7 @@ class Poses:
         self.cages: dict[Any, Mesh] = {}  # by object: what goes into that modifier, in the most bent pose
         self._bends: dict[Any, float] = {}
         for obj in bpy.data.objects:
-            if (modifier := _last_subdivision(obj)) and eligibility.of_object(obj, in_bake=True):
+            if (modifier := _last_subdivision(obj)) and eligibility.of_object(obj):
                 reason = eligibility.for_less_subdivision(obj, modifier, shading.needs(bulk.materials_of(obj)))
                 if not (reason or eligibility.for_changing_in_bake(obj, dependencies)):
                     self.modifiers[obj] = modifier

@@ -133,7 +133,7 @@ class ShotReader:
             self.scatterers |= doubtful.intersection(
                 obj for group in self.parts.collections for obj in group.all_objects
             )
-        return [obj for obj in objects if obj not in self.scatterers and not eligibility.of_object(obj, in_bake=True)]
+        return [obj for obj in objects if obj not in self.scatterers and not eligibility.of_object(obj)]
 
     def _note_frame(self, shot: Shot, frame: int, depsgraph: Depsgraph) -> None:
         context = shot.contexts[frame] = camera.from_scene(self._scene, depsgraph)

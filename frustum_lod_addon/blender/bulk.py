@@ -65,7 +65,12 @@ def materials_of(obj: Object) -> tuple[Any, ...]:
     return tuple(slot.material and slot.material.original for slot in obj.material_slots)
 
 
+def is_reshaped(obj: Object) -> bool:
+    """Whether a mesh object draws something other than its stored mesh."""
+    return bool(obj.modifiers or mesh_of(obj).shape_keys)
+
+
 def drawn_mesh(obj: Object, depsgraph: Depsgraph) -> Any:
     """What the object draws, or None if the depsgraph does not know."""
     evaluated = obj.evaluated_get(depsgraph)
-    return obj.data if not obj.modifiers else evaluated.data if evaluated.is_evaluated else None
+    return obj.data if not is_reshaped(obj) else evaluated.data if evaluated.is_evaluated else None

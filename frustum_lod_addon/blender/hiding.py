@@ -102,6 +102,12 @@ def set_hidden(view_layer: ViewLayer, hide: Sequence[Any], show: Sequence[Any]) 
         del view_layer[_HIDDEN]
 
 
+def bring_back(view_layer: ViewLayer, objects: Sequence[Object]) -> None:
+    """Those of these objects that we have hidden or disabled."""
+    set_disabled([], list(filter(is_disabled_by_us, objects)))
+    set_hidden(view_layer, [], list(set(hidden_objects(view_layer)).intersection(objects)))
+
+
 def restore(scenes: Sequence[Scene], notify: bool = True) -> Callable[[], None]:
     """Bring back all that is on record, and return the function that takes it away again."""
     on_record = _disabled_objects(scenes, bpy.data.objects)

@@ -1,6 +1,6 @@
 """Expand instances: those that the depsgraph lists one by one, and collection instances as whole arrays."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,6 +10,7 @@ from bpy.types import Depsgraph, Object
 
 from ..core.arrays import Array
 
+NO_ID = 2**31 - 1  # in an instance's `persistent_id`, past its last step
 # By collection: the (n, 4, 4) world matrices of the objects that instance it.
 CollectionPlacements = dict[bpy.types.Collection, Array]
 
@@ -30,9 +31,47 @@ def owners_in(depsgraph: Depsgraph) -> set[Object]:
     return {owner for owner, _ in generated_by(None, depsgraph)}
 
 
+def with_node_instances(objects: Iterable[Object], depsgraph: Depsgraph) -> set[Object]:
+    """Those whose nodes give instances. Blender also lists an object's own curves, points and volume as instances."""
+    found, pending = set(), set(objects)
+    for owner, instance in generated_by(pending, depsgraph):
+        is_own = instance.persistent_id[1] == NO_ID and instance.instance_object.original == owner
+        if not (is_own or instance.particle_system):
+            found.add(owner)
+            pending.discard(owner)
+            if not pending:
+                break
+    return found
+
+
+def counts(depsgraph: Depsgraph) -> Counter[Object]:
+    """How often each object is drawn as an instance."""
+    return Counter(instance.instance_object.original for _, instance in generated_by(None, depsgraph))
+
+
+def sources_of(obj: Object) -> list[Any]:
+    """The collections and objects that it places as a collection instance, or as particles."""
+    settings = [system.settings for system in obj.particle_systems]
+    placed: list[Any] = [each.instance_object for each in settings if each.render_type == "OBJECT"]
+    placed += [each.instance_collection for each in settings if each.render_type == "COLLECTION"]
+    return [each for each in (collection_of(obj), *placed) if each]
+
+
 def collection_of(obj: Object) -> Any:
     """The collection that an object instances, or None."""
     return obj.original.instance_collection if obj.instance_type == "COLLECTION" else None
+
+
+def places_objects(obj: Object) -> bool:
+    """Whether it repeats objects on its vertices, faces or particles, and draws no hair or dots."""
+    return (bool(obj.particle_systems) or obj.instance_type in ("VERTS", "FACES")) and not draws_strands(obj)
+
+
+def draws_strands(obj: Object) -> bool:
+    return any(
+        system.settings.render_type not in ("OBJECT", "COLLECTION") or system.settings.display_method != "RENDER"
+        for system in obj.particle_systems
+    )
 
 
 def placements_of(objects: Iterable[Object]) -> CollectionPlacements:

@@ -93,7 +93,4 @@ def _combine(owner: Any, parts: list[tuple[Array, tuple[int, int], "array[float]
 
 def _reaches_beyond(obj: Object) -> bool:
     """Lights act at a distance. Hair and dots are drawn with no instances, outside the bounds."""
-    return obj.type in ("LIGHT", "LIGHT_PROBE") or any(
-        system.settings.render_type not in ("OBJECT", "COLLECTION") or system.settings.display_method != "RENDER"
-        for system in obj.particle_systems
-    )
+    return obj.type in ("LIGHT", "LIGHT_PROBE") or instances.draws_strands(obj)

@@ -215,8 +215,13 @@ class Settings(bpy.types.PropertyGroup):
     )
     use_stand_ins: BoolProperty(
         name="Stand-ins",
-        description="Draw static objects as instances of their levels. Without this, the viewport only culls",
+        description="Draw objects as instances of their levels. Without this, the viewport only culls",
         default=True,
+        update=_announce(Change.VIEW),
+    )
+    use_occlusion: BoolProperty(
+        name="Occlusion",
+        description="Also cull what opaque surfaces wholly hide. Live suspends this while it costs more than it saves",
         update=_announce(Change.VIEW),
     )
     paused: BoolProperty(

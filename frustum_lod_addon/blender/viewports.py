@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any, cast
 
 import bpy
+import gpu
 import numpy as np
 from bpy.types import Scene, ViewLayer
 
@@ -72,6 +74,25 @@ def shows_shadows(scene: Scene) -> bool:
         or (shading.type == "SOLID" and shading.show_shadows)
         for shading in (space.shading for space in spaces(scene))
     )
+
+
+def shows_hidden_things(scene: Scene) -> bool:
+    """Whether some viewport may show what lies behind an opaque surface."""
+    return any(
+        space.shading.type == "WIREFRAME"
+        or (space.shading.type == "SOLID" and (space.shading.show_xray or space.shading.show_backface_culling))
+        or space.local_view
+        or space.use_local_collections
+        or not (space.show_object_viewport_mesh and space.show_object_viewport_empty)
+        or any(view.use_clip_planes for view in (space.region_3d, *space.region_quadviews))
+        for space in spaces(scene)
+    )
+
+
+@cache
+def draws_in_software() -> bool:
+    """In the background there is no device to ask."""
+    return bpy.app.background or gpu.platform.device_type_get() == "SOFTWARE"
 
 
 def from_region(region: bpy.types.Region, space: Any) -> CameraContext:

@@ -59,3 +59,10 @@ def weighted_quantile(values: Array, weights: Array, share: float) -> float:
     order = np.argsort(values)
     totals = weights[order].cumsum()
     return float(values[order[min(int(np.searchsorted(totals, share * totals[-1])), len(order) - 1)]])
+
+
+def ragged_range(starts: Array, ends: Array) -> tuple[Array, Array]:
+    """The whole numbers from each start up to its end. Returns which range each is of, and the numbers."""
+    starts, counts = starts.astype(np.int64), (ends - starts).astype(np.int64).clip(min=0)
+    ranges = np.repeat(np.arange(len(counts)), counts)
+    return ranges, np.arange(len(ranges)) + (starts - counts.cumsum() + counts)[ranges]

@@ -117,14 +117,21 @@ class CameraContext:
         """The same view with `margin` of the frame added on each side. Pixels keep their size."""
         if not margin or self.panoramic:
             return self
-        growth = 1 + 2 * margin
-        return replace(
-            self,
-            projection=self.projection / np.array([[growth], [growth], [1], [1]]),
-            width=self.width * growth,
-            height=self.height * growth,
-            eyes=tuple(eye.widened(margin) for eye in self.eyes),
-        )
+        if margin not in self._widened:
+            growth = 1 + 2 * margin
+            self._widened[margin] = replace(
+                self,
+                projection=self.projection / np.array([[growth], [growth], [1], [1]]),
+                width=self.width * growth,
+                height=self.height * growth,
+                eyes=tuple(eye.widened(margin) for eye in self.eyes),
+            )
+        return self._widened[margin]
+
+    @cached_property
+    def _widened(self) -> dict[float, "CameraContext"]:
+        """Kept, so that their planes are worked out once."""
+        return {}
 
     def around(self, x: float, y: float, radius: float) -> "CameraContext":
         """The narrow view of the square that reaches `radius` pixels from a pixel."""

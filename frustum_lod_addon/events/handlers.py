@@ -27,6 +27,9 @@ def _on_update(scene: Scene, depsgraph: Depsgraph, new_frame: bool = False) -> N
         # A script may read the objects next. In the interface, Live's own update comes first.
         with state.at_work():
             inventory.enable_changed(depsgraph.view_layer, thorough=not live.state.running or _is_called_by_script())
+    if scene.session_uid in state.outcomes and not (live.state.running or state.working):
+        changed = (each for each in depsgraph.updates if each.is_updated_transform or each.is_updated_geometry)
+        updates.give_back(depsgraph.view_layer, {each.id.original.session_uid for each in changed})
     if scene.background_set:
         updates.restore_backgrounds(scene)
     if scene.session_uid in state.outcomes and not new_frame:

@@ -10,7 +10,7 @@ from functools import wraps
 from typing import Any, NamedTuple
 
 import bpy
-from bpy.types import Scene
+from bpy.types import Scene, ViewLayer
 
 from ..blender import editors, viewports
 from ..blender.settings import settings_of
@@ -111,20 +111,26 @@ def notice_editors() -> None:
         wake()
 
 
-def notice_view(context: Any) -> None:
-    """Call as a viewport is drawn: that is the only sign of an orbit, or of new shading."""
+def catch_up() -> None:
+    """Make the update that is waiting for the timer."""
+    if state.running and state.changed:
+        if is_busy():
+            bpy.app.timers.unregister(_tick)
+        if (wait := _tick()) is not None:
+            bpy.app.timers.register(_tick, first_interval=wait)
+
+
+def notice_view(view_layer: ViewLayer, space: Any, region: Any) -> None:
+    """Call as a viewport is drawn, or before: nothing else tells of an orbit, or of new shading."""
     if not state.running:
         return
-    space, view = context.space_data, context.region_data
-    shading = space.shading
-    frustum = None
-    if settings_of(context.scene).source == "VIEWPORT":
-        size = (context.region.width, context.region.height)
-        frustum = (view.perspective_matrix.copy(), size, len(viewports.spaces(context.scene)))
+    scene, view, shading, frustum = viewports.scene_of(view_layer), region.data, space.shading, None
+    if settings_of(scene).source == "VIEWPORT":
+        frustum = (view.perspective_matrix.copy(), (region.width, region.height), len(viewports.spaces(scene)))
     look = ViewportLook(
-        objects=(key_of(context.view_layer), bool(space.local_view), space.use_local_collections),
-        shading=(shading.type, shading.use_scene_lights, shading.show_shadows),
-        proportional=context.scene.tool_settings.use_proportional_edit_objects,
+        objects=(key_of(view_layer), bool(space.local_view), space.use_local_collections),
+        shading=(shading.type, shading.use_scene_lights, shading.show_shadows, viewports.shows_hidden_things(scene)),
+        proportional=scene.tool_settings.use_proportional_edit_objects,
         frustum=frustum,
     )
     if state.views.get(view.as_pointer()) != look:

@@ -28,13 +28,13 @@ class BlenderTools:
     def hits(self, mesh: Triangles, starts: Array, directions: Array) -> Array:
         return self._search(_build_raycast, mesh, starts, directions) > 0
 
-    def decimate(self, mesh: Triangles, target: int, spare: Array) -> Triangles:
+    def decimate(self, mesh: Triangles, target: int, spare: Array, is_strict: bool = False) -> Triangles:
         # Decimate interpolates a plain attribute, but garbles custom normals.
         holder = self._scratch.holder(self._scratch.own(conversion.to_mesh(mesh, {NORMALS: _PLAIN_NORMALS})))
         modifier = holder.modifiers.new("Decimate", "DECIMATE")
         modifier.ratio, modifier.use_collapse_triangulate = target / len(mesh), True
         if len(spare):
-            holder.vertex_groups.new(name="Seams").add(spare.tolist(), 0.5, "REPLACE")
+            holder.vertex_groups.new(name="Seams").add(spare.tolist(), 1 if is_strict else 0.5, "REPLACE")
             modifier.vertex_group, modifier.invert_vertex_group = "Seams", True
         with self._scratch.evaluated(holder) as evaluated:
             result = conversion.to_arrays(

@@ -27,12 +27,25 @@ class Chain:
     meshes: list[Mesh]
     errors: list[float]
     measured: frozenset[str] | None  # the attributes that the errors cover. The first release did not record them
+    render_errors: list[float]  # the same, but for foliage, where a render must not lose a single twig
+    tiles: tuple["Tile", ...] = ()  # of a huge mesh
 
     def keeping_area(self, full: Any) -> "Chain":
         """The levels that suit an emitter or a volume, whose area matters at any distance."""
         area = conversion.area_of(full)
         kept = list(takewhile(lambda mesh: keeps_area(conversion.area_of(mesh), area), self.meshes))
-        return replace(self, meshes=kept, errors=self.errors[: len(kept)])
+        return replace(
+            self, meshes=kept, errors=self.errors[: len(kept)], render_errors=self.render_errors[: len(kept)]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """A piece of a huge mesh. Its levels keep its border, so any two tiles meet without a crack."""
+
+    mesh: Mesh
+    bounds: Array
+    chain: Chain  # it may have no levels
 
 
 class Catalogue:
@@ -41,10 +54,14 @@ class Catalogue:
     def __init__(self) -> None:
         found = {chain.key: chain for owner in _owners() for chain in _read(owner)}
         self.chains = list(found.values())
-        self.level_uids = [mesh.session_uid for chain in self.chains for mesh in chain.meshes]
+        tiles = [tile for chain in self.chains for tile in chain.tiles]
+        self.tile_rows = {tile: row for row, tile in enumerate(tiles, len(self.chains))}
+        self.chains += [tile.chain for tile in tiles]
+        meshes = [*(tile.mesh for tile in tiles), *(mesh for chain in self.chains for mesh in chain.meshes)]
+        self.level_uids = [mesh.session_uid for mesh in meshes]
         self._rows = {key: row for row, key in enumerate(found)}
         self._sizes = {key.rpartition("-")[0] for key in found}
-        shape = (len(found), max((len(chain.meshes) for chain in self.chains), default=0))
+        shape = (len(self.chains), max((len(chain.meshes) for chain in self.chains), default=0))
         self.errors: Array = np.full(shape, np.inf)
         self.triangles: Array = np.zeros(shape, np.int64)
         for row, chain in enumerate(self.chains):
@@ -85,12 +102,16 @@ def owner_of(obj: Object) -> Any:
 def store(owner: Any, chain: Chain) -> None:
     if RECORD not in owner:
         owner[RECORD] = {"format": stored.FORMAT, "chains": {}}
-    owner[RECORD]["chains"][chain.key] = {
-        str(number): {"mesh": mesh, "error": error, "adopted": "" if is_ours(mesh) else fingerprint.of(mesh)}
-        for number, (mesh, error) in enumerate(zip(chain.meshes, chain.errors, strict=True), 1)
-    }
+    record = _record_of(chain)
+    # Beside the numbered levels, format 1 has no room for anything.
     if chain.measured is not None:
-        owner[RECORD]["chains"][chain.key]["1"]["measured"] = json.dumps(sorted(chain.measured))
+        record["1"]["measured"] = json.dumps(sorted(chain.measured))
+    if chain.tiles:
+        record["1"]["tiles"] = _numbered(
+            {"mesh": tile.mesh, "bounds": tile.bounds.ravel().tolist(), "levels": _record_of(tile.chain)}
+            for tile in chain.tiles
+        )
+    owner[RECORD]["chains"][chain.key] = record
 
 
 def keys_on(owner: Any) -> list[str]:
@@ -119,13 +140,47 @@ def _owners() -> list[Any]:
     return [block for block in (*bpy.data.meshes, *bpy.data.scenes, *bpy.data.node_groups) if block.get(RECORD)]
 
 
+def _numbered(records: Iterable[Any]) -> dict[str, Any]:
+    """A custom property cannot hold a list of these."""
+    return {str(number): record for number, record in enumerate(records, 1)}
+
+
+def _in_order(record: Any) -> list[Any]:
+    return [record[str(number + 1)] for number in range(len(record))]
+
+
+def _record_of(chain: Chain) -> dict[str, Any]:
+    return _numbered(
+        {
+            "mesh": mesh,
+            "error": error,
+            "render_error": rendered,
+            "adopted": "" if is_ours(mesh) else fingerprint.of(mesh),
+        }
+        for mesh, error, rendered in zip(chain.meshes, chain.errors, chain.render_errors, strict=True)
+    )
+
+
 def _read(owner: Any) -> Iterable[Chain]:
     """A chain with a level that was deleted, or with an adopted one that was edited, is not used."""
     for key in keys_on(owner):
         record = owner[RECORD]["chains"][key]
-        levels = [record[str(number + 1)] for number in range(len(record))]
-        if all(
-            each["mesh"] and (not each["adopted"] or each["adopted"] == fingerprint.of(each["mesh"])) for each in levels
-        ):
-            measured = frozenset(json.loads(levels[0]["measured"])) if "measured" in levels[0] else None
-            yield Chain(key, [each["mesh"] for each in levels], [each["error"] for each in levels], measured)
+        if chain := _chain_of(key, record):
+            first, tiles = record["1"], []
+            for each in _in_order(first.get("tiles", {})):
+                if each["mesh"] and (own := _chain_of("", each["levels"])):
+                    tiles.append(Tile(each["mesh"], np.reshape(each["bounds"], (2, 3)), own))
+            measured = frozenset(json.loads(first["measured"])) if "measured" in first else None
+            yield replace(
+                chain, measured=measured, tiles=tuple(tiles) if len(tiles) == len(first.get("tiles", ())) else ()
+            )
+
+
+def _chain_of(key: str, record: Any) -> Chain | None:
+    levels = _in_order(record)
+    if not all(
+        each["mesh"] and (not each["adopted"] or each["adopted"] == fingerprint.of(each["mesh"])) for each in levels
+    ):
+        return None
+    rendered = [each.get("render_error", each["error"]) for each in levels]
+    return Chain(key, [each["mesh"] for each in levels], [each["error"] for each in levels], None, rendered)

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 from bpy.types import Mesh, Object, Scene
 
-from ..blender import animation, bulk, marks, nodes, shading, versions, viewports
+from ..blender import animation, bulk, instances, marks, nodes, shading, versions, viewports
 from ..blender.dependencies import Dependencies
 from ..blender.settings import settings_of
 from ..blender.shading import Needs
@@ -18,15 +18,19 @@ from .reasons import Reason
 _BY_VERTEX = {"ARMATURE", "LATTICE"}
 
 
-def of_object(obj: Object, in_bake: bool = False) -> Reason | None:
+def of_object(obj: Object) -> Reason | None:
+    """The rules for replacing an object's mesh with a level."""
+    emits = obj.particle_systems or obj.instance_type != "NONE"
+    return of_surface(obj) or _first({Reason.EMITS_INSTANCES: emits})
+
+
+def of_surface(obj: Object) -> Reason | None:
     """The rules that hold wherever levels are used: one chain must stand for the object on every frame."""
     if obj.type != "MESH" or marks.is_line(obj) or marks.is_cloud(obj):
         return Reason.NOT_A_MESH
-    # A bake takes the shape that the keys give, if nothing moves them.
-    if obj.data.shape_keys and (not in_bake or versions.curves_of(obj.data.shape_keys)):
+    # If nothing moves the keys, levels are made of the shape that they give.
+    if obj.data.shape_keys and versions.curves_of(obj.data.shape_keys):
         return Reason.SHAPE_KEYS
-    if obj.particle_systems or obj.instance_type != "NONE":
-        return Reason.EMITS_INSTANCES
     if obj.parent and obj.parent_type in ("ARMATURE", "LATTICE"):
         return Reason.DEFORMING_PARENT
     if obj.data.animation_data:
@@ -75,7 +79,9 @@ def for_new_levels(
     """Whether to generate a chain. `mesh` is what the object draws, or None if Blender has not evaluated that."""
     if is_level:
         return Reason.IS_A_LEVEL
-    if reason := of_object(obj) or _first({Reason.SEVERAL_MESHES: has_instances}) or of_materials(needs):
+    # The viewport draws such an emitter's surface apart from what it places.
+    own = of_surface(obj) if instances.places_objects(obj) else of_object(obj)
+    if reason := own or _first({Reason.SEVERAL_MESHES: has_instances}) or of_materials(needs):
         return reason
     if mesh is None:
         return Reason.NOT_EVALUATED
@@ -92,7 +98,7 @@ def for_missing_levels(obj: Object, mesh: Mesh) -> Reason | None:
     without_normals = keys and mesh.has_custom_normals and fingerprint.without_normals(mesh) in keys
     if without_normals and chains.is_from_first_release(obj.data):
         return Reason.EARLIER_RELEASE
-    return of_object(obj) or _first({Reason.OUTDATED: keys})
+    return (of_surface if instances.places_objects(obj) else of_object)(obj) or _first({Reason.OUTDATED: keys})
 
 
 def for_stand_ins(scene: Scene) -> Reason | None:

@@ -7,7 +7,7 @@ from enum import Enum
 class Reason(Enum):
     # The object
     NOT_A_MESH = "it is not a mesh with faces"
-    SHAPE_KEYS = "it has shape keys"
+    SHAPE_KEYS = "it has shape keys that are animated"
     EMITS_INSTANCES = "it places instances or particles on its surface"
     DEFORMING_PARENT = "its parent deforms it"
     ANIMATED_MESH = "its mesh is animated"
@@ -26,6 +26,8 @@ class Reason(Enum):
     BEING_EDITED = "it is being edited"
     NOT_EVALUATED = "it is disabled, so its modifiers give no result"
     SIMPLE_ALREADY = "it is simple already"
+    NO_LEVELS = "it has no levels yet"
+    NEEDED = "the picture needs its detail"
     NO_SIMPLER = "it cannot be made any simpler"
     OUTDATED = "it has changed since its levels were made"
     READS_MORE = "its material now reads an attribute that its levels lack: generate them again"
@@ -59,7 +61,9 @@ class Reason(Enum):
     LOOKS_LIKE_ANOTHER = "another object in the scatter has the same mesh"
 
     # It has levels, but a stand-in cannot draw them
-    MOVES = "it moves, and stand-ins are for static objects"
+    CANNOT_SEPARATE = "what it places cannot be drawn one by one"
+    TOO_MANY_PARTS = "it places too many objects to draw them one by one"
+    CHANGING = "what it places is changing"
     OWN_DISPLAY = "it has display or ray settings of its own"
     TOO_MANY_COLOURS = "the scene has over 64 object colours"
     STAND_INS_OFF = "stand-ins are switched off"

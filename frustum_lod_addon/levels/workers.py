@@ -95,8 +95,8 @@ class Workers:
     def hits(self, mesh: Triangles, starts: Array, directions: Array) -> Array:
         return self._ask(partial(self._tools.hits, mesh, starts, directions))
 
-    def decimate(self, mesh: Triangles, target: int, spare: Array) -> Triangles:
-        return self._ask(partial(self._tools.decimate, mesh, target, spare))
+    def decimate(self, mesh: Triangles, target: int, spare: Array, is_strict: bool = False) -> Triangles:
+        return self._ask(partial(self._tools.decimate, mesh, target, spare, is_strict))
 
     def _ask(self, work: Callable[[], Result]) -> Result:
         answer: Future[Result] = Future()

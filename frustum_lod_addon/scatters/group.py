@@ -143,9 +143,11 @@ def _build_choice(depth: int) -> Any:
         return tree.sample(table, kind, tree.attribute(name, kind), tree.math("ADD", row, level))
 
     levels, level = column("levels", "INT", 0), tree.out("FunctionNodeInputInt")
+    viewport = tree.out("GeometryNodeIsViewport")
     for number in range(1, depth + 1):
         tree.section(f"Level {number}")
-        fits = tree.math("LESS_THAN", column("error", "FLOAT", number), allowed)
+        error = tree.switch("FLOAT", viewport, *(column(name, "FLOAT", number) for name in ("render_error", "error")))
+        fits = tree.math("LESS_THAN", error, allowed)
         level = tree.switch("INT", tree.all(fits, tree.math("GREATER_THAN", levels, number - 1)), level, number)
     tree.section("Its place among the levels")
     triangles = tree.switch("INT", level, full, column("triangles", "INT", level))

@@ -18,9 +18,12 @@ from .prototypes import Leaf, Prototype
 
 # No checksum is negative.
 _NO_KEY = (-1, -1, -1)
-_COLUMNS = {"centre": "FLOAT_VECTOR", "half": "FLOAT_VECTOR", "error": "FLOAT"} | dict.fromkeys(
-    ("levels", "pick", "triangles"), "INT"
-)
+_COLUMNS = {
+    "centre": "FLOAT_VECTOR",
+    "half": "FLOAT_VECTOR",
+    "error": "FLOAT",
+    "render_error": "FLOAT",
+} | dict.fromkeys(("levels", "pick", "triangles"), "INT")
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,9 @@ def build(prototypes: list[Prototype], found: dict[Any, chains.Chain]) -> Librar
         for level in range(1, depth + 1):
             tree.section(f"{next((leaf.source.name for leaf in leaves if leaf.source), 'Mesh')}, level {level}")
             meshes, errors = zip(*(_level_of(*pair, level) for pair in zip(leaves, own, strict=True)), strict=True)
-            error = (np.array(errors) * stretches(np.array([leaf.matrix for leaf in leaves]))).max()
+            error, rendered = (np.array(errors).T * stretches(np.array([leaf.matrix for leaf in leaves]))).max(axis=1)
             triangles = sum(bulk.triangle_count(mesh) for mesh in meshes if mesh)
-            rows.append({"error": error, "pick": len(picks), "triangles": triangles})
+            rows.append({"error": error, "render_error": rendered, "pick": len(picks), "triangles": triangles})
             picks.append(_instance(tree, list(zip(leaves, meshes, strict=True)), 0))
     return Library(_table(rows), tree.finish(tree.join(*picks)), max(row.get("levels", 0) for row in rows))
 
@@ -57,9 +60,11 @@ def _box(leaves: list[Leaf]) -> dict[str, Array]:
     return {"centre": (low + high) / 2, "half": (high - low) / 2} if known else {"half": np.full(3, checksums.ENDLESS)}
 
 
-def _level_of(leaf: Leaf, chain: chains.Chain | None, level: int) -> tuple[Any, float]:
-    level = min(level, len(chain.errors)) if chain else 0
-    return (chain.meshes[level - 1], chain.errors[level - 1]) if level else (leaf.mesh, 0.0)
+def _level_of(leaf: Leaf, chain: chains.Chain | None, level: int) -> tuple[Any, tuple[float, float]]:
+    """The mesh, and its errors in the viewport and in a render."""
+    if not (chain and (level := min(level, len(chain.errors)))):
+        return leaf.mesh, (0.0, 0.0)
+    return chain.meshes[level - 1], (chain.errors[level - 1], chain.render_errors[level - 1])
 
 
 def _instance(tree: Builder, parts: list[tuple[Leaf, Any]], depth: int) -> Any:

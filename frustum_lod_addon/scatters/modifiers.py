@@ -37,7 +37,7 @@ def add(objects: list[Object], view_layer: ViewLayer, skipped: dict[str, Reason]
     view_layer.update()
     scene, relations = viewports.scene_of(view_layer), Relations()
     for obj in objects:
-        if problem := _problem_with(obj, view_layer, relations):
+        if problem := problem_with(obj, view_layer, relations):
             raise InputError(f'"{obj.name}" {problem}')
     stamp_format(scene)
     try:
@@ -71,13 +71,13 @@ def remove(objects: Iterable[Object]) -> None:
     chains.sweep()
 
 
-def _problem_with(obj: Object, view_layer: ViewLayer, relations: Relations) -> str:
+def problem_with(obj: Object, view_layer: ViewLayer, relations: Relations) -> str:
     """Why the object cannot take the modifier, and what to do about it. Empty if it can."""
     if not any(modifier.type == "NODES" for modifier in obj.modifiers):
         if obj.particle_systems:
-            return "scatters with a particle system, which nodes cannot reach: scatter with Instance on Points instead"
+            return "scatters with a particle system, which needs no modifier: Live culls its instances"
         if obj.instance_type != "NONE":
-            return "instances without nodes, and is culled as a whole. For more, scatter with Instance on Points"
+            return "instances without nodes, which needs no modifier: Live culls its instances"
         return "outputs no instances: use this on a Geometry Nodes scatter, and Generate Levels on other objects"
     if not stored.is_local(obj):
         return "is linked: make it local first"

@@ -56,7 +56,7 @@ class PrototypeLevels:
         leaves = [leaf for prototype in prototypes for leaf in prototype.leaves if leaf.mesh]
         keys = {leaf.mesh: fingerprint.of(leaf.mesh) for leaf in leaves}
         # An object brings the levels that the user has made for it.
-        objects = {key: obj for obj, key in self._keys.items() if not obj.modifiers}
+        objects = {key: obj for obj, key in self._keys.items() if not bulk.is_reshaped(obj)}
         holders = [objects.get(key) or self._scratch.holder(mesh) for mesh, key in keys.items()]
         yield from generator.generate(holders, self._depsgraph, {}, progress, owner)
         catalogue = chains.Catalogue()

@@ -11,8 +11,7 @@ from ..blender.scratch import Scratch
 from ..core.arrays import Array
 from . import checksums, ownership
 
-_NO_ID = 2**31 - 1
-_KEYS = _NO_ID - 1  # the id of the instance that carries the keys
+_KEYS = instances.NO_ID - 1  # the id of the instance that carries the keys
 
 
 @dataclass
@@ -63,7 +62,7 @@ def _read(obj: Object, depsgraph: Depsgraph, scratch: Scratch) -> list[Prototype
     keys: Array = np.empty((0, 3))
     leaves = []
     for _, each in instances.generated_by({obj}, depsgraph):
-        number, *path = [step for step in reversed(each.persistent_id) if step != _NO_ID]
+        number, *path = [step for step in reversed(each.persistent_id) if step != instances.NO_ID]
         drawn, source = each.object, each.instance_object.original
         if number == _KEYS:
             keys = bulk.positions(drawn.data)

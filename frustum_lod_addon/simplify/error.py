@@ -28,6 +28,7 @@ _STREWN_WEIGHTS = np.random.default_rng(0).dirichlet([1, 1, 1], _MOST_STREWN).as
 # On a grid, a border that has moved runs through the very centres of triangles, and would not be noticed there.
 _OFF_CENTRE = np.array([np.roll([0.5, 0.3, 0.2], turn) for turn in range(3)], np.float32)
 _FEW_PROBES, _THINNING = 400, 5
+_FOLIAGE_PROBES, _MOST_OF_FOLIAGE = 3000, 0.95
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,25 @@ class ErrorMeter:
                 np.maximum(wrong_paint, areas * (change - _UNSEEN), out=wrong_paint)
             wrong_areas = np.maximum(wrong_areas, areas * (change - _UNSEEN))
         return max(slide, _side(level, nearest, wrong_areas)), _side(level, nearest, wrong_paint)
+
+
+def of_foliage(full: Triangles, levels: Sequence[Triangles], tools: Tools) -> list[tuple[float, float]]:
+    """For each level, the distance within which most of either surface lies of the other, and the largest one.
+
+    A plant has no outline to speak of. Its cover is checked apart, and a stray leaf does not change its look.
+    """
+    ours, theirs = _by_area(full), np.concatenate([_by_area(level) for level in levels])
+    back = closest(full, tools.nearest(full, theirs), theirs)[1].reshape(len(levels), -1)
+    away = np.array([closest(level, tools.nearest(level, ours), ours)[1] for level in levels])
+    most = np.maximum(*(np.quantile(each, _MOST_OF_FOLIAGE, axis=1) for each in (away, back)))
+    return list(zip(most.tolist(), (_INNER_MARGIN * np.c_[away, back].max(axis=1)).tolist(), strict=True))
+
+
+def _by_area(mesh: Triangles) -> Array:
+    """Points that are strewn evenly over the surface."""
+    totals, count = mesh.areas.cumsum(), _FOLIAGE_PROBES
+    triangles = np.searchsorted(totals, (np.arange(count) + 0.5) / count * totals[-1])
+    return np.einsum("nk,nkd->nd", np.resize(_STREWN_WEIGHTS, (count, 3)), mesh.points[triangles])
 
 
 def _side(level: Triangles, nearest: Array, wrong_areas: Array) -> float:

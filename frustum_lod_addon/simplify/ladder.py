@@ -17,7 +17,7 @@ from ..core.arrays import Array
 from . import cache, channels, foliage, meshopt
 from .cache import Cache
 from .cover import Cover
-from .error import ErrorMeter
+from .error import ErrorMeter, of_foliage
 from .tools import Tools
 from .triangles import Triangles
 
@@ -29,6 +29,9 @@ _COVER_TOLERANCE = 0.07
 SUSPECT_AREA = 0.7
 # Such a level nearly always has, so one with fewer triangles than this is dropped unmeasured.
 _WORTH_RAYS = 500
+# With fewer triangles than this for each, leaves are flattened instead of collapsed.
+_FEWEST_FOR_A_LEAF = 5
+_NEARLY_ALL = 0.7
 # Up to this many triangles, a mesh has too little detail to need many rays.
 _LIGHT = 20_000
 # The measured error is about this many times meshoptimizer's estimate.
@@ -39,7 +42,8 @@ _OVER_ESTIMATE = 2.0
 class Step:
     triangles: int  # 0 if the mesh cannot be made this simple
     estimate: float = 0.0
-    errors: list[float] | None = None  # once it is measured: the largest, and that in renders
+    errors: list[float] | None = None  # once it is measured: that in the viewport, and that in renders
+    is_regrown: bool = False  # its leaves have grown, to keep the cover
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,7 @@ class Level:
     step: int
     mesh: Triangles
     error: float
+    worst: float = 0.0  # for foliage, whose error leaves out the farthest leaves
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +88,7 @@ class Ladder:
         numbers = list(takewhile(self._exists, range(2, 64, 2)))
         self._measure(numbers)
         self._save()
-        return [Level(number, self._mesh(number), self._error(number, in_renders=False)) for number in numbers]
+        return [Level(n, self._mesh(n), self._error(n, in_renders=False), self._error(n)) for n in numbers]
 
     def coarsest_within(self, limit: float) -> Level | None:
         """A step whose error is within the limit, while that of the next is unlikely to be. None for the full mesh."""
@@ -122,13 +127,13 @@ class Ladder:
         return Cover(
             self._full,
             self._tools,
-            48 if len(self._full) > _LIGHT else 16,
+            32 if len(self._full) > _LIGHT else 16,
             self._source.opacities,
         )
 
     @cached_property
-    def _parts(self) -> foliage.Parts | None:
-        return None if self._source.is_tile else foliage.small_parts(self._full)
+    def _plant(self) -> foliage.Plant | None:
+        return None if self._source.is_tile else foliage.as_plant(self._full)
 
     def _exists(self, number: int) -> bool:
         if number not in self._steps:
@@ -149,7 +154,11 @@ class Ladder:
         return rendered if in_renders else largest
 
     def _measure(self, numbers: list[int]) -> None:
-        if due := [number for number in numbers if self._steps[number].errors is None]:
+        unmeasured = [number for number in numbers if self._steps[number].errors is None]
+        if due := [number for number in unmeasured if self._steps[number].is_regrown]:
+            for number, pair in zip(due, of_foliage(self._full, list(map(self._mesh, due)), self._tools), strict=True):
+                self._steps[number].errors = list(pair)
+        if due := [number for number in unmeasured if not self._steps[number].is_regrown]:
             for number, error in zip(due, self._meter.measure([self._mesh(number) for number in due]), strict=True):
                 self._steps[number].errors = [error.largest, error.in_renders]
 
@@ -172,21 +181,29 @@ class Ladder:
     def _make(self, number: int) -> None:
         above = self._mesh(_above(number))
         share = 0.5 ** (number - _above(number))
-        mesh, estimate = self._collapse(above, round(len(above) * share))
-        is_usable = bool(mesh.area) and len(mesh) < (share + 0.35) * len(above)
-        kept = mesh.area / self._full.area if is_usable else 0
-        # With nearly all of its area, it has its cover too.
-        if kept < 1 - _COVER_TOLERANCE and self._parts:
-            mesh = self._thin(self._parts, 0.5**number)
-            estimate = math.sqrt(mesh.area / max(len(mesh), 1))
-            is_usable = len(mesh) < (share + 0.35) * len(above) and self._keeps_cover(mesh)
-        elif is_usable and kept < SUSPECT_AREA:
-            is_usable = len(mesh) > _WORTH_RAYS and self._keeps_cover(mesh)
+        mesh, step = self._simplified(above, round(len(above) * share))
         self._meshes[number] = mesh
-        if is_usable:
-            estimate = max(estimate, self._steps[_above(number)].estimate if _above(number) else 0)
-            self._steps[number] = replace(self._steps[number], triangles=len(mesh), estimate=estimate)
+        if 0 < step.triangles < (share + 0.35) * len(above):
+            step.estimate = max(step.estimate, self._steps[_above(number)].estimate if _above(number) else 0)
+            self._steps[number] = replace(step, errors=self._steps[number].errors)
             self._cache.write_mesh(f"{self._key}-{number}", mesh)
+
+    def _simplified(self, above: Triangles, target: int) -> tuple[Triangles, Step]:
+        """A mesh of about so many triangles. Its step has none if it has lost its cover."""
+        if (plant := self._plant) and target < _FEWEST_FOR_A_LEAF * len(plant.leaves):
+            wood, flat = self._wood(plant.wood, max(target // 4, FEWEST_TRIANGLES // 4)), plant.leaves.flattened
+            # Where nearly all fit, none is dropped: a missing leaf is a far larger error than a flat one.
+            share = (target - len(wood)) / len(flat.mesh)
+            return self._regrown(flat if share > _NEARLY_ALL else flat.thinned(share), wood)
+        mesh, estimate = self._collapse(above, target)
+        kept = mesh.area / self._full.area
+        # With nearly all of its area, it has its cover too.
+        if plant and 0 < kept < 1 - _COVER_TOLERANCE and (shrunk := foliage.as_plant(mesh)):
+            lost = (plant.leaves.areas.sum() / shrunk.leaves.areas.sum()).clip(1, 2)
+            return self._regrown(replace(shrunk.leaves, areas=shrunk.leaves.areas * lost), shrunk.wood)
+        is_suspect = kept < (1 - _COVER_TOLERANCE if plant else SUSPECT_AREA)
+        keeps_cover = not is_suspect or (kept and len(mesh) > _WORTH_RAYS and self._keeps_cover(mesh))
+        return mesh, Step(len(mesh) if keeps_cover else 0, estimate)
 
     def _collapse(self, mesh: Triangles, target: int) -> tuple[Triangles, float]:
         if self._library:
@@ -209,25 +226,24 @@ class Ladder:
     def _keeps_cover(self, mesh: Triangles) -> bool:
         return abs(self._cover.share(mesh) - 1) <= _COVER_TOLERANCE
 
-    def _thin(self, parts: foliage.Parts, share: float) -> Triangles:
-        """Large parts, such as a trunk, are collapsed. The small ones grow until the cover is right."""
-        thinned, large = foliage.Thinned(self._full, parts, share), None
-        if (is_large := parts.of_triangle < 0).any():
-            large = self._full.only(is_large)
-            target = max(round(len(large) * share), FEWEST_TRIANGLES // 4)
-            large = (
-                meshopt.collapse(self._library, large, target)[0]
-                if self._library
-                else self._tools.decimate(large, target, np.empty(0, np.int64))
-            )
+    def _wood(self, wood: Triangles, target: int) -> Triangles:
+        if len(wood) <= target:
+            return wood
+        if self._library:
+            return meshopt.collapse(self._library, wood, target)[0]
+        return self._tools.decimate(wood, target, np.empty(0, np.int64))
+
+    def _regrown(self, leaves: foliage.Leaves, wood: Triangles) -> tuple[Triangles, Step]:
+        """The leaves grow until the cover is right."""
         factor = 1.0
         for _ in range(5):
-            mesh = thinned.grown(factor).joined(large) if large else thinned.grown(factor)
+            mesh = leaves.grown(factor).joined(wood) if len(wood) else leaves.grown(factor)
             covered = self._cover.share(mesh)
-            if abs(covered - 1) < _COVER_TOLERANCE / 3 or not covered:
+            if abs(covered - 1) < _COVER_TOLERANCE / 2 or not covered:
                 break
             factor /= covered**0.9
-        return mesh
+        count = len(mesh) if abs(covered - 1) <= _COVER_TOLERANCE else 0
+        return mesh, Step(count, math.sqrt(mesh.area / len(mesh)), is_regrown=True)
 
 
 def _above(number: int) -> int:

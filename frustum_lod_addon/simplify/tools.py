@@ -13,5 +13,5 @@ class Tools(Protocol):
     def hits(self, mesh: Triangles, starts: Array, directions: Array) -> Array:
         """Which rays hit the mesh."""
 
-    def decimate(self, mesh: Triangles, target: int, spare: Array) -> Triangles:
-        """A mesh of about `target` triangles. The vertices in `spare` go last."""
+    def decimate(self, mesh: Triangles, target: int, spare: Array, is_strict: bool = False) -> Triangles:
+        """A mesh of about `target` triangles. The vertices in `spare` go last, or if it `is_strict`, stay."""

@@ -85,6 +85,12 @@ class Triangles:
             found[vertices[differs // values.shape[1]]] = True
         return found
 
+    def border(self) -> Array:
+        """The vertices of the edges that have one triangle."""
+        first, second = self.indices.astype(np.int64), self.indices[:, (1, 2, 0)]
+        edges, counts = np.unique(np.minimum(first, second) << 32 | np.maximum(first, second), return_counts=True)
+        return np.unique(np.divmod(edges[counts == 1], 1 << 32))
+
     def subset(self, corners: Array) -> "Triangles":
         """The mesh whose (m, 3) triangles join these corners of ours. Every value comes along exactly."""
         vertices = self.indices.ravel()[corners]

@@ -2,12 +2,16 @@
 
 from typing import Any
 
-from bpy.props import BoolProperty
+import bpy
+from bpy.props import BoolProperty, IntProperty
 
 from .. import api
+from ..events import pauses
+from ..events.needs import Need
 from ..jobs.progress import Progress, Steps
 from ..levels import generator
 from ..levels.reasons import Reason
+from ..viewport import optimizing
 from .operators import Action
 from .stepped_operator import SteppedOperator
 
@@ -15,22 +19,69 @@ from .stepped_operator import SteppedOperator
 _NEEDLESS = (Reason.SIMPLE_ALREADY, Reason.NO_SIMPLER)
 
 
-class OnMeshes(Action):
+class InObjectMode(Action):
     bl_options = {"UNDO"}
-
-    whole_scene: BoolProperty(
-        name="Whole Scene", description="Take every object, and not only the selected ones", options={"SKIP_SAVE"}
-    )
 
     @classmethod
     def poll(cls, context: Any) -> bool:
         cls.poll_message_set("Go to Object Mode")
         return context.mode == "OBJECT"
 
+
+class Optimize(InObjectMode, SteppedOperator):
+    """Make levels for all that the scene draws, cull its scatters and what walls hide, and start Live"""
+
+    bl_idname = "frustum_lod.optimize"
+    bl_label = "Optimize Scene"
+
+    def steps(self, context: Any, progress: Progress) -> Steps:
+        self._reasons: dict[str, str] = {}
+        return optimizing.optimize(context.view_layer, self._reasons, progress)
+
+    def summary(self) -> str:
+        needless = [why.value for why in _NEEDLESS]
+        left = {name: why for name, why in self._reasons.items() if why not in needless}
+        for name, why in left.items():
+            self.report({"INFO"}, f'"{name}" stays at full detail: {why}')
+        return f"Optimized. Left at full detail: {len(left):,}, listed in the Info editor" if left else "Optimized"
+
+    def wants_live(self) -> bool:
+        return True
+
+
+class SelectObject(InObjectMode):
+    """Select this object"""
+
+    bl_idname = "frustum_lod.select_object"
+    bl_label = "Select Object"
+    bl_options = {"INTERNAL", "UNDO"}
+
+    uid: IntProperty()
+
+    def act(self, context: Any) -> None:
+        obj = next((obj for obj in context.view_layer.objects if obj.session_uid == self.uid), None)
+        if obj is None or obj.hide_select:
+            raise api.InputError("That object is gone, or cannot be selected")
+        with pauses.paused(Need.SCENE, lazily=True):
+            for other in context.selected_objects:
+                other.select_set(False)
+            obj.select_set(True)
+            context.view_layer.objects.active = obj
+
+
+class OnMeshes(InObjectMode):
+    whole_scene: BoolProperty(
+        name="Whole Scene", description="Take every object, and not only the selected ones", options={"SKIP_SAVE"}
+    )
+
+    only_selected: BoolProperty(
+        name="Only Selected", description="With nothing selected, do nothing", options={"SKIP_SAVE"}
+    )
+
     def objects(self, context: Any) -> list[Any]:
         """The selected objects, or the whole scene if none is selected."""
-        if context.selected_objects and not self.whole_scene:
-            return list(context.selected_objects)
+        if self.only_selected or (context.selected_objects and not self.whole_scene):
+            return generator.with_placed(context.selected_objects)
         return generator.objects_in(context.scene)
 
 
@@ -52,7 +103,7 @@ class GenerateLevels(OnMeshes, SteppedOperator):
         return f"{meshes - len(skipped):,} of {meshes:,} meshes have levels.{example}"
 
     def wants_live(self) -> bool:
-        return True
+        return bool(bpy.context.selected_objects) or not self.only_selected
 
 
 class RemoveLevels(OnMeshes):
@@ -65,4 +116,4 @@ class RemoveLevels(OnMeshes):
         api.remove_levels(self.objects(context))
 
 
-CLASSES = (GenerateLevels, RemoveLevels)
+CLASSES = (Optimize, SelectObject, GenerateLevels, RemoveLevels)

@@ -16,7 +16,7 @@ from ..blender.settings import settings_of
 from ..core import CameraContext, palette
 from ..core.arrays import Array
 from ..core.boxes import CUBE_EDGES, CUBE_FACES, Boxes
-from ..events import live
+from ..events import live, punctuality
 from ..viewport.report import Kept
 from ..viewport.state import Outcome, state
 from . import shortcuts
@@ -90,7 +90,8 @@ def readout(context: Any, outcome: Outcome | None) -> list[str]:
 @live.guarded
 def _draw_scene() -> None:
     context: Any = bpy.context
-    live.notice_view(context)
+    live.notice_view(context.view_layer, context.space_data, context.region)
+    punctuality.follow_state()
     shortcuts.follow_state()
     settings = settings_of(context.scene)
     outcome = state.outcomes.get(context.scene.session_uid)

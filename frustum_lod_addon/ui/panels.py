@@ -4,12 +4,15 @@ import textwrap
 from typing import Any
 
 import bpy
+import numpy as np
 
-from ..blender import camera, marks, tags
+from ..blender import camera, marks
 from ..blender.settings import settings_of
 from ..events import live
 from ..viewport.state import state
 from . import job_operator
+
+_MOST_LISTED = 4
 
 
 def has_left_camera(context: Any) -> bool:
@@ -25,10 +28,14 @@ def hint(layout: Any, context: Any, text: str, icon: str = "INFO") -> Any:
     """A box of wrapped text: labels do not wrap."""
     box = layout.box()
     column = box.column(align=True)
-    letters = max(12, int((context.region.width / context.preferences.system.ui_scale - 85) / 6))
-    for index, line in enumerate(line for each in text.splitlines() for line in textwrap.wrap(each, letters)):
+    for index, line in enumerate(_wrapped(context, text)):
         column.label(text=line, icon="BLANK1" if index else icon, translate=False)
     return box
+
+
+def _wrapped(context: Any, text: str) -> list[str]:
+    letters = max(12, int((context.region.width / context.preferences.system.ui_scale - 85) / 6))
+    return [line for each in text.splitlines() for line in textwrap.wrap(each, letters)]
 
 
 def lock_hint(layout: Any, context: Any) -> None:
@@ -61,15 +68,15 @@ class FRUSTUM_LOD_PT_main(Sidebar):
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         running = live.state.running
-        row = layout.row()
-        row.scale_y = 1.6
-        row.operator("frustum_lod.live", icon="RADIOBUT_ON" if running else "PLAY", depress=running)
+        column = layout.column()
+        column.scale_y = 1.6
+        column.operator("frustum_lod.optimize", icon="MOD_DECIM")
+        column.operator("frustum_lod.live", icon="RADIOBUT_ON" if running else "PLAY", depress=running)
         row = layout.row(align=True)
         row.use_property_split = False
         row.prop(settings, "paused", toggle=True)
         row.operator("frustum_lod.apply")
         row.operator("frustum_lod.restore")
-        layout.operator("frustum_lod.generate_levels", icon="MOD_DECIM").whole_scene = True
         layout.prop(settings, "source")
 
         for job in job_operator.running:
@@ -90,10 +97,40 @@ class FRUSTUM_LOD_PT_main(Sidebar):
                 hint(layout, context, note)
 
 
+class FRUSTUM_LOD_PT_saved(SubPanel):
+    bl_label = "Savings"
+    bl_options: set[Any] = set()
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return context.scene.session_uid in state.outcomes
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        report = state.outcomes[context.scene.session_uid].report
+        column, triangles = layout.column(align=True), report.totals()["triangles"]
+        if triangles["full"]:
+            column.label(text=f"{1 - triangles['drawn'] / triangles['full']:.1%} of the triangles spared")
+        for line in report.summary():
+            column.label(text=line)
+        if heaviest := report.heaviest[:_MOST_LISTED]:
+            layout.label(text="Heaviest at full detail:")
+        for each in heaviest:
+            box = layout.box().column(align=True)
+            text = f"{each.triangles:,}: {each.name}"
+            box.operator(
+                "frustum_lod.select_object", text=text, icon="RESTRICT_SELECT_OFF", translate=False
+            ).uid = each.uid
+            for line in _wrapped(context, each.why[0].upper() + each.why[1:]):
+                box.label(text=line, translate=False)
+
+
 class FRUSTUM_LOD_PT_culling(SubPanel):
     bl_label = "Culling"
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        layout.prop(settings, "use_occlusion")
+        if settings.use_occlusion and live.state.running and state.thrift.is_suspended:
+            hint(layout, context, "Suspended: from here it costs more than it saves")
         for name in ("margin", "max_distance", "min_pixels", "sides_only", "scope"):
             layout.prop(settings, name)
         if settings.scope == "COLLECTIONS":
@@ -114,6 +151,7 @@ class FRUSTUM_LOD_PT_levels(SubPanel):
         column.prop(settings, "render_pixel_error", text="Render")
         for name in ("off_screen_factor", "triangle_budget", "use_stand_ins"):
             layout.prop(settings, name)
+        layout.operator("frustum_lod.generate_levels").whole_scene = True
         layout.operator("frustum_lod.remove_levels").whole_scene = True
         layout.separator()
         layout.label(text="Tags of Objects with No Levels")
@@ -131,15 +169,17 @@ class FRUSTUM_LOD_PT_object(SubPanel):
         if obj is None:
             layout.label(text="No active object")
             return
-        level = tags.read(obj)
-        tag = f": level {level}" if level >= 0 else ": culled" if level == -1 else ""
-        layout.label(text=obj.name + tag, icon="OBJECT_DATA", translate=False)
-        layout.prop(obj, "frustum_lod_keep")
-        layout.operator("frustum_lod.generate_levels", text="Generate Levels for Selected")
         report = getattr(state.outcomes.get(context.scene.session_uid), "report", None)
-        for row, why in report.full_detail().items() if report else ():
-            if report.names[row] == obj.name:
-                hint(layout, context, f"At full detail: {why.value}")
+        row = next(iter(np.flatnonzero(report.listed & (report.uids == obj.session_uid))), None) if report else None
+        level = None if row is None else report.drawn_levels[row]
+        drawn = "" if level is None else f": level {level}" if level >= 0 else ": culled"
+        layout.label(text=obj.name + drawn, icon="OBJECT_DATA", translate=False)
+        layout.prop(obj, "frustum_lod_keep")
+        button = layout.row()
+        button.enabled = bool(context.selected_objects)
+        button.operator("frustum_lod.generate_levels", text="Generate Levels for Selected").only_selected = True
+        if row is not None and (why := report.full_detail().get(row)):
+            hint(layout, context, f"At full detail: {why.value}")
 
 
 class FRUSTUM_LOD_PT_lines(SubPanel):
@@ -169,6 +209,7 @@ class FRUSTUM_LOD_PT_overlay(SubPanel):
 
 CLASSES = (
     FRUSTUM_LOD_PT_main,
+    FRUSTUM_LOD_PT_saved,
     FRUSTUM_LOD_PT_culling,
     FRUSTUM_LOD_PT_levels,
     FRUSTUM_LOD_PT_object,

@@ -7,7 +7,7 @@ from bpy.types import Scene
 
 from .. import cli
 from ..blender import settings
-from ..events import handlers, live, pauses
+from ..events import handlers, live, pauses, punctuality
 from . import (
     cloud_operators,
     cloud_panel,
@@ -54,6 +54,7 @@ def unregister() -> None:
         return
     live.stop()
     pauses.stop()
+    punctuality.stop()
     bpy.utils.unregister_cli_command(_command.pop())
     bpy.types.TOPBAR_MT_file_import.remove(cloud_operators.import_menu)
     overlay.unregister()

@@ -10,9 +10,9 @@ from ..blender import camera, versions, viewports
 from ..blender.measure import POINTS, TRIANGLES
 from ..blender.settings import settings_of
 from ..clouds import streaming
-from ..core import OUTSIDE, CameraContext, levels, sight
+from ..core import CameraContext, levels
 from ..scatters import counter
-from . import detail
+from . import detail, occlusion, sighting
 from .demands import Demands, real_objects
 from .inventory.reader import Inventory
 from .report import Kept, Report
@@ -42,23 +42,12 @@ def decide(
     scene = viewports.scene_of(view_layer)
     settings = settings_of(scene)
     table, visibility = inventory.table, inventory.visibility
-    boxes = inventory.placements.boxes
-    seen = sight.look(context, boxes, settings.margin, settings.sides_only)
-    states, pixels = seen.states, seen.pixels(boxes)
-
+    if shadows := viewports.shows_shadows(scene):
+        notes = [*notes, "A viewport shows shadows, so what is off screen stays"]
+    seen = sighting.of_objects(inventory, context, settings, keeps_outside=shadows)
+    boxes, states, pixels, culled = seen.boxes, seen.states, seen.pixels, seen.culled
     line_rows = np.flatnonzero(table.is_line)
     states[line_rows] = lines.clip([table.objects[r] for r in line_rows], context, view_layer.depsgraph, write=False)
-
-    culled = states == OUTSIDE
-    if shadows := viewports.shows_shadows(scene):
-        culled[:] = False
-        notes = [*notes, "A viewport shows shadows, so what is off screen stays"]
-    if settings.max_distance and not context.panoramic:
-        too_far = seen.distances > settings.max_distance
-        states[too_far] = OUTSIDE
-        culled |= too_far
-    if settings.min_pixels and not context.panoramic:
-        culled |= levels.too_small(pixels, settings.min_pixels, table.tags)
 
     real = real_objects(scene, inventory, demands)
     unknown = (np.isnan(boxes.radii) & ~table.is_line & ~table.culls_itself) | ~inventory.known
@@ -70,9 +59,20 @@ def decide(
         Kept.UNKNOWN_BOUNDS: unknown,
         Kept.RENDER_ONLY: inventory.measures.render_only,
     }
-    for mask in kept.values():
-        culled &= ~mask
-    chosen, rows = np.full(len(culled), levels.CULLED, np.int8), np.flatnonzero(~(culled & visibility.in_scope))
+    may_cull = visibility.in_scope & ~reduce(np.logical_or, kept.values())
+    culled &= may_cull
+    indices = inventory.measures.parts.of(visibility.shown & ~culled)
+    parts = indices, sighting.of_parts(inventory, indices, context, settings, keeps_outside=shadows)
+    occluded, has_occluded = np.zeros_like(culled), False
+    if settings.use_occlusion and Kept.PAUSED not in kept and not (shadows or context.panoramic):
+        if viewports.shows_hidden_things(scene):
+            notes = [*notes, "A viewport can show what is behind walls, so that stays"]
+        else:
+            occluded, behind = occlusion.hidden(view_layer, inventory, context, seen, parts, demands)
+            occluded &= may_cull
+            culled |= occluded
+            parts[1].culled[behind], has_occluded = True, bool(occluded.any() or behind.any())
+    chosen, rows = np.full(len(culled), levels.CULLED, np.int8), np.flatnonzero(~culled)
     chosen[rows] = levels.by_size(pixels[rows], settings.level_thresholds, table.tags[rows])
     chosen[line_rows] = 0
     shown = visibility.shown & visibility.in_scope
@@ -86,7 +86,8 @@ def decide(
         instances_drawn = sum(each.instances_drawn for each in counts)
         if not versions.HAS_NODE_MESSAGES:
             notes = [*notes, "Counting the instances that are dropped needs Blender 4.3"]
-    chosen_detail = detail.choose(view_layer, inventory, seen, chosen, drawn, reduce(np.logical_or, real.values()))
+    is_real = reduce(np.logical_or, real.values())
+    chosen_detail = detail.choose(view_layer, inventory, seen, parts, chosen, drawn, is_real, demands.in_motion)
     if not chosen_detail.fits:
         notes = [*notes, "Even the coarsest levels are over the triangle budget"]
     elif chosen_detail.pixel_error > settings.pixel_error:
@@ -107,6 +108,8 @@ def decide(
         states=states,
         levels=chosen,
         pixels=pixels,
+        occluded=occluded,
+        needs_each_frame=has_occluded or bool((chosen_detail.is_stood_in_for & ~table.fixed).any()),
         counts=full,
         drawn_counts=drawn,
         instances_full=instances_full,

@@ -14,6 +14,7 @@ from ..core import OUTSIDE, CameraContext
 from ..core.arrays import Array
 from .inventory.reader import Inventory
 from .report import Kept
+from .thrift import Thrift
 
 
 @dataclass
@@ -23,6 +24,8 @@ class Demands:
     paused: bool = False
     keep_active: bool = False
     reach: CameraContext | None = None  # the part of a viewport in which a click or a gesture may pick
+    in_motion: bool = False  # Live has no time for slow reading
+    thrift: Thrift | None = None  # only Live minds what occlusion costs
 
 
 def real_objects(scene: Scene, inventory: Inventory, demands: Demands) -> dict[Kept, Array]:

@@ -1,10 +1,10 @@
-"""What an update table."""
+"""What an update has decided."""
 
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -16,9 +16,11 @@ from ..core.arrays import Array
 from ..core.frustum import STATE_NAMES
 from ..core.levels import CULLED
 from ..levels.reasons import Reason
+from ..simplify.ladder import FEWEST_TRIANGLES
 from .detail import Detail
 
 _COSTLIEST = 10
+_NONE = 127
 
 
 class Kept(Enum):
@@ -42,6 +44,17 @@ class Kept(Enum):
     BACKGROUND = "another window shows it as a background"
 
 
+# These objects are never culled, but they do get levels.
+_WITH_LEVELS = (Kept.UNKNOWN_BOUNDS, Kept.RENDER_ONLY)
+
+
+class Heavy(NamedTuple):
+    uid: int
+    name: str
+    triangles: int
+    why: str
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """Use `to_dict()` or `str()`. The fields are arrays with a row for each object, and are not public."""
@@ -54,6 +67,8 @@ class Report:
     states: Array
     levels: Array
     pixels: Array
+    occluded: Array
+    needs_each_frame: bool  # a picture that is drawn before the next update may be wrong
     counts: Array  # (n, 2): triangles and points
     drawn_counts: Array  # the same, at the chosen detail
     instances_full: int  # of the scatters that have our modifier
@@ -85,7 +100,7 @@ class Report:
     @property
     def is_held_back(self) -> Array:
         """Which originals are out of the viewport, culled or stood in for."""
-        return (self.levels == CULLED) | (self.detail.stand_in_levels >= 0)
+        return (self.levels == CULLED) | self.detail.is_stood_in_for
 
     @property
     def held_back(self) -> int:
@@ -95,6 +110,41 @@ class Report:
         """By row: why an object is drawn without levels."""
         held = {row: why for why, mask in self.detail.held_at_full.items() for row in np.flatnonzero(mask).tolist()}
         return {row: why for row, why in (held | self.detail.without_levels).items() if self.listed[row]}
+
+    @cached_property
+    def drawn_levels(self) -> Array:
+        """The level that is drawn, which for an object that is drawn part by part is the finest of those."""
+        found, parts = (
+            np.where(self.levels == CULLED, CULLED, self.detail.stand_in_levels.clip(min=0)),
+            self.detail.parts,
+        )
+        finest, is_drawn = np.full(len(found), _NONE, np.int8), parts.levels != CULLED
+        np.minimum.at(finest, parts.owners[is_drawn], parts.levels[is_drawn])
+        return np.where(self.detail.separated, np.where(finest == _NONE, CULLED, finest), found)
+
+    @cached_property
+    def heaviest(self) -> list[Heavy]:
+        """The objects that draw the most triangles at full detail, each with why."""
+        parts, is_whole = self.detail.parts, self.shown & (self.drawn_levels == 0) & ~self.kept[Kept.CULLS_ITSELF]
+        full = np.flatnonzero(parts.levels == 0)
+        by_parts = np.bincount(parts.owners[full], parts.triangles[full], len(is_whole))
+        triangles = np.where(self.detail.separated, by_parts, self.drawn_counts[:, TRIANGLES]) * is_whole
+        rows = np.flatnonzero(triangles > FEWEST_TRIANGLES)
+        rows = rows[np.argsort(-triangles[rows], kind="stable")[:_COSTLIEST]].tolist()
+        return [Heavy(int(self.uids[row]), self.names[row], int(triangles[row]), self._why_whole(row)) for row in rows]
+
+    def _why_whole(self, row: int) -> str:
+        detail, parts = self.detail, self.detail.parts
+        held = next((why for why, mask in detail.held_at_full.items() if mask[row]), None)
+        if why := held or detail.without_levels.get(row):
+            return why.value
+        if not self.listed[row]:
+            return Reason.OUT_OF_SCOPE.value
+        if kept := next((why for why, mask in self.kept.items() if mask[row] and why not in _WITH_LEVELS), None):
+            return kept.value
+        if len(own := np.flatnonzero((parts.owners == row) & (parts.levels == 0))):
+            return (parts.reasons[np.bincount(parts.shapes[own], parts.triangles[own]).argmax()] or Reason.NEEDED).value
+        return (Reason.NEEDED if detail.has_levels[row] else Reason.NO_LEVELS).value
 
     def costliest(self) -> list[dict[str, Any]]:
         """The drawn objects with the most triangles for each pixel of their size squared."""
@@ -109,12 +159,19 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, ready for JSON."""
-        states, levels = self.states.tolist(), self.levels.tolist()
+        states, levels, drawn = self.states.tolist(), self.levels.tolist(), self.drawn_levels.tolist()
         pixels = np.nan_to_num(self.pixels, posinf=0).tolist()
         entries = {
-            row: {"state": STATE_NAMES[states[row]], "level": levels[row], "pixels": pixels[row]}
+            row: {
+                "state": STATE_NAMES[states[row]],
+                "level": levels[row],
+                "drawn_level": drawn[row],
+                "pixels": pixels[row],
+            }
             for row in np.flatnonzero(self.listed).tolist()
         }
+        for row in np.flatnonzero(self.occluded).tolist():
+            entries[row]["occluded"] = True
         for reason, mask in self.kept.items():
             for row in np.flatnonzero(mask & self.listed).tolist():
                 entries[row].setdefault("kept", reason.value)
@@ -130,6 +187,7 @@ class Report:
             **self.totals(),
             "pixel_error": self.detail.pixel_error,
             "costliest": self.costliest(),
+            "heaviest": [{"name": each.name, "triangles": each.triangles, "why": each.why} for each in self.heaviest],
             "notes": list(self.notes),
         }
 
@@ -142,11 +200,13 @@ class Report:
         ]
 
     def __str__(self) -> str:
-        levels, numbers = np.unique(self.levels[self.shown], return_counts=True)
+        levels, numbers = np.unique(self.drawn_levels[self.shown], return_counts=True)
         rows = [
             f"  {'culled' if level == CULLED else f'level {level}':<9}{number:>9,}"
             for level, number in zip(levels.tolist(), numbers.tolist(), strict=True)
         ]
+        if self.occluded.any():
+            rows.append(f"  of those culled, behind walls: {np.count_nonzero(self.occluded):,}")
         for reason, mask in self.kept.items():
             if number := int((mask & self.listed).sum()):
                 rows.append(f"  never culled, {reason.value}: {number:,}")

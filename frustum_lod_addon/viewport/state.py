@@ -15,6 +15,7 @@ from .demands import Demands
 from .features import FEATURES, Feature
 from .inventory.reader import Inventory, key_of
 from .report import Report
+from .thrift import Thrift
 
 AnyFeature = TypeVar("AnyFeature", bound=Feature)
 
@@ -55,7 +56,7 @@ class State:
         self.outcomes: dict[int, Outcome] = {}  # of the scenes that are applied now, by session uid
         self.inventory: Inventory | None = None  # only the latest is kept
         self.features: list[Feature] = [kind() for kind in FEATURES]
-        self.pause = Pause()
+        self.pause, self.thrift = Pause(), Thrift()
         self.keep_active = False  # while Live runs, since the user's next key may be for that object
         self.reach: CameraContext | None = None  # where a click or a gesture may pick
         self.working = False  # whether one of our own updates is under way
@@ -82,8 +83,8 @@ class State:
         finally:
             self.working = was_working
 
-    def demands(self) -> Demands:
-        return Demands(self.pause.is_on, self.keep_active, self.reach)
+    def demands(self, in_motion: bool, is_live: bool) -> Demands:
+        return Demands(self.pause.is_on, self.keep_active, self.reach, in_motion, self.thrift if is_live else None)
 
     def feature(self, kind: type[AnyFeature]) -> AnyFeature:
         return next(feature for feature in self.features if isinstance(feature, kind))

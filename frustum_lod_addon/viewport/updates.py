@@ -6,13 +6,14 @@ from contextlib import contextmanager, suppress
 
 from bpy.types import Scene, ViewLayer
 
-from ..blender import viewports
+from ..blender import hiding, viewports
 from ..blender.relations import own_scenes
 from ..blender.settings import settings_of, stamp_format
 from ..core import CameraContext, InputError
 from . import decision
+from .demands import Demands
 from .features import CloudPoints, Update
-from .inventory.reader import Inventory
+from .inventory.reader import Inventory, key_of
 from .report import Report
 from .state import Outcome, state
 
@@ -21,7 +22,7 @@ from .state import Outcome, state
 def evaluate(scene: Scene) -> Report:
     settings_of(scene)
     view_layer = viewports.view_layer_of(scene)
-    return _decide(view_layer, state.inventory_of(view_layer))[1]
+    return _decide(view_layer, state.inventory_of(view_layer), state.demands(in_motion=False, is_live=False))[1]
 
 
 @state.at_work()
@@ -32,7 +33,7 @@ def apply(scene: Scene, defer_measuring: bool = False, limit_loading: bool = Fal
     restore_backgrounds(scene)
     view_layer = viewports.view_layer_of(scene)
     inventory = state.inventory_of(view_layer, defer_measuring)
-    context, report = _decide(view_layer, inventory)
+    context, report = _decide(view_layer, inventory, state.demands(defer_measuring, is_live=limit_loading))
     update = Update(scene, view_layer, inventory, context, report, defer_measuring, limit_loading)
     with inventory.own_writes(view_layer):
         for feature in state.features:
@@ -41,6 +42,15 @@ def apply(scene: Scene, defer_measuring: bool = False, limit_loading: bool = Fal
     outcome = Outcome(context, inventory.placements.boxes, report, seconds, inventory.pending, update.loading)
     state.outcomes[scene.session_uid] = outcome
     return outcome
+
+
+@state.at_work()
+def give_back(view_layer: ViewLayer, changed: set[int]) -> None:
+    """Without Live, no update follows a change. So what a stand-in would now show wrongly is drawn as it is."""
+    if uids := {uid for feature in state.features for uid in feature.give_back(view_layer, changed)}:
+        hiding.bring_back(view_layer, [obj for obj in view_layer.objects if obj.session_uid in uids])
+        if state.inventory and state.inventory.key == key_of(view_layer):
+            state.inventory.note_brought_back(list(uids))
 
 
 def refresh() -> None:
@@ -91,11 +101,9 @@ def suspend(blend: str) -> Callable[[], None]:
     return resume
 
 
-def _decide(view_layer: ViewLayer, inventory: Inventory) -> tuple[CameraContext, Report]:
+def _decide(view_layer: ViewLayer, inventory: Inventory, demands: Demands) -> tuple[CameraContext, Report]:
     context, notes = decision.view_of(viewports.scene_of(view_layer), view_layer.depsgraph)
-    return context, decision.decide(
-        view_layer, inventory, context, notes, state.feature(CloudPoints).shown, state.demands()
-    )
+    return context, decision.decide(view_layer, inventory, context, notes, state.feature(CloudPoints).shown, demands)
 
 
 def apply_again(scenes: list[Scene]) -> None:

@@ -1,6 +1,7 @@
 """An artist at work with Blender's own operators, and a few scripts. Nothing here knows whether Live is on."""
 
 import math
+from unittest import mock
 
 import bpy
 import numpy as np
@@ -8,6 +9,7 @@ from mathutils import Matrix
 
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk
+from frustum_lod_addon.levels import generator
 
 from . import build, observe
 
@@ -31,10 +33,25 @@ def make_set(scene, count):
         build.animate(obj, "location", {5: -obj.location, 1: obj.location.copy()})
     for obj in objects[9::101]:
         obj.modifiers.new("Bevel", "BEVEL")
+    add_placed_things(rock, groups)
     bpy.context.view_layer.update()
     objects[11].hide_set(True)
     objects[12].hide_viewport = objects[14].hide_select = True
-    api.generate_levels(objects[:1])
+    with mock.patch.object(generator, "WORTH_TILES", 5000):
+        api.optimize(scene)
+
+
+def add_placed_things(rock, groups):
+    """Collection instances, with a light and a source in the scene; particles; a mesh with tiles; and a wall."""
+    kit = build.collection("Kit", linked=False)
+    groups[0].objects.link(build.add("Member", rock.copy(), (0, 70, 0), kit))
+    build.add("Lamp", bpy.data.lights.new("Lamp", "POINT"), collection=kit)
+    for number in range(4):
+        build.instance(f"Placed {number}", kit, (5 * number - 8, -60 * (number % 2), 2))
+    meadow = build.add("Meadow", build.primitive("grid", x_segments=1, y_segments=1, size=60), (0, 0, -2), groups[1])
+    build.emit(meadow, bpy.data.objects.new("Pebble", rock), count=12)
+    build.add("Hills", build.hills(56), (0, -30, -9), groups[2])
+    build.cube("Wall", (-2, 7, 0)).scale = (3, 0.2, 6)
 
 
 def theirs(objects):
@@ -65,7 +82,12 @@ def everything():
     def describe(obj):
         return {
             "visibility": (obj.hide_viewport, obj.hide_render, obj.hide_select, obj.hide_get()),
-            "relations": (obj.parent and obj.parent.name, obj.data.name, len(obj.modifiers), len(obj.constraints)),
+            "relations": (
+                obj.parent and obj.parent.name,
+                obj.data and obj.data.name,
+                len(obj.modifiers),
+                len(obj.constraints),
+            ),
             "animation": [
                 (each.data_path, [key.co[:] for key in each.keyframe_points]) for each in observe.curves(obj)
             ],
@@ -107,7 +129,15 @@ class Artist:
 
     def _pick(self, number):
         names = sorted(name for name in bpy.context.view_layer.objects.keys() if not name.startswith((OURS, "Camera")))  # noqa: SIM118
+        # In a large scene, the few of other kinds would never have a turn.
+        names = (number % 3 == 1 and [name for name in names if not name.startswith("Thing")]) or names
         return bpy.context.view_layer.objects[names[number % len(names)]] if names else build.cube()
+
+    def _pick_mesh(self, number):
+        return (
+            next((obj for obj in map(self._pick, range(number, number + 9)) if obj.type == "MESH"), None)
+            or build.cube()
+        )
 
     def _few_are_selected(self):
         """Blender's own time for some operators grows with the square of the selection."""
@@ -177,7 +207,7 @@ class Artist:
         return self._few_are_selected() and bpy.ops.anim.keyframe_insert_by_name(type="Location")
 
     def edit_mesh(self, number):
-        if self._few_are_selected():
+        if self._few_are_selected() and getattr(bpy.context.object, "type", "MESH") == "MESH":
             bpy.ops.object.mode_set(mode="EDIT")
             bpy.ops.mesh.select_all(action="SELECT")
             bpy.ops.transform.translate(value=(0, number % 50, 0))
@@ -207,14 +237,14 @@ class Artist:
         obj.parent, obj.matrix_world = None, matrix
 
     def script_resizes(self, number):
-        obj = self._pick(number)
+        obj = self._pick_mesh(number)
         obj.data.transform(Matrix.Scale(1.5, 4))
         obj.data.update()
         bpy.context.view_layer.update()
         obj.dimensions = (4, 4, 4)
 
     def script_swaps_mesh(self, number):
-        self._pick(number).data = self._pick(number + 1).data
+        self._pick_mesh(number).data = self._pick_mesh(number + 1).data
 
     def script_constrains(self, number):
         self._pick(number).constraints.new("COPY_LOCATION").target = bpy.context.scene.camera
@@ -239,7 +269,7 @@ class Artist:
         bpy.ops.wm.obj_export(filepath=str(self._folder / "export.obj"), export_materials=False, export_normals=False)
         # Objects come in the order in which they were evaluated, and faces count through all of them.
         parts = (self._folder / "export.obj").read_text().split("\no ")[1:]
-        return {part.partition("\n")[0]: part.partition("\nf ")[0] for part in parts}
+        return sorted(part.partition("\nf ")[0] for part in parts)
 
 
 STEPS = [name for name in vars(Artist) if not name.startswith("_") and name != "play"]

@@ -165,3 +165,26 @@ def leaves(count=4000):
     axes = np.linalg.qr(random.normal(size=(count, 3, 3)))[0][:, :2] * 0.02
     corners = centres[:, None] + np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) @ axes
     return mesh(corners.reshape(-1, 3), faces=np.arange(4 * count).reshape(-1, 4).tolist())
+
+
+def emit(emitter, source, kind="hair", count=150):
+    """Particles that show the source: as hair, as falling particles, or as a whole collection."""
+    settings = emitter.modifiers.new("Particles", "PARTICLE_SYSTEM").particle_system.settings
+    settings.count, settings.frame_start, settings.frame_end, settings.particle_size = count, 0, 0, 1
+    if kind != "emitter":
+        settings.type, settings.use_advanced_hair, settings.hair_length = "HAIR", True, 1
+    if kind == "whole collection":
+        group = collection("Emitted", linked=False)
+        group.objects.link(source)
+        settings.render_type, settings.instance_collection, settings.use_whole_collection = "COLLECTION", group, True
+    else:
+        settings.render_type, settings.instance_object = "OBJECT", source
+
+
+def hills(side=170):
+    """Rolling ground, 100 across."""
+    data = primitive("grid", x_segments=side, y_segments=side, size=50)
+    for vertex in data.vertices:
+        vertex.co.z = 2 * noise.fractal(vertex.co / 12, 1, 2, 5, noise_basis="PERLIN_ORIGINAL")
+    data.shade_smooth()
+    return data

@@ -119,3 +119,29 @@ def curves(obj):
     if bpy.app.version < (4, 4):
         return list(animation.action.fcurves)
     return list(animation.action.layers[0].strips[0].channelbag(animation.action_slot).fcurves)
+
+
+def viewport_picture(scene, render=render):
+    """A render of what the viewport draws: the stand-ins, and not the objects that are hidden."""
+    bpy.context.view_layer.update()
+    before = {obj: obj.hide_render for obj in scene.objects}
+    for obj in [obj for obj in before if obj.hide_render == obj.visible_get() and obj.type != "CAMERA"]:
+        obj.hide_render = not obj.hide_render
+    try:
+        return render(scene)
+    finally:
+        for obj in [obj for obj in before if obj.hide_render != before[obj]]:
+            obj.hide_render = before[obj]
+
+
+def outline_shift(first, second):
+    """How many pixels the cover of either picture has to grow, to hold that of the other."""
+    covers = [picture[..., 3] for picture in (first, second)]
+    grown, shift = [cover > 0 for cover in covers], 0
+    while ((covers[0] > 0.5) & ~grown[1]).any() or ((covers[1] > 0.5) & ~grown[0]).any():
+        if shift > 20:
+            break
+        shift += 1
+        for view in (view for each in grown for view in (each, each.T, each[::-1], each.T[::-1])):
+            view[1:] |= view[:-1].copy()
+    return shift

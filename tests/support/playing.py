@@ -21,6 +21,7 @@ def make_start(scene):
     """One of each kind of thing that the add-on treats in its own way, both in view and behind."""
     rock, group, kit = build.rock(3), build.collection("Set"), build.collection("Kit", linked=False)
     build.cube("Part", (0, 0, 0), kit)
+    build.add("Far part", rock, (0, 70, 0), kit)
     for side in (1, -1):
         parent = build.cube("Static", (0, 10 * side, 0), group)
         build.cube("Child", (1, 0, 0)).parent = parent
@@ -30,7 +31,7 @@ def make_start(scene):
         build.instance("Placed", kit, (0, 12 * side, 1))
     build.cube("Disabled").hide_viewport = True
     build.cube("Hidden").hide_set(True)
-    api.generate_levels(scene.objects)
+    api.optimize(scene)
     api.mark_lines([build.add("Ray", build.mesh([(0, 5, 0), (0.1, 6, 0)], [(0, 1)]))], width=3)
     scene.view_layers.new("Second")
 

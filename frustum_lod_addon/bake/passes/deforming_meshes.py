@@ -53,7 +53,7 @@ class DeformingMeshes(Pass):
 
 
 def _deforms(obj: Object) -> bool:
-    return is_modified(obj) and eligibility.of_object(obj, in_bake=True) is not None
+    return is_modified(obj) and eligibility.of_object(obj) is not None
 
 
 def _may(study: Study, obj: Object) -> bool:

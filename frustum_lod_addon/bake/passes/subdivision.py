@@ -76,7 +76,7 @@ def _modifier(study: Study, obj: Object) -> Any:
     reason = eligibility.for_changing_in_bake(obj, study.dependencies) or eligibility.for_less_subdivision(
         obj, shown[0], needs
     )
-    return shown[0] if eligibility.of_object(obj, in_bake=True) and not reason else None
+    return shown[0] if eligibility.of_object(obj) and not reason else None
 
 
 def _top(scene: Scene, modifier: Any) -> int:

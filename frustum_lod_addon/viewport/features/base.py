@@ -29,6 +29,10 @@ class Feature:
         """Make the viewport show what the report says, writing only what differs from last time."""
         raise NotImplementedError
 
+    def give_back(self, view_layer: ViewLayer, changed: set[int]) -> list[int]:
+        """Stop standing in for what depends on these objects. Both they and the result are session uids."""
+        return []
+
     def restore(self, scenes: Sequence[Scene]) -> None:
         """Undo `present` for these scenes. It must work from the records in the file alone."""
 

@@ -22,7 +22,9 @@ class HiddenOriginals(Feature):
     def present(self, update: Update) -> None:
         view_layer, table, visibility = update.view_layer, update.inventory.table, update.inventory.visibility
         away = update.report.is_held_back
-        may_disable = table.can_disable & update.inventory.settled & ~visibility.must_be_evaluated
+        may_disable = (
+            table.can_disable & update.inventory.settled & ~visibility.must_be_evaluated & ~visibility.watchers
+        )
         disable = away & may_disable & update.report.detail.many
         hide = away & ~disable
         show = table.objects_where(visibility.hidden & ~hide)

@@ -1,6 +1,6 @@
 """The objects that draw a scene's stand-ins. Each data-block carries a role, by which it is found and removed again.
 
-An instancer has a vertex for each object, with its matrix and the number of the prototype to draw there. An instance
+An instancer has a vertex for each object or part, with its matrix and the number of its prototype. An instance
 takes its colour from its instancer, so there is one for each object colour.
 """
 
@@ -21,7 +21,6 @@ Colour = tuple[float, ...]
 
 class Instancers:
     def __init__(self, scene: Scene) -> None:
-        remove([scene])
         self._scene, self.prototypes = scene, Prototypes()
         self._objects: dict[Colour, Any] = {}
         self._members: dict[Colour, Array] = {}
@@ -79,10 +78,10 @@ def remove(scenes: Sequence[Scene]) -> None:
     if not (groups or nodes.find(marks.STAND_IN)):
         return
     ours = [obj for obj in bpy.data.objects if marks.is_stand_in(obj)]
-    instancers = [obj for obj in ours if obj.modifiers]
+    instancers = [obj for obj in ours if nodes.modifier_of(obj, marks.STAND_IN) or obj.users_scene]
     staying = [obj for obj in instancers if obj.users_scene and not set(obj.users_scene) & set(scenes)]
-    in_use = {versions.get_input(obj.modifiers[0], "Prototypes") for obj in staying}
-    prototypes = [obj for obj in ours if not obj.modifiers]
+    in_use = {versions.get_input(obj.modifiers[0], "Prototypes") for obj in staying if obj.modifiers}
+    prototypes = list(set(ours).difference(instancers))
     bpy.data.batch_remove([*set(instancers).difference(staying), *set(groups).difference(in_use)])
     delete([obj for obj in prototypes if not obj.users])
     kinds = (bpy.data.meshes, bpy.data.materials, bpy.data.node_groups)

@@ -7,9 +7,10 @@ import bpy
 import numpy as np
 from bpy.types import Material, Mesh, Object
 
-from ...blender import marks, versions
+from ...blender import marks, nodes, versions
 from ...core import palette
 from ...core.arrays import Array
+from ...levels import chains
 
 Materials = tuple[Any, ...]
 # Blender walks all objects for each one that it deletes. Past this many steps, the rest are only left unused.
@@ -17,12 +18,12 @@ _MOST_DELETION_STEPS = 10_000_000
 
 
 class Prototypes:
-    """They are made as they are first drawn, and numbered in that order."""
+    """They are made as they are first drawn, and numbered in that order. Spare ones would slow each evaluation."""
 
     def __init__(self) -> None:
         self.collection: Any = marked(bpy.data.collections.new(".Frustum LOD Stand-ins"))
         self._objects: list[Any] = []
-        self._stand_for: list[int] = []  # the session uid of each one's full mesh
+        self._stand_for: list[int] = []  # the session uid of each one's full mesh, or of its object
         self._numbers: dict[tuple[Any, ...], int] = {}
         self._tints: dict[int, Any] = {}
         self._made = 0
@@ -30,18 +31,26 @@ class Prototypes:
     def number_of(self, mesh: Mesh, materials: Materials, full_mesh: int) -> int:
         key = (full_mesh, mesh.session_uid, *(material and material.session_uid for material in materials))
         if key not in self._numbers:
-            # Collection Info lists them by name, so the names keep them in the order in which they were made.
-            self._made += 1
-            obj = marked(bpy.data.objects.new(f".Stand-in {self._made:09}", mesh))
-            for slot, material in zip(obj.material_slots, materials, strict=False):
+            for slot, material in zip(self._add(key, mesh).material_slots, materials, strict=False):
                 if slot.material != material:
                     slot.link = "OBJECT"
                     slot.material = material
-            self.collection.objects.link(obj)
-            self._numbers[key] = len(self._objects)
-            self._objects.append(obj)
-            self._stand_for.append(full_mesh)
         return self._numbers[key]
+
+    def number_of_link(self, source: Object, as_instance: bool) -> int:
+        """One that shows the object itself, as it is evaluated. Without `as_instance`, it leaves out its particles."""
+        if (key := (source.session_uid, as_instance)) not in self._numbers:
+            obj = self._add(key, marked(bpy.data.meshes.new(".Frustum LOD Link")))
+            modifier = nodes.add_modifier(obj, "Link", nodes.find(marks.STAND_IN_LINK) or _build_link())
+            versions.set_input(modifier, "Object", source)
+            versions.set_input(modifier, "As Instance", as_instance)
+        return self._numbers[key]
+
+    def look_of(self, level_mesh: Mesh, level: int, obj: Object, materials: Materials, is_tinted: bool) -> Materials:
+        """The materials with which a level of an object is drawn."""
+        if level and is_tinted:
+            return (self._tint(level),) * len(level_mesh.materials)
+        return chains.materials_for(level_mesh, obj, materials) if level else materials
 
     def keep_only(self, full_meshes: Array) -> bool:
         """Delete the prototypes of other meshes. Returns whether there were any, which changes the numbers.
@@ -63,7 +72,17 @@ class Prototypes:
         """Whether all are still there. Deleting a mesh deletes its objects too."""
         return len(self.collection.objects) == len(self._objects)
 
-    def tint(self, level: int) -> Material:
+    def _add(self, key: tuple[Any, ...], mesh: Mesh) -> Any:
+        # Collection Info lists them by name, so the names keep them in the order in which they were made.
+        self._made += 1
+        obj = marked(bpy.data.objects.new(f".Stand-in {self._made:09}", mesh))
+        self.collection.objects.link(obj)
+        self._numbers[key] = len(self._objects)
+        self._objects.append(obj)
+        self._stand_for.append(key[0])
+        return obj
+
+    def _tint(self, level: int) -> Material:
         if level not in self._tints:
             material = self._tints[level] = marked(bpy.data.materials.new(f".Frustum LOD Level {level}"))
             material.diffuse_color = (*palette.to_linear(palette.of_levels(np.array([level])))[0], 1)
@@ -85,4 +104,12 @@ def delete(unused: list[Object]) -> None:
         nothing = marked(bpy.data.meshes.new(".Frustum LOD Nothing"))
         for obj in unused[count:]:
             obj.data = nothing
+            obj.modifiers.clear()
     bpy.data.batch_remove(unused[:count])
+
+
+def _build_link() -> Any:
+    tree = nodes.Builder(".Frustum LOD Link", marks.STAND_IN_LINK)
+    tree.input("Geometry", "Geometry")
+    source = tree.node("GeometryNodeObjectInfo", tree.input("Object", "Object"), tree.input("As Instance", "Bool"))
+    return tree.finish(source.outputs["Geometry"])

@@ -1,20 +1,20 @@
-"""Stand-ins: static objects drawn as instances, so that a change of view costs one array write."""
+"""Stand-ins: objects and their parts drawn as instances, so that a change of view costs one array write."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Mesh, Object, Scene
+from bpy.types import Scene, ViewLayer
 
-from ...blender import bulk
+from ...blender import viewports
 from ...blender.settings import settings_of
 from ...core.arrays import Array
-from ...levels import chains
 from . import instancers
 from .base import Feature, Update
-
-_UNKNOWN = -2
+from .instancers import Instancers
+from .object_stand_ins import ObjectStandIns
+from .part_stand_ins import PartStandIns
 
 
 class StandIns(Feature):
@@ -22,14 +22,19 @@ class StandIns(Feature):
         self._by_scene: dict[int, SceneStandIns] = {}  # by session uid
 
     def present(self, update: Update) -> None:
-        scene, uid = update.scene, update.scene.session_uid
-        if not update.report.detail.members.any():
+        scene, uid, detail = update.scene, update.scene.session_uid, update.report.detail
+        if not (detail.members.any() or detail.separable.any()):
             if self._by_scene.pop(uid, None):
                 instancers.remove([scene])
             return
-        if uid not in self._by_scene or not self._by_scene[uid].suits(update):
-            self._by_scene[uid] = SceneStandIns(update)
+        if uid not in self._by_scene or not self._by_scene[uid].suits(scene):
+            self._by_scene[uid] = SceneStandIns(scene)
         self._by_scene[uid].show(update)
+
+    def give_back(self, view_layer: ViewLayer, changed: set[int]) -> list[int]:
+        scene = viewports.scene_of(view_layer)
+        own = self._by_scene.get(scene.session_uid)
+        return own.withdraw(changed).tolist() if own and own.suits(scene) else []
 
     def restore(self, scenes: Sequence[Scene]) -> None:
         instancers.remove(scenes)
@@ -46,80 +51,25 @@ class StandIns(Feature):
 
 
 class SceneStandIns:
-    """The arrays have a row for each member: an object that may be stood in for."""
+    """Each kind is made when it is first needed."""
 
-    def __init__(self, update: Update) -> None:
-        self._instancers = instancers.Instancers(update.scene)
-        self._tinted = settings_of(update.scene).tint_levels
-        self._placements = self._appearance = self._chains = cast(Any, None)
-        self._uids: Array = np.empty(0, np.int32)
-        self._meshes: Array = self._uids
-        self._groups: Array = self._uids
-        self._colours: Array = self._uids
-        self._numbers: Array = np.empty((0, 0), np.int32)  # of each level's prototype
-        self._placed_at = self._styled_at = 0
+    def __init__(self, scene: Scene) -> None:
+        instancers.remove([scene])
+        self._is_tinted = settings_of(scene).tint_levels
+        self._instancers: list[Instancers] = []
+        self._kinds: dict[Any, ObjectStandIns | PartStandIns] = {}
 
-    def suits(self, update: Update) -> bool:
-        return self._tinted == settings_of(update.scene).tint_levels and self._instancers.is_intact()
+    def suits(self, scene: Scene) -> bool:
+        return self._is_tinted == settings_of(scene).tint_levels and all(each.is_intact() for each in self._instancers)
 
     def show(self, update: Update) -> None:
-        inventory, detail = update.inventory, update.report.detail
-        rows, placements = np.flatnonzero(detail.members), inventory.placements
-        if self._follow_members(update, rows) or placements is not self._placements:
-            self._placements, self._placed_at = placements, -1
-        if self._placed_at < placements.clock and (placements.placed_at[rows] > self._placed_at).any():
-            self._instancers.place(placements.matrices[rows])
-        if self._styled_at != inventory.style_clock:
-            self._numbers[inventory.styled_at[rows] > self._styled_at] = _UNKNOWN
-        self._placed_at, self._styled_at = placements.clock, inventory.style_clock
+        detail = update.report.detail
+        for kind, wanted in ((ObjectStandIns, detail.members), (PartStandIns, detail.separable)):
+            if kind not in self._kinds and wanted.any():
+                self._instancers.append(Instancers(update.scene))
+                self._kinds[kind] = kind(self._instancers[-1], self._is_tinted)
+        for each in self._kinds.values():
+            each.show(update)
 
-        levels = detail.stand_in_levels[rows]
-        drawn = np.flatnonzero(levels >= 0)
-        new = drawn[self._numbers[drawn, levels[drawn]] == _UNKNOWN]
-        self._numbers[new, levels[new]] = self._numbers_of(update, rows[new], levels[new])
-        numbers = np.full(len(rows), -1, np.int32)
-        numbers[drawn] = self._numbers[drawn, levels[drawn]]
-        self._instancers.draw(numbers)
-
-    def _follow_members(self, update: Update, rows: Array) -> bool:
-        """Give the instancers a vertex for each member. Returns whether that has changed them."""
-        table, looks = update.inventory.table, update.inventory.appearance(update.view_layer)
-        uids, catalogue = table.uids[rows], update.inventory.measures.chains.catalogue
-        same, meshes = np.array_equal(uids, self._uids), table.meshes[rows]
-        if not same or catalogue is not self._chains or not np.array_equal(meshes, self._meshes):
-            renumbered = self._instancers.prototypes.keep_only(meshes)
-            numbers = np.full((len(rows), catalogue.errors.shape[1] + 1), _UNKNOWN, np.int32)
-            if catalogue is self._chains and not renumbered:
-                _, now, before = np.intersect1d(uids, self._uids, assume_unique=True, return_indices=True)
-                numbers[now] = self._numbers[before]
-            self._numbers, self._uids, self._meshes, self._chains = numbers, uids, meshes, catalogue
-        if same and looks is self._appearance:
-            return False
-        self._appearance, groups = looks, looks.groups[rows]
-        if same and np.array_equal(groups, self._groups) and np.array_equal(looks.colours, self._colours):
-            return False
-        self._groups, self._colours = groups, looks.colours
-        self._instancers.set_members(groups, looks.colours)
-        return True
-
-    def _numbers_of(self, update: Update, rows: Array, levels: Array) -> list[int]:
-        """The prototype for each of these objects at its level."""
-        table, index, depsgraph = update.inventory.table, update.inventory.measures.chains, update.view_layer.depsgraph
-        found: dict[tuple[Any, ...], int] = {}
-        numbers = []
-        columns = (rows, table.plain[rows], table.meshes[rows], index.rows[rows], levels)
-        for row, is_plain, mesh, chain, level in zip(*(column.tolist() for column in columns), strict=True):
-            obj = table.objects[row]
-            materials = bulk.materials_of(obj if is_plain else obj.evaluated_get(depsgraph))
-            if (key := (mesh, chain, level, materials)) not in found:
-                shown = index.catalogue.chains[chain].meshes[level - 1] if level else bulk.mesh_of(obj)
-                found[key] = self._instancers.prototypes.number_of(
-                    shown, self._look(shown, level, obj, materials), mesh
-                )
-            numbers.append(found[key])
-        return numbers
-
-    def _look(self, shown: Mesh, level: int, obj: Object, materials: tuple[Any, ...]) -> tuple[Any, ...]:
-        if level and self._tinted:
-            return (self._instancers.prototypes.tint(level),) * len(shown.materials)
-        return chains.materials_for(shown, obj, materials) if level else materials
+    def withdraw(self, changed: set[int]) -> Array:
+        return np.concatenate([each.withdraw(changed) for each in self._kinds.values()])

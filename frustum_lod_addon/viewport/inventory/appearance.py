@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from bpy.types import ViewLayer
+from bpy.types import Object, ViewLayer
 
 from ...core.arrays import Array
 from ...levels.reasons import Reason
@@ -22,11 +22,20 @@ class Appearance:
     groups: Array  # a row of `colours`
     colours: Array
     must_stay_real: dict[Reason, Array]
+    is_translucent: Array  # by its object colour
 
     def carried(self, stay: Array, added: int) -> "Appearance":
         """The same for a table that has lost and gained rows. It says nothing true of the added ones."""
         masks = {reason: carried(mask, stay, added, False) for reason, mask in self.must_stay_real.items()}
-        return Appearance(carried(self.groups, stay, added, 0), self.colours, masks)
+        return Appearance(
+            carried(self.groups, stay, added, 0), self.colours, masks, carried(self.is_translucent, stay, added, True)
+        )
+
+
+def is_special(obj: Object) -> bool:
+    """Whether one object has settings that a bare mesh would lack."""
+    differs = any(getattr(obj, name) == (name in _OFF) for name in (*_OFF, *_ON))
+    return differs or obj.display_type in ("BOUNDS", "WIRE") or obj.pass_index != 0
 
 
 def read(view_layer: ViewLayer, table: ObjectTable) -> Appearance:
@@ -45,4 +54,4 @@ def read(view_layer: ViewLayer, table: ObjectTable) -> Appearance:
         Reason.OWN_DISPLAY: special,
         Reason.TOO_MANY_COLOURS: groups >= MAX_COLOURS,
     }
-    return Appearance(groups, colours[first[order[:MAX_COLOURS]]], must_stay_real)
+    return Appearance(groups, colours[first[order[:MAX_COLOURS]]], must_stay_real, colours[:, 3] < 1)

@@ -1,10 +1,11 @@
 """Which chain each object of an inventory has, if any."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Depsgraph, Mesh
+from bpy.types import Depsgraph, Mesh, Object
 
 from ...blender import bulk, shading
 from ...blender.shading import Needs, Shading
@@ -52,8 +53,8 @@ class ChainIndex:
         self._keys.pop(table.meshes[row], None)
         self.rows[row] = self._found[row] = -1
 
-    def forget_fingerprints(self, meshes: Array) -> None:
-        for uid in meshes.tolist():
+    def forget_fingerprints(self, uids: Iterable[int]) -> None:
+        for uid in uids:
             self._keys.pop(uid, None)
 
     def find_plain(self, table: ObjectTable, rows: Array) -> None:
@@ -77,10 +78,24 @@ class ChainIndex:
         if obj.type != "MESH" or not self.catalogue.chains:
             return
         usable = not (has_instances or obj.data.is_editmode or eligibility.of_object(obj))
-        self.rows[row] = self._find(table.uids[row] if obj.modifiers else table.meshes[row], mesh) if usable else -1
+        self.rows[row] = (
+            self._find(table.uids[row] if bulk.is_reshaped(obj) else table.meshes[row], mesh) if usable else -1
+        )
         self._found[row] = self.rows[row]
         if self.rows[row] < 0 and (why := eligibility.for_missing_levels(obj, mesh)):
             self.reasons[row] = why
+
+    def look_up(
+        self, obj: Object, mesh: Mesh, materials: tuple[Any, ...], depsgraph: Depsgraph
+    ) -> tuple[int, Reason | None]:
+        """The chain of a mesh that is drawn as a part, or -1 and why it has none."""
+        usable = not (bulk.mesh_of(obj).is_editmode or eligibility.of_surface(obj))
+        number = self._find((obj if bulk.is_reshaped(obj) else obj.data).session_uid, mesh) if usable else -1
+        if number < 0:
+            return -1, eligibility.for_missing_levels(obj, mesh) or Reason.NO_LEVELS
+        needs = Shading(shading.overrides_in(depsgraph.scene.original)).needs(materials)
+        why = eligibility.for_chain(self.catalogue.chains[number], mesh, needs)
+        return -1 if why else number, why
 
     def check_materials(
         self, table: ObjectTable, rows: Array, depsgraph: Depsgraph, *, edited: bool, reassigned: bool

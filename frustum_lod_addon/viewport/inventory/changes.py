@@ -18,6 +18,7 @@ class Changes:
     moved: set[int] = field(default_factory=set)  # session uids
     reshaped: set[int] = field(default_factory=set)
     touched: set[int] = field(default_factory=set)  # in some other way: a name, a colour, a material
+    regrouped: set[int] = field(default_factory=set)  # collections
     # Blender evaluates what another add-on's handler has changed in a second pass, which it reports to nobody.
     unreported: bool = False
 
@@ -50,4 +51,5 @@ class Changes:
                 (self.moved if update.is_updated_transform else self.touched).add(uid)
             elif isinstance(block, bpy.types.Collection):
                 self.collections |= block.is_embedded_data
+                self.regrouped.add(block.original.session_uid)
         self.unexplained |= scripted_frame or not listed

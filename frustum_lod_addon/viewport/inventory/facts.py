@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 from bpy.types import ID, Object, Scene
 
-from ...blender import bulk, hiding, marks, stored, tags
+from ...blender import bulk, hiding, instances, marks, stored, tags
 from ...blender.dependencies import is_force
 from ...core.arrays import Array
 
@@ -32,13 +32,15 @@ _TRANSFORM_CHANNELS = ("animation_data", "constraints", "rigid_body", "rigid_bod
 class Facts(NamedTuple):
     parent: int  # session uid, or 0
     mesh: int  # session uid, or 0
+    collection: int  # the session uid of the one that it instances, or 0
+    emits: bool  # it has particles, or repeats its children
     tag: int
     has_geometry: bool
     scatters: bool  # it may draw more than its own bounds hold
     is_line: bool
     is_cloud: bool
     fixed: bool  # its world matrix follows from its stored values and its parent's matrix
-    bare: bool  # a mesh with nothing that changes its shape
+    bare: bool  # a mesh or a collection instance with nothing that changes its shape
     animated: bool
     always_keep: bool
     local: bool
@@ -51,21 +53,24 @@ def of_all(objects: Iterable[Object]) -> Array:
 
 
 def no_longer_plain(objects: list[Object], facts: Array) -> Array:
-    """Which of these plain meshes have got another mesh or parent, or anything that moves or reshapes them.
+    """Which of these plain objects have got other contents or another parent, or anything that moves or reshapes them.
 
     It reads one property of all at a time, which is many times as fast as reading their facts again.
     """
     changed = np.zeros(len(objects), bool)
-    for name in (*_TRANSFORM_CHANNELS, "modifiers", "is_instancer"):
+    for name in (*_TRANSFORM_CHANNELS, "modifiers"):
         changed |= np.fromiter(map(bool, map(attrgetter(name), objects)), bool, len(objects))
     meshes, parents, fields = (list(map(attrgetter(name), objects)) for name in ("data", "parent", "field"))
-    changed |= np.array([mesh.session_uid for mesh in meshes]) != facts["mesh"]
+    changed |= np.fromiter(map(attrgetter("is_instancer"), objects), bool, len(objects)) != (facts["collection"] != 0)
+    changed |= np.array([mesh.session_uid if mesh else 0 for mesh in meshes]) != facts["mesh"]
+    for row in np.flatnonzero(facts["collection"]).tolist():
+        changed[row] |= _collection_uid(objects[row]) != facts["collection"][row]
     changed |= np.array([parent.session_uid if parent else 0 for parent in parents]) != facts["parent"]
     changed |= np.array([bool(force) and force.type != "NONE" for force in fields], bool)
     for row in np.flatnonzero(facts["parent"]).tolist():
         changed[row] |= objects[row].parent_type != "OBJECT" or _is_template(parents[row])
     _, first = np.unique(facts["mesh"], return_index=True)
-    reshaped = [row for row in first.tolist() if meshes[row].shape_keys or meshes[row].animation_data]
+    reshaped = [row for row in first.tolist() if _changes_shape(meshes[row])]
     return changed | np.isin(facts["mesh"], facts["mesh"][reshaped])
 
 
@@ -77,23 +82,33 @@ def _of(obj: Object) -> Facts:
         fixed &= obj.parent_type == "OBJECT" and parent.type != "CURVE"
     instancer = obj.is_instancer if kind != "EMPTY" else obj.instance_type == "COLLECTION"
     scatters = instancer or kind in _GENERATED or any(m.type in ("NODES", "PARTICLE_SYSTEM") for m in modifiers)
-    is_mesh = kind == "MESH"
-    changes_shape = bool(getattr(data, "shape_keys", None) or getattr(data, "animation_data", None))
+    is_mesh, changes_shape = kind == "MESH", _changes_shape(data)
+    collection = _collection_uid(obj) if instancer and kind == "EMPTY" and not data else 0
     return Facts(
         parent=parent.session_uid if parent else 0,
         mesh=data.session_uid if is_mesh else 0,
+        collection=collection,
+        emits=is_mesh and (instancer or (bool(modifiers) and bool(obj.particle_systems))),
         tag=tags.read(obj),
         has_geometry=kind in _GEOMETRY or (kind == "EMPTY" and instancer),
         scatters=scatters,
         is_line=marks.is_line(obj),
         is_cloud=marks.is_cloud(obj),
         fixed=fixed,
-        bare=is_mesh and not (modifiers or changes_shape or is_force(obj)),
+        bare=(is_mesh or bool(collection)) and not (modifiers or changes_shape or is_force(obj)),
         animated=changes_shape or bool(obj.animation_data),
         always_keep=marks.settings_on(obj).frustum_lod_keep or _is_template(parent),
         local=stored.is_local(obj),
         disabled_by_us=hiding.is_disabled_by_us(obj),
     )
+
+
+def _changes_shape(data: Any) -> bool:
+    return bool(getattr(data, "shape_keys", None) or getattr(data, "animation_data", None))
+
+
+def _collection_uid(obj: Object) -> int:
+    return collection.session_uid if (collection := instances.collection_of(obj)) else 0
 
 
 def _is_template(parent: Object | None) -> bool:

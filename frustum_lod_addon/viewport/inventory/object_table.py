@@ -29,6 +29,10 @@ class ObjectTable:
             known[name].copy() for name in ("is_line", "is_cloud", "animated")
         )
         self.always_keep, self.disabled_by_us = known["always_keep"].copy(), known["disabled_by_us"].copy()
+        self.is_bare = known["bare"] & (self.meshes != 0)  # it draws its mesh as that is stored
+        self.collections, self.emits = known["collection"].copy(), known["emits"].copy()
+        # What an object scatters is known by this number, which the instances of one collection share.
+        self.contents = np.where(self.collections != 0, self.collections, uids)
         self.tags = known["tag"].astype(np.int8)
         self.can_tag = known["local"] & (self.tags != tags.FOREIGN)
 
@@ -45,7 +49,9 @@ class ObjectTable:
         self.fixed = ~self.with_descendants(~known["fixed"] | ((known["parent"] != 0) & (self.parents < 0)))
         # A fixed mesh with no modifiers: we can tell when it changes, even while it is disabled.
         self.plain = self.fixed & known["bare"] & ~self.scatters & ~self.is_line
-        self.can_disable = self.plain & known["local"] & ~self.among(needed_elsewhere)
+        # The same goes for a fixed collection instance, as long as another of that collection is evaluated.
+        self.static = self.plain | (self.fixed & known["bare"] & (self.collections != 0))
+        self.can_disable = self.static & known["local"] & ~self.among(needed_elsewhere)
         with_modifier = ownership.objects_in(self.objects_where(self.scatters))
         self.culls_itself = self.among([obj.session_uid for obj in with_modifier])
         self._order: Array | None = None  # where each row is in the view layer, if not in the same place
@@ -56,6 +62,10 @@ class ObjectTable:
         """For each row, how many rows have its mesh."""
         meshes, counts = np.unique(self.meshes, return_counts=True)
         return counts[np.searchsorted(meshes, self.meshes)]
+
+    @cached_property
+    def mesh_count(self) -> int:
+        return len(np.unique(self.meshes))
 
     @classmethod
     def of(cls, view_layer: ViewLayer) -> "ObjectTable":

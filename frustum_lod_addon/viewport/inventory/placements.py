@@ -63,8 +63,13 @@ class Placements:
         if not among.any():
             return among
         rows, stale = np.flatnonzero(among), np.zeros(len(among), bool)
-        for ours, blenders in zip((self.matrices, self.bounds), _read_all(view_layer, table), strict=True):
-            stale[rows] |= ~np.isclose(ours[rows], blenders[rows], rtol=1e-5, atol=1e-5).all(axis=(1, 2))
+        matrices, bounds = _read_all(view_layer, table)
+        # The bounds of a collection instance are not Blender's.
+        bounds[table.scatters] = self.bounds[table.scatters]
+        for ours, blenders in ((self.matrices, matrices), (self.bounds, bounds)):
+            stale[rows] |= ~np.isclose(ours[rows], blenders[rows], rtol=1e-5, atol=1e-5, equal_nan=True).all(
+                axis=(1, 2)
+            )
         return stale
 
     def follow_stored_transforms(self, view_layer: ViewLayer, table: ObjectTable, dormant: Array) -> Array:

@@ -53,6 +53,8 @@ class Inventory:
         self._enabled: set[int] = set()  # the session uids of objects that have changed while they were disabled
         self._muted = False
         self._flags_written = False  # whether someone may have disabled an object that we had disabled already
+        self._has_moved = False  # the depsgraph reports some changes of display settings as moves
+        self._regrouped = False  # whether any collection may have other members than at the last refresh
         self._appearance: appearance.Appearance | None = None
         self.style_clock = 0  # rises whenever rows may have got other materials or levels
 
@@ -123,6 +125,14 @@ class Inventory:
     def note_tags(self, written: Array) -> None:
         np.copyto(self.table.tags, written, where=self.table.tags != tags.FOREIGN)
 
+    def note_part_levels(self, parts: Array, levels: Array) -> None:
+        self.measures.parts.tags[parts] = levels
+
+    def note_brought_back(self, uids: list[int]) -> None:
+        if not self._changes.everything:
+            stay_away = ~self.table.among(uids)
+            self.note_held_back(self.visibility.disabled & stay_away, self.visibility.hidden & stay_away)
+
     def note_held_back(self, disabled: Array, hidden: Array) -> None:
         seen = self.visibility
         seen.monitor_off, seen.eye_closed = (
@@ -153,7 +163,9 @@ class Inventory:
         else:
             self._read_visibility(view_layer, changes, defer)
         self._note_due(changes)
+        self._follow_sources(view_layer, changes, defer)
         self._read_listed(view_layer, changes)
+        self._enable(self.visibility.disabled & self.visibility.watchers)
         if changes.everything or changes.unexplained or not defer or self._has_moved_disabled(changes):
             self._check_dormant(view_layer, changes)
         if self._enabled:
@@ -161,13 +173,25 @@ class Inventory:
             with self.own_writes(view_layer):
                 enabled, self._enabled = self._enabled, set()
             self._read_listed(view_layer, Changes(moved=enabled))
+        if self._has_moved and not defer:
+            self._appearance, self._has_moved = None, False
         if (changes.everything or not defer) and self.measures.pending:
             chains_before = self.measures.chains.rows.copy()
             with self.own_writes(view_layer):
                 self.measures.take(view_layer, self.table, self.visibility, self.placements)
             self._restyle(chains_before != self.measures.chains.rows)
+        self.measures.parts.follow(self.placements)
         if not defer:
             self.settled[:] = self.known[:] = True
+
+    def _follow_sources(self, view_layer: ViewLayer, changes: Changes, defer: bool) -> None:
+        """Have what places an object that has changed measured again."""
+        doubt_all = self._regrouped or (changes.unreported and (changes.new_frame or not defer))
+        self._regrouped = False
+        if len(rows := self.measures.follow_sources(view_layer, self.table, changes, doubt_all)):
+            self.measures.forget(self.table, self.table.among(self.table.uids[rows]))
+            self.placements.bounds[rows] = np.nan
+            self.placements.place(rows)
 
     def _read_everything(self, view_layer: ViewLayer) -> None:
         table = self.table = ObjectTable.of(view_layer)
@@ -179,7 +203,7 @@ class Inventory:
         self.style_clock += 1
         self.styled_at: Array = np.full(count, self.style_clock)
         self.measures.reset(table)
-        self._appearance = None
+        self._appearance, self._regrouped = None, True
         self.placements = Placements(count)
         self.placements.read(view_layer, table, np.arange(count))
         self.placements.bounds[~self.visibility.enabled] = np.nan
@@ -191,7 +215,7 @@ class Inventory:
         """Follow a change of structure, reading the objects that we disabled only where they have changed."""
         old, disabled = self.table, self.visibility.disabled
         stay, added = old.turnover(view_layer)
-        changes.structure = False
+        changes.structure, self._regrouped = False, True
         if not self.measures.chains.is_current():
             changes.everything = True
         explained = bool(added) or not stay.all()
@@ -227,9 +251,9 @@ class Inventory:
         changes.visibility = False
 
         reread = carry(reread, True)
-        different = carry(old.facts["mesh"], 0) != table.meshes
+        different = (carry(old.meshes, 0) != table.meshes) | (carry(old.collections, 0) != table.collections)
         changes.reshaped.update(table.uids[different].tolist(), was_edited.tolist())
-        changes.moved.update(table.uids[reread & ~table.scatters].tolist())
+        changes.moved.update(table.uids[reread & ~(table.scatters & (table.collections == 0))].tolist())
         self.measures.carry(table, stay, len(added), None if quick else reread)
         self._restyle(reread | (not quick))
         self._enable(self.visibility.disabled & (reread | ~table.can_disable))
@@ -242,9 +266,11 @@ class Inventory:
             before = self.visibility
             self.visibility = visibility.read(view_layer, self.table, before.eye_closed if defer else None)
             self._due = self._due | Check.EYES if defer else self._due & ~Check.EYES
-            changes.reshaped.update(
-                self.table.uids[before.edited | (self.visibility.enabled & ~before.enabled)].tolist()
+            # Blender lists the instances of a scatter only while it is shown.
+            back = (self.visibility.enabled & ~before.enabled) | (
+                self.visibility.shown & ~before.shown & self.table.scatters
             )
+            changes.reshaped.update(self.table.uids[before.edited | back].tolist())
 
     def _has_moved_disabled(self, changes: Changes) -> bool:
         """Whether an object that has moved has descendants that we disabled."""
@@ -281,6 +307,7 @@ class Inventory:
         touched &= table.has_geometry
         if touched.any() and Check.STRUCTURE not in self._due:
             self._appearance = None
+        self._has_moved |= bool((moved & table.has_geometry).any()) and not changes.new_frame
         self.measures.follow_modifiers(table, touched)
         if changes.unreported:
             also_moved, also_reshaped = placements.differences(
@@ -295,7 +322,7 @@ class Inventory:
         sources = [*changes.moved, *changes.reshaped] if changes.touched else []
         if (table.rows_of(sources) < 0).any() or np.isin(sources, table.needed_elsewhere).any():
             owners = np.union1d(owners, np.flatnonzero(touched))
-        for row in owners[(owners >= 0) & table.scatters[owners]].tolist():
+        for row in owners[(owners >= 0) & table.scatters[owners] & (table.collections[owners] == 0)].tolist():
             reshaped[row] |= _scatters_objects(table.objects[row])
         drawn = table.has_geometry & ~table.is_line
         rows, stale = np.flatnonzero((moved | reshaped) & ~dormant & drawn), reshaped & drawn

@@ -25,6 +25,7 @@ class Visibility:
     in_scope: Array
     selected: Array
     must_be_evaluated: Array  # it may move with a selected parent, or disabling would deselect it in another view layer
+    watchers: Array  # one shown instance of each collection. While Blender evaluates it, it reports on the members
     isolated: Array  # in a viewport's Local View
     edited: Array  # in a mode other than Object Mode, or sharing a mesh that is
 
@@ -87,6 +88,7 @@ def read(view_layer: ViewLayer, table: ObjectTable, known_eyes: Array | None = N
         monitor_off=monitor,
         in_scope=in_scope,
         isolated=isolated,
+        watchers=_watchers(table, shown),
         **_selection(view_layer, table),
     )
 
@@ -94,7 +96,13 @@ def read(view_layer: ViewLayer, table: ObjectTable, known_eyes: Array | None = N
 def carry(old: Visibility, view_layer: ViewLayer, table: ObjectTable, stay: Array, added: int) -> Visibility:
     """For a table that has lost and gained rows. Only the selection is read: the added objects count as shown."""
     columns = {name: carried(values, stay, added, name in ("enabled", "shown")) for name, values in vars(old).items()}
-    return Visibility(**columns | _selection(view_layer, table))
+    return Visibility(**columns | _selection(view_layer, table) | {"watchers": _watchers(table, columns["shown"])})
+
+
+def _watchers(table: ObjectTable, shown: Array) -> Array:
+    rows, found = np.flatnonzero(shown & (table.collections != 0)), np.zeros(len(shown), bool)
+    found[rows[np.unique(table.collections[rows], return_index=True)[1]]] = True
+    return found
 
 
 def _selection(view_layer: ViewLayer, table: ObjectTable) -> dict[str, Array]:

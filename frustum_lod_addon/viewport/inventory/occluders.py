@@ -1,0 +1,108 @@
+"""The opaque triangles of the meshes that may hide others. A mesh is read when it is first large on screen."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from bpy.types import Depsgraph, Material, Object
+
+from ...blender import animation, bulk, finishes
+from ...core.arrays import Array, lengths, ragged_range
+from ...levels.chains import Catalogue
+from .object_table import ObjectTable
+from .parts import Parts
+
+UNREAD, NONE = -2, -1
+# A triangle must have this share of its mesh's area, which leaves none of a dense scan.
+_SMALLEST_SHARE = 1 / 20_000
+# The most triangles of a mesh that is read at all, and of one that is read while the view moves.
+_HEAVIEST, _HEAVIEST_IN_MOTION = 300_000, 2000
+# A level with no more error than this share of its size is the same surface, as that of a subdivided wall is.
+_SAME_SURFACE = 1e-5
+_KEY_SPAN = 1000  # above the logarithm of any area
+
+
+class Occluders:
+    """It holds for one state of the scene's meshes and materials. Places do not matter."""
+
+    def __init__(self, table: ObjectTable, parts: Parts, catalogue: Catalogue) -> None:
+        self._table, self._parts, self._catalogue = table, parts, catalogue
+        # The number of each one's triangles in `_triangles`
+        self.of_rows: Array = np.where(
+            (table.meshes != 0) & ~(table.emits | table.is_cloud | table.is_line), UNREAD, NONE
+        )
+        self.of_shapes: Array = np.full(len(parts.shapes), UNREAD)
+        self._numbers: dict[tuple[Any, ...], int] = {}
+        self._triangles: list[tuple[Array, Array]] = []  # of each mesh, the largest first, with their areas
+        self.is_closed: list[bool] = []  # for each mesh
+        self._packed: tuple[Array, Array, Array] | None = None
+        self._is_opaque = cache(_is_opaque)
+
+    def read_rows(self, rows: Array, chains: Array, counts: Array, depsgraph: Depsgraph, in_motion: bool) -> None:
+        """`chains` and `counts` have the chain and the triangles of every row."""
+        for row in rows[(self.of_rows[rows] == UNREAD) & _may_read(counts[rows], in_motion)].tolist():
+            obj = self._table.objects[row]
+            drawn = obj if self._table.plain[row] else obj.evaluated_get(depsgraph)
+            self.of_rows[row] = self._number(obj, drawn.data, bulk.materials_of(drawn), chains[row])
+
+    def read_shapes(self, numbers: Array, depsgraph: Depsgraph, in_motion: bool) -> None:
+        due = (self.of_shapes[numbers] == UNREAD) & _may_read(self._parts.triangles[numbers], in_motion)
+        for number in np.unique(numbers[due]).tolist():
+            shape = self._parts.shapes[number]
+            mesh = shape.mesh or shape.source.evaluated_get(depsgraph).data
+            self.of_shapes[number] = (
+                self._number(shape.source, mesh, shape.materials, shape.chain) if shape.triangles else NONE
+            )
+
+    def larger_than(self, numbers: Array, areas: Array, most: int) -> tuple[Array, Array, Array]:
+        """The triangles of these meshes that have these areas or more: which mesh each is of, its corners, its area."""
+        if self._packed is None:
+            corners, sizes = (np.concatenate(each) for each in zip(*self._triangles, strict=True))
+            meshes = np.repeat(np.arange(len(self._triangles)), [len(each) for each, _ in self._triangles])
+            self._packed = corners, sizes, _keys(meshes, sizes)
+        corners, sizes, keys = self._packed
+        starts, ends = (np.searchsorted(keys, _keys(numbers, each), "right") for each in (np.inf, areas))
+        counts = np.minimum(ends - starts, (most - (ends - starts).cumsum() + ends - starts).clip(min=0))
+        owners, found = ragged_range(starts, starts + counts)
+        return owners, corners.take(found, axis=0), sizes[found]
+
+    def _number(self, obj: Object, mesh: Any, materials: tuple[Any, ...], chain: int) -> int:
+        opaque = tuple(map(self._is_opaque, materials or (None,)))
+        # What deforms would have to be read on every frame.
+        if not any(opaque) or animation.is_deformed(obj) or bulk.mesh_of(obj).is_editmode:
+            return NONE
+        if chain >= 0 and self._catalogue.chains[chain].meshes:
+            levels = self._catalogue.chains[chain]
+            size = float(np.linalg.norm(np.ptp(bulk.positions(levels.meshes[-1]), axis=0)))
+            mesh = [mesh, *levels.meshes][sum(error <= _SAME_SURFACE * size for error in levels.errors)]
+        if (key := (mesh.as_pointer(), opaque)) not in self._numbers:
+            self._numbers[key] = self._add(mesh, np.array(opaque)) if bulk.triangle_count(mesh) <= _HEAVIEST else NONE
+        return self._numbers[key]
+
+    def _add(self, mesh: Any, opaque: Array) -> int:
+        corners = bulk.positions(mesh)[bulk.corner_vertices(mesh)[bulk.read(mesh.loop_triangles, "loops", np.int32, 3)]]
+        areas = np.nan_to_num(lengths(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])) / 2)
+        wanted = areas > _SMALLEST_SHARE * areas.sum()
+        if not opaque.all():
+            wanted &= opaque.take(bulk.read(mesh.loop_triangles, "material_index", np.int32), mode="clip")
+        if not len(rows := np.flatnonzero(wanted)):
+            return NONE
+        rows = rows[np.argsort(-areas[rows], kind="stable")]
+        self._triangles.append((corners[rows], areas[rows]))
+        self.is_closed.append(len(mesh.loops) == 2 * len(mesh.edges) and bool(opaque.all()))
+        self._packed = None
+        return len(self._triangles) - 1
+
+
+def _may_read(triangles: Array, in_motion: bool) -> Array:
+    return triangles <= (_HEAVIEST_IN_MOTION if in_motion else np.inf)
+
+
+def _keys(meshes: Array, areas: Any) -> Array:
+    """They rise with the mesh's number, and within one mesh as the area falls."""
+    return meshes * _KEY_SPAN - np.log(np.clip(areas, 1e-100, 1e100, dtype=np.float64))
+
+
+def _is_opaque(material: Material | None) -> bool:
+    """Solid shading goes by the material's viewport colour, and the others by its nodes."""
+    return material is None or (material.diffuse_color[3] == 1 and finishes.of(material).is_opaque)

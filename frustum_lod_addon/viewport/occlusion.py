@@ -1,0 +1,134 @@
+"""Find the objects and parts that opaque surfaces wholly hide."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from bpy.types import ViewLayer
+
+from ..blender import viewports
+from ..blender.settings import settings_of
+from ..core import OUTSIDE, CameraContext, levels, occlusion, sight
+from ..core.arrays import Array, lengths
+from ..core.boxes import Boxes
+from ..levels.reasons import Reason
+from .demands import Demands
+from .inventory.occluders import Occluders
+from .inventory.reader import Inventory
+from .sighting import Sighting
+
+# The most meshes that are considered, the most of their triangles, and the most that are drawn into the cells.
+_MOST_MESHES, _MOST_CANDIDATES, _MOST_TRIANGLES = 300, 3000, 400
+# The seconds that Blender takes to draw one object, and one triangle on a graphics card and in software.
+_OBJECT_SECONDS, _TRIANGLE_SECONDS = 1e-5, {False: 5e-9, True: 1e-6}
+
+
+def hidden(
+    view_layer: ViewLayer,
+    inventory: Inventory,
+    context: CameraContext,
+    objects: Sighting,
+    parts: tuple[Array, Sighting],
+    demands: Demands,
+) -> tuple[Array, Array]:
+    """A mask of the objects, and one of these parts."""
+    thrift, in_motion = demands.thrift, demands.in_motion
+    (indices, seen_parts), table, measures = parts, inventory.table, inventory.measures
+    found = np.zeros(len(objects.culled), bool), np.zeros(len(indices), bool)
+    if thrift and not thrift.wants_try(in_motion):
+        return found
+    started, settings = time.perf_counter(), settings_of(viewports.scene_of(view_layer))
+    looks, owners = inventory.appearance(view_layer), measures.parts.owners[indices]
+    # What is drawn in front, or with its name, shows through walls. What is drawn as wires hides nothing.
+    ordinary = inventory.visibility.shown & inventory.known & ~looks.must_stay_real[Reason.OWN_DISPLAY]
+    solid = ordinary & ~(looks.is_translucent | inventory.visibility.edited | measures.due)
+    rows = np.flatnonzero(ordinary & _is_in_view(objects))
+    own = np.flatnonzero(
+        ordinary[owners] & _is_in_view(seen_parts) & ~measures.parts.is_special[measures.parts.numbers[indices]]
+    )
+
+    least = 2 * occlusion.cell_size(context)
+    large_rows, large_parts = (
+        _largest(objects, rows[solid[rows]], least),
+        _largest(seen_parts, own[solid[owners[own]]], least),
+    )
+    occluders, shapes = measures.occluders(table), measures.parts.numbers[indices[large_parts]]
+    occluders.read_rows(large_rows, objects.chains, objects.triangles, view_layer.depsgraph, in_motion)
+    occluders.read_shapes(shapes, view_layer.depsgraph, in_motion)
+    walls = Walls(
+        occluders,
+        np.r_[occluders.of_rows[large_rows], occluders.of_shapes[shapes]],
+        np.r_[inventory.placements.matrices[large_rows], measures.parts.matrices[indices[large_parts]]],
+        np.r_[objects.scales[large_rows], seen_parts.scales[large_parts]],
+        np.r_[objects.stretches[large_rows], seen_parts.stretches[large_parts]],
+    )
+    boxes = Boxes.joined(objects.boxes[rows], seen_parts.boxes[own])
+    found[0][rows], found[1][own] = np.split(walls.hide(boxes, context.widened(settings.margin)), [len(rows)])
+    if thrift:
+        whole = found[0] & ~measures.parts.ready
+        pairs = (objects, np.flatnonzero(whole)), (seen_parts, np.flatnonzero(found[1]))
+        saving = sum(_seconds_to_draw(inventory, *pair, settings.pixel_error) for pair in pairs)
+        if not thrift.approves(time.perf_counter() - started, saving):
+            return found[0] & False, found[1] & False
+    return found
+
+
+@dataclass(frozen=True)
+class Walls:
+    """The meshes that may hide others, where they are placed."""
+
+    occluders: Occluders
+    numbers: Array  # negative for one that hides nothing
+    matrices: Array
+    scales: Array
+    stretches: Array
+
+    def hide(self, boxes: Boxes, context: CameraContext) -> Array:
+        """Which boxes every eye has behind a wall, or out of its frame."""
+        if not ((self.numbers >= 0).any() and len(boxes)):
+            return np.zeros(len(boxes), bool)
+        found = np.ones(len(boxes), bool)
+        for eye in context.frusta:
+            behind = sight.behind(eye, boxes, occlusion.depths(eye, self._triangles(eye)))
+            found &= behind | (eye.classify_oriented(boxes) == OUTSIDE) if context.eyes else behind
+        return found
+
+    def _triangles(self, eye: CameraContext) -> Array:
+        """Those that are likely to cover the most of the frame."""
+        rows = np.flatnonzero(self.numbers >= 0)
+        scales = self.scales[rows] * self.stretches[rows]
+        order = np.argsort(-scales, kind="stable")
+        rows, least = rows[order], (1.5 * occlusion.cell_size(eye) / np.maximum(scales[order], 1e-30)) ** 2
+        owners, corners, areas = self.occluders.larger_than(self.numbers[rows], least, _MOST_CANDIDATES)
+        rows = rows[owners]
+        if len(areas) > _MOST_TRIANGLES:
+            linear = self.matrices[:, :3, :3].take(rows, axis=0)
+            offsets = np.einsum("nij,nj->ni", linear, corners[:, 0]) + (self.matrices[:, :3, 3] - eye.position)[rows]
+            pixels = areas * (eye.scale_at(lengths(offsets)) * self.stretches[rows]) ** 2
+            best = np.argpartition(-pixels, _MOST_TRIANGLES)[:_MOST_TRIANGLES]
+            rows, corners = rows[best], corners[best]
+        matrices = self.matrices.take(rows, axis=0)
+        placed = corners @ matrices[:, :3, :3].transpose(0, 2, 1) + matrices[:, None, :3, 3]
+        # The back of a closed mesh adds nothing to its front, unless the eye is within it.
+        towards = eye.view[2:3, :3] if eye.parallel else eye.position - placed[:, 0]
+        is_front = (np.cross(placed[:, 1] - placed[:, 0], placed[:, 2] - placed[:, 0]) * towards) @ np.ones(3) > 0
+        has_front = np.bincount(rows[is_front], minlength=len(self.numbers)) > 0
+        return placed[is_front | ~(has_front & np.take(self.occluders.is_closed, self.numbers, mode="clip"))[rows]]
+
+
+def _is_in_view(seen: Sighting) -> Array:
+    return ~seen.culled & (seen.states != OUTSIDE) & np.isfinite(seen.boxes.radii)
+
+
+def _largest(seen: Sighting, rows: Array, least: float) -> Array:
+    rows = rows[seen.pixels[rows] >= least]
+    return rows[np.argsort(-seen.pixels[rows], kind="stable")[:_MOST_MESHES]]
+
+
+def _seconds_to_draw(inventory: Inventory, seen: Sighting, rows: Array, pixel_error: float) -> float:
+    catalogue, triangles = inventory.measures.chains.catalogue, seen.triangles[rows]
+    with_levels = np.flatnonzero(seen.chains[rows] >= 0)
+    picked = levels.coarsest_within(seen.errors(rows[with_levels], catalogue.errors, 1), pixel_error)
+    coarse = with_levels[picked > 0]
+    triangles[coarse] = catalogue.triangles[seen.chains[rows[coarse]], picked[picked > 0] - 1]
+    return len(rows) * _OBJECT_SECONDS + float(triangles.sum()) * _TRIANGLE_SECONDS[viewports.draws_in_software()]
