@@ -7,7 +7,19 @@ from pathlib import Path
 
 from .timing import empty_cache
 
-NAMES = ["evaluate", "live", "window", "points", "levels", "render", "shots", "scatter"]
+NAMES = [
+    "evaluate",
+    "live",
+    "instances",
+    "viewport",
+    "window",
+    "flight",
+    "points",
+    "levels",
+    "render",
+    "shots",
+    "scatter",
+]
 
 # The benchmarks build their scenes with the tests' helpers.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -22,7 +22,8 @@ def scene_of(count, make_mesh=lambda: build.primitive("cube", size=1), distinct=
     scene.camera.data.lens, scene.camera.data.clip_end, scene.camera.location.z = 62, 10_000, 2
     mesh, group = make_mesh(), build.collection("Field", linked=False)
     shape, random = bmesh.new(), np.random.default_rng(0)
-    shape.from_mesh(mesh)
+    if distinct:
+        shape.from_mesh(mesh)
     distances = 3 * math.sqrt(count) * np.sqrt(random.random(count))
     for index, (distance, angle) in enumerate(zip(distances, random.uniform(0, math.tau, count), strict=True)):
         place = (distance * math.cos(angle), distance * math.sin(angle), 0)

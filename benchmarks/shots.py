@@ -27,10 +27,13 @@ def measure(path, folder):
     target(f"{path.stem}: CPU time of the bake over that of a render", baking / (rendering / 2), at_most=1)
 
 
-def run():
+def shots():
     if not (paths := os.environ.get("FRUSTUM_LOD_SHOTS")):
         print("Not measured: set FRUSTUM_LOD_SHOTS to a list of .blend files, separated as in PATH")
-        return
-    for path in paths.split(os.pathsep):
+    return [Path(path) for path in paths.split(os.pathsep)] if paths else []
+
+
+def run():
+    for path in shots():
         with tempfile.TemporaryDirectory() as folder:
-            measure(Path(path), Path(folder))
+            measure(path, Path(folder))

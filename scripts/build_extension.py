@@ -1,4 +1,4 @@
-"""Build the extension: a zip for each platform, with its wheels for both of Blender's Pythons."""
+"""Build the extension: a zip for each platform, with its wheels for each Python that Blender comes with."""
 
 import argparse
 import json
@@ -15,10 +15,14 @@ PACKAGES = [
     "laspy==2.7.*",
     "lazrs==0.8.*",
     "pye57==0.4.*",
+    "pyproj==3.7.*",
+    "certifi",
     "pyquaternion==0.9.*",
     "python-neo-lzf==0.3.*",
 ]
+# Blender's own builds have these. Linux distributions build it with others too.
 PYTHONS = ["3.11", "3.13"]
+LINUX_PYTHONS = [*PYTHONS, "3.12", "3.14"]
 PLATFORMS = {
     "linux-x64": ["manylinux2014_x86_64", "manylinux_2_28_x86_64"],
     "windows-x64": ["win_amd64"],
@@ -29,13 +33,14 @@ PLATFORMS = {
 def wheels_for(name):
     """Downloaded once, into a folder that git ignores."""
     folder = ROOT / "wheels" / name
-    stamp, wanted = folder / "downloaded", repr((PACKAGES, PYTHONS, PLATFORMS[name]))
+    pythons = LINUX_PYTHONS if name.startswith("linux") else PYTHONS
+    stamp, wanted = folder / "downloaded", repr((PACKAGES, pythons, PLATFORMS[name]))
     if not stamp.exists() or stamp.read_text() != wanted:
         for old in folder.glob("*.whl"):
             old.unlink()
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--disable-pip-version-check", "--no-deps"]
         pip += ["--only-binary=:all:", f"--dest={folder}", *(f"--platform={tag}" for tag in PLATFORMS[name])]
-        for python in PYTHONS:
+        for python in pythons:
             if subprocess.call([*pip, f"--python-version={python}", *PACKAGES]):
                 sys.exit("pip could not download the wheels: see its message above.")
         stamp.write_text(wanted)

@@ -56,4 +56,5 @@ def disabling(request, monkeypatch):
     if request.param:
         monkeypatch.setattr(detail, "MANY", 1)
         monkeypatch.setattr(detail, "SHARED", 2)
+        monkeypatch.setattr(detail, "FEW_MESHES", 0)
     return request.param

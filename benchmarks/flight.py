@@ -1,0 +1,54 @@
+"""A flight through any files in the real window: the time of a frame with Live off and on."""
+
+import os
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from support.window import Window, install
+
+from .shots import shots
+from .timing import figure
+
+_FLY = """
+    import statistics, time
+    def fly(frames):
+        camera, times = bpy.context.scene.camera, []
+        start = camera.matrix_basis.copy()
+        for _ in range(1 + frames):
+            started = time.perf_counter()
+            camera.location.y += 0.1
+            camera.rotation_euler.z += 0.02
+            bpy.context.view_layer.update()
+            live.catch_up()
+            bpy.ops.wm.redraw_timer(type="DRAW_WIN_SWAP", iterations=1)
+            times.append(time.perf_counter() - started)
+        camera.matrix_basis = start
+        return statistics.median(times[1:])
+"""
+
+
+def measure(window, path):
+    window.run(
+        f"bpy.app.timers.register(lambda: bpy.ops.wm.open_mainfile(filepath={str(path)!r}, load_ui=False) and None)"
+    )
+    window.until(f"bpy.data.filepath == {str(path)!r}", timeout=600)
+    window.run("view.view_perspective = 'CAMERA'; view.view_camera_zoom = 29; scene.camera.animation_data_clear()", 600)
+    off = window.run("fly(5)", timeout=1200)
+    window.run("api.optimize(scene); live.start(scene)", timeout=1200)
+    window.settle()
+    on = window.run("fly(15)", timeout=600)
+    figure(f"{path.stem}: times as fast", off / on, f"({off * 1000:,.0f} and {on * 1000:,.0f} ms)")
+
+
+def run():
+    if not (blender := os.environ.get("FRUSTUM_LOD_BLENDER")):
+        print("Not measured: set FRUSTUM_LOD_BLENDER to a Blender executable")
+        return
+    with (
+        tempfile.TemporaryDirectory() as name,
+        closing(Window(blender, Path(name), install(blender, Path(name)))) as window,
+    ):
+        window.run(_FLY)
+        for path in shots():
+            measure(window, path)

@@ -1,0 +1,144 @@
+"""Optimize Scene on any files: what the viewport then draws, how that looks, and what it costs."""
+
+import statistics
+import tempfile
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+import frustum_lod_addon
+from frustum_lod_addon import api
+from frustum_lod_addon.blender import bulk, versions
+from frustum_lod_addon.events import live
+from support import build, observe
+
+from .shots import shots
+from .timing import alone, empty_cache, figure, seconds, target
+
+CAMERAS = 200
+
+
+def drawn():
+    """What the viewport's depsgraph lists: the mesh, its materials and its matrix."""
+    for each in bpy.context.evaluated_depsgraph_get().object_instances:
+        if each.object.type == "MESH" and (each.parent or each.object).original.visible_get():
+            yield each.object, each.matrix_world.copy()
+
+
+def triangles():
+    return sum(bulk.triangle_count(obj.data) for obj, _ in drawn())
+
+
+def rendered(scene):
+    with tempfile.TemporaryDirectory() as folder:
+        scene.render.filepath, scene.render.dither_intensity = str(Path(folder, "picture.png")), 0
+        scene.view_settings.view_transform = "Raw"
+        bpy.ops.render.render(write_still=True, scene=scene.name)
+        return np.rint(observe.pixels(scene.render.filepath)[..., :3] * 255).astype(int) @ (1, 256, 65536)
+
+
+def colour_of(number):
+    return (*(np.array([number & 255, number >> 8 & 255, number >> 16]) / 255), 1)
+
+
+def materials_picture(scene):
+    """The number of the material at each pixel, in a Workbench render of copies of what the viewport draws."""
+    for number, material in enumerate(bpy.data.materials, 1):
+        material.diffuse_color = colour_of(number)
+    stage, copies, context = bpy.data.scenes.new("Stage"), {}, api.camera_context(scene)
+    for obj, matrix in drawn():
+        if not context.classify_spheres(matrix.translation, 2 * np.abs(obj.bound_box).max() * max(matrix.to_scale())):
+            continue
+        if (key := (obj.data.as_pointer(), bulk.materials_of(obj))) not in copies:
+            copies[key] = bulk.plain_copy_of(obj)
+            for index, material in enumerate(key[1]):
+                copies[key].materials[index] = material
+        build.add("Copy", copies[key], collection=stage.collection).matrix_world = matrix
+    stage.camera = build.add("Eye", scene.camera.data, collection=stage.collection)
+    stage.camera.matrix_world = scene.camera.matrix_world
+    stage.render.engine, stage.display.render_aa, stage.display.shading.light = "BLENDER_WORKBENCH", "OFF", "FLAT"
+    stage.render.resolution_x, stage.render.resolution_y = scene.render.resolution_x, scene.render.resolution_y
+    picture = rendered(stage)
+    bpy.data.batch_remove([stage, *stage.objects, *copies.values()])
+    return picture
+
+
+def astray(first, second, reach):
+    """The pixels of the first picture whose value is nowhere within reach in the second."""
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(second, reach, "edge"), (2 * reach + 1,) * 2)
+    rows, columns = np.nonzero(first != second)
+    return int((windows[rows, columns] != first[rows, columns, None, None]).all(axis=(1, 2)).sum())
+
+
+def updates(scene):
+    """Seconds of each Live update in a walk forward and a turn, with Blender's evaluation of what it writes."""
+    camera, found = scene.camera, []
+    camera.animation_data_clear()
+    bpy.ops.frustum_lod.live()
+    live._tick(), live._tick()
+    for _ in range(60):
+        camera.location.y += 0.02
+        camera.rotation_euler.z += 0.005
+        bpy.context.view_layer.update()
+        found.append(seconds(live._tick))
+    live.stop()
+    return found
+
+
+def measure(path):
+    frustum_lod_addon.register()
+    bpy.ops.wm.open_mainfile(filepath=str(path))
+    scene, name, full = bpy.context.scene, path.stem, triangles()
+    with empty_cache():
+        target(f"{name}: seconds of optimize", seconds(lambda: api.optimize(scene)), at_most=30)
+    is_occluded = api.apply(scene).occluded.any()
+    figure(f"{name}: % of the triangles", 100 * triangles() / full, f"({triangles():,} of {full:,})")
+    api.restore(scene)
+    place = scene.camera.matrix_basis.copy()
+    times = updates(scene)
+    target(f"{name}: ms of a Live update, median", 1000 * statistics.median(times), at_most=16)
+    figure(f"{name}: nine in ten are within", 1000 * np.quantile(times, 0.9), "ms")
+
+    scene.camera.matrix_basis = place
+    api.apply(scene)
+    ours = materials_picture(scene)
+    with api.paused(scene):
+        theirs = materials_picture(scene)
+    far = astray(ours, theirs, 2) + astray(theirs, ours, 2)
+    figure(f"{name}: pixels whose material is over 2 px astray", far, f"of {(ours != theirs).sum():,} that differ")
+    numbers, counts = np.unique(theirs, return_counts=True)
+    changes = [abs((ours == n).sum() / count - 1) for n, count in zip(numbers, counts, strict=True) if count > 5000]
+    target(f"{name}: largest change of a material's cover, %", 100 * max(changes), at_most=10)
+    api.restore(scene)
+    if is_occluded and not any(obj.is_instancer for obj in scene.objects):
+        from_anywhere(scene, name)
+
+
+def from_anywhere(scene, name):
+    """Random cameras within the bounds of the objects' origins, against renders of each object's number."""
+    objects, random = [obj for obj in scene.objects if obj.type == "MESH"], np.random.default_rng(0)
+    places = np.array([obj.matrix_world.translation for obj in objects])
+    for number, obj in enumerate(objects, 1):
+        obj.color = colour_of(number)
+    scene.view_layers[0].material_override = glow = bpy.data.materials.new("Number")
+    tree, scene.world = versions.node_tree(glow), None
+    tree.links.new(tree.nodes.new("ShaderNodeObjectInfo").outputs["Color"], tree.nodes["Material Output"].inputs[0])
+    glow.cycles.emission_sampling = "NONE"
+    observe.set_up_cycles(scene, samples=1, transparent=False)
+    scene.render.use_persistent_data, scene.render.resolution_percentage, scene.cycles.max_bounces = True, 25, 0
+    lost = occluded = 0
+    for _ in range(CAMERAS):
+        scene.camera.location = random.uniform(places.min(axis=0), places.max(axis=0))
+        scene.camera.rotation_euler = (random.normal(1.5, 0.3), random.normal(0, 0.1), random.uniform(0, 6.3))
+        scene.camera.data.lens = random.uniform(16, 70)
+        entries = api.evaluate(scene).to_dict()["objects"]
+        occluded += sum(entry.get("occluded", False) for entry in entries.values())
+        lost += sum(entries[objects[n - 1].name]["level"] < 0 for n in np.unique(rendered(scene)).tolist() if n)
+    figure(f"{name}: objects behind walls, for a camera", occluded / CAMERAS)
+    target(f"{name}: culled, though one of {CAMERAS} cameras shows it", lost, at_most=0)
+
+
+def run():
+    for path in shots():
+        alone(measure, path)
