@@ -6,6 +6,7 @@ from pathlib import Path
 
 import bpy
 import numpy as np
+from mathutils.kdtree import KDTree
 
 import frustum_lod_addon
 from frustum_lod_addon import api
@@ -42,26 +43,44 @@ def colour_of(number):
     return (*(np.array([number & 255, number >> 8 & 255, number >> 16]) / 255), 1)
 
 
-def materials_picture(scene):
-    """The number of the material at each pixel, in a Workbench render of copies of what the viewport draws."""
-    for number, material in enumerate(bpy.data.materials, 1):
-        material.diffuse_color = colour_of(number)
+def things_picture(scene, things):
+    """The number of the thing at each pixel, in a Workbench render of copies of what the viewport draws.
+
+    A thing is all that has one origin, which its stand-ins have too. `things` is a KDTree of those.
+    """
     stage, copies, context = bpy.data.scenes.new("Stage"), {}, api.camera_context(scene)
     for obj, matrix in drawn():
         if not context.classify_spheres(matrix.translation, 2 * np.abs(obj.bound_box).max() * max(matrix.to_scale())):
             continue
-        if (key := (obj.data.as_pointer(), bulk.materials_of(obj))) not in copies:
+        if (key := obj.data.as_pointer()) not in copies:
             copies[key] = bulk.plain_copy_of(obj)
-            for index, material in enumerate(key[1]):
-                copies[key].materials[index] = material
-        build.add("Copy", copies[key], collection=stage.collection).matrix_world = matrix
+        copy = build.add("Copy", copies[key], collection=stage.collection)
+        copy.matrix_world, copy.color = matrix, colour_of(things.find(matrix.translation)[1])
     stage.camera = build.add("Eye", scene.camera.data, collection=stage.collection)
     stage.camera.matrix_world = scene.camera.matrix_world
-    stage.render.engine, stage.display.render_aa, stage.display.shading.light = "BLENDER_WORKBENCH", "OFF", "FLAT"
+    stage.render.engine, stage.display.render_aa = "BLENDER_WORKBENCH", "OFF"
+    stage.display.shading.light, stage.display.shading.color_type = "FLAT", "OBJECT"
     stage.render.resolution_x, stage.render.resolution_y = scene.render.resolution_x, scene.render.resolution_y
     picture = rendered(stage)
     bpy.data.batch_remove([stage, *stage.objects, *copies.values()])
     return picture
+
+
+def compare_pictures(scene, name):
+    with api.paused(scene):
+        found = {tuple(np.round(matrix.translation, 2)): obj.data.name for obj, matrix in drawn()}
+        things, kinds = KDTree(len(found)), np.array(["the sky", *found.values()])
+        for number, origin in enumerate(found, 1):
+            things.insert(origin, number)
+        things.balance()
+        theirs = things_picture(scene, things)
+    ours = things_picture(scene, things)
+    far = astray(ours, theirs, 2) + astray(theirs, ours, 2)
+    figure(f"{name}: pixels of outline over 2 px astray", far, f"of {(ours != theirs).sum():,} that differ")
+    covers = [np.bincount(picture.ravel(), minlength=len(kinds)) for picture in (ours, theirs)]
+    pairs = [[cover[kinds == kind].sum() for cover in covers] for kind in set(kinds)]
+    largest = max(abs(new / old - 1) for new, old in pairs if old > 5000)
+    target(f"{name}: largest change of a mesh's cover, %", 100 * largest, at_most=10)
 
 
 def astray(first, second, reach):
@@ -102,14 +121,7 @@ def measure(path):
 
     scene.camera.matrix_basis = place
     api.apply(scene)
-    ours = materials_picture(scene)
-    with api.paused(scene):
-        theirs = materials_picture(scene)
-    far = astray(ours, theirs, 2) + astray(theirs, ours, 2)
-    figure(f"{name}: pixels whose material is over 2 px astray", far, f"of {(ours != theirs).sum():,} that differ")
-    numbers, counts = np.unique(theirs, return_counts=True)
-    changes = [abs((ours == n).sum() / count - 1) for n, count in zip(numbers, counts, strict=True) if count > 5000]
-    target(f"{name}: largest change of a material's cover, %", 100 * max(changes), at_most=10)
+    compare_pictures(scene, name)
     api.restore(scene)
     if is_occluded and not any(obj.is_instancer for obj in scene.objects):
         from_anywhere(scene, name)

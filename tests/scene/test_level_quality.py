@@ -30,9 +30,11 @@ def test_stored_errors_hold_on_real_assets(scene, data, kind):
     skipped = api.generate_levels(objects)
     assert len(skipped) < len(objects) / 3
     for obj in (obj for obj in objects if obj.name not in skipped):
-        chain = chain_of(obj)
+        # Some have shape keys that are switched on.
+        full = obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).data if obj.data.shape_keys else obj.data
+        chain = chains.Catalogue().get(fingerprint.of(full))
         for mesh, error in zip(chain.meshes, chain.errors, strict=True):
-            assert assets.distance(obj.data, mesh, 1000) <= 1.1 * error, obj.name
+            assert assets.distance(full, mesh, 1000) <= 1.1 * error, obj.name
 
 
 def check_cover(scene, mesh, deepest):

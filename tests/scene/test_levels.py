@@ -191,7 +191,7 @@ def test_removing_and_cancelling_leave_no_trace(scene, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("deform", "reason"),
     [
-        (lambda obj: obj.shape_key_add(), "shape keys"),
+        (lambda obj: [obj.shape_key_add() for _ in range(2)][1].keyframe_insert("value"), "shape keys"),
         (lambda obj: obj.modifiers.new("Rig", "ARMATURE"), "deforms"),
         (lambda obj: obj.modifiers.new("Twist", "SIMPLE_DEFORM").keyframe_insert("angle"), "animated"),
     ],

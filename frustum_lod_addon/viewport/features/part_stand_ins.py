@@ -4,7 +4,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from ...core.arrays import Array
+from ...core.arrays import Array, lengths
 from ...levels import chains
 from ..inventory.parts import Parts
 from ..inventory.shapes import Kind, Shape
@@ -12,6 +12,8 @@ from .base import Update
 from .instancers import Instancers
 
 _UNKNOWN = -2
+# A new prototype has Blender rebuild its relations. So this many tiles around get theirs at once.
+_NEIGHBOURS = 16
 
 
 class PartStandIns:
@@ -40,6 +42,10 @@ class PartStandIns:
         shapes, levels = seen.shapes[drawn], seen.levels[drawn]
         catalogue, wanted = inventory.measures.chains.catalogue, np.zeros(self._numbers.shape, bool)
         wanted[shapes, levels] = True
+        for index in np.flatnonzero(parts.is_tile[shapes] & (self._numbers[shapes, levels] == _UNKNOWN)).tolist():
+            near = _tiles_near(parts, seen.indices[drawn[index]])
+            has_level = [len(catalogue.chains[chain].meshes) >= levels[index] for chain in parts.chains[near]]
+            wanted[near[has_level], levels[index]] = True
         for number, level in np.argwhere(wanted & (self._numbers == _UNKNOWN)).tolist():
             self._numbers[number, level] = self._number_of(parts.shapes[number], level, catalogue)
         self._drawn = np.full(len(parts.owners), -1, np.int32)
@@ -83,3 +89,10 @@ class PartStandIns:
         mesh = catalogue.chains[shape.chain].meshes[level - 1] if level else shape.mesh
         look = prototypes.look_of(mesh, level, shape.source, shape.materials, self._is_tinted)
         return prototypes.number_of(mesh, look, shape.source.session_uid)
+
+
+def _tiles_near(parts: Parts, part: int) -> Array:
+    """The shapes of the nearest tiles of the same owner."""
+    tiles = np.flatnonzero((parts.owners == parts.owners[part]) & parts.is_tile[parts.numbers])
+    distances = lengths(parts.boxes.centres[tiles] - parts.boxes.centres[part])
+    return parts.numbers[tiles[np.argsort(distances)[:_NEIGHBOURS]]]
