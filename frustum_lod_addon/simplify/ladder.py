@@ -18,6 +18,7 @@ from . import cache, channels, foliage, meshopt
 from .cache import Cache
 from .cover import Cover
 from .error import ErrorMeter, of_foliage
+from .snapping import snapped
 from .tools import Tools
 from .triangles import Triangles
 
@@ -220,6 +221,8 @@ class Ladder:
             spared = self._tools.decimate(mesh, target, np.flatnonzero(seams))
             if spared.area and len(spared) < 1.5 * target:
                 results, errors = [*results, spared], errors + self._meter.measure([spared])
+        if errors[-1].look > 3 * errors[-1].shape and (exact := snapped(results[-1], mesh, self._tools)).area:
+            results, errors = [*results, exact], errors + self._meter.measure([exact])
         best = min(range(len(errors)), key=lambda index: errors[index].largest)
         return results[best], errors[best].largest / _OVER_ESTIMATE
 
