@@ -12,7 +12,7 @@ import bpy
 
 from . import lines
 from .blender import arguments, lock_interface, marks, tags, viewports
-from .clouds import importing
+from .clouds import importing, surveying
 from .core import CameraContext, InputError
 from .events import live, pauses
 from .events.needs import Need
@@ -20,6 +20,7 @@ from .jobs.processes import Series, WorkerCrash
 from .jobs.progress import run_to_end
 from .levels import chains, generator
 from .levels.reasons import Reason, in_words
+from .points.options import Options
 from .render import pipelines
 from .scatters import modifiers
 from .viewport import decision, optimizing, updates
@@ -35,6 +36,7 @@ __all__ = [
     "camera_context",
     "cull_instances",
     "evaluate",
+    "export_points",
     "generate_levels",
     "import_points",
     "mark_lines",
@@ -104,16 +106,38 @@ def unmark_lines(objects: Iterable[bpy.types.Object]) -> None:
 
 
 def import_points(
-    scene: bpy.types.Scene, paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str], *, unit: str = "AUTO"
+    scene: bpy.types.Scene,
+    paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str],
+    *,
+    unit: str = "AUTO",
+    up: str = "Z",
+    columns: str | None = None,
+    crs: str | None = None,
 ) -> list[bpy.types.Object]:
-    """Add point files to a scene as one streamed cloud, indexing them first if need be.
+    """Add point files, or a folder of them, to a scene as one streamed cloud, indexing them first if need be.
 
-    `unit` is AUTO, as the files say, or METRES, FEET or US_FEET. The cloud holds a preview until `apply` or a render.
+    `unit` is AUTO, as the files say, or METRES, FEET, US_FEET or MILLIMETRES. `up` is the files' vertical axis.
+    `columns` says what those of a text file hold, as in "-,y,x,z,-". `crs` is the files' system, as in "EPSG:4326".
+    The cloud holds a preview until `apply` or a render.
     """
-    importing.check_unit(arguments.text(unit, "unit"))
-    arguments.scene(scene)
-    index = importing.Indexing(arguments.paths(paths))
-    return [importing.add(scene, index, unit)]
+    options = Options(
+        arguments.text(unit, "unit"),
+        arguments.text(up, "up").upper(),
+        None if columns is None else arguments.text(columns, "columns"),
+        None if crs is None else arguments.text(crs, "crs"),
+    )
+    index = importing.Indexing.for_scene(arguments.scene(scene), arguments.paths(paths), options)
+    return [importing.add(scene, index)]
+
+
+def export_points(cloud: bpy.types.Object, path: str | os.PathLike[str]) -> int:
+    """Write the cloud's crop and shown classes at full density, in survey coordinates, as LAS, LAZ or PLY.
+
+    Returns the number of points.
+    """
+    [obj], target = arguments.objects([cloud]), arguments.path(path)
+    bpy.context.view_layer.update()
+    return surveying.start_export(obj, target).result()
 
 
 def stream_points(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
@@ -121,7 +145,7 @@ def stream_points(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]
     originals = arguments.objects(objects)
     for obj in originals:
         importing.check_convertible(obj)
-    return [importing.replace(obj, importing.export(obj)) for obj in originals]
+    return [importing.replace(obj, importing.write_out(obj)) for obj in originals]
 
 
 def optimize(scene: bpy.types.Scene) -> dict[str, str]:

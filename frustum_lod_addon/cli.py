@@ -14,12 +14,18 @@ from pathlib import Path
 from . import register
 from .core import InputError
 from .jobs.processes import Series, WorkerCrash
+from .points.options import UNITS, Options
 
 Result = tuple[str, int]  # what to print, and the exit status
 
 
 def main(arguments: Sequence[str] | None = None, program: str = "frustum-lod") -> int:
-    options = _parser(program).parse_args(arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # argparse would take a value such as -,y,x,z for an option.
+    if "--columns" in words[:-1]:
+        place = words.index("--columns")
+        words[place : place + 2] = [f"--columns={words[place + 1]}"]
+    options = _parser(program).parse_args(words)
     try:
         with _blender_silenced():
             output, status = options.run(options)
@@ -61,7 +67,11 @@ def _parser(program: str) -> argparse.ArgumentParser:
     report.set_defaults(run=_report)
 
     index = commands.add_parser("index", help="make one COPC file of point clouds")
-    index.add_argument("clouds", type=Path, nargs="+", metavar="CLOUD")
+    index.add_argument("clouds", type=Path, nargs="+", metavar="CLOUD", help="a file, or a folder of tiles")
+    index.add_argument("--unit", type=str.upper, choices=UNITS, default="AUTO", help="default: as the files say")
+    index.add_argument("--up", type=str.upper, choices=list("XYZ"), default="Z", help="the files' vertical axis")
+    index.add_argument("--columns", help="what those of a text file hold, such as -,y,x,z,-")
+    index.add_argument("--crs", help="the files' reference system, such as EPSG:4326")
     index.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.copc.laz")
     index.set_defaults(run=_index)
 
@@ -75,6 +85,7 @@ def _parser(program: str) -> argparse.ArgumentParser:
 
     bake = for_shots("bake", "write a light copy that renders anywhere", _bake)
     bake.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.blend")
+    bake.add_argument("--job", action="store_true", help="make OUT's folder movable, and write OUT.job.yaml for a farm")
     render = for_shots("render", "bake, and render the bake", _render)
     render.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     check = for_shots("verify", "compare renders of a file and of its bake", _verify)
@@ -110,13 +121,17 @@ def _report(options: argparse.Namespace) -> Result:
 
 
 def _index(options: argparse.Namespace) -> Result:
-    from .points import copc, indexing
+    from .points import copc, indexes, tasks
 
-    sources, target = indexing.sources_among(options.clouds), options.output
+    given = Options(options.unit, options.up, options.columns, options.crs)
+    sources, target = indexes.sources_among(options.clouds), options.output
     if target.suffix.lower() != ".laz":
         raise InputError(f"{target}: the name of an index must end in .copc.laz")
-    if not indexing.is_current(target, sources):
-        indexing.write(sources, target, _show_progress)
+    request = {"paths": list(map(str, sources)), "target": str(target), "options": vars(given)}
+    if "bpy" in sys.modules:
+        tasks.start("index", **request).result(_show_progress)
+    else:
+        tasks.run({"task": "index", **request}, _show_progress)
     counts = copc.Copc(target).tree.counts
     return f"{target}: {counts.sum():,} points in {len(counts):,} nodes", 0
 
@@ -125,7 +140,8 @@ def _bake(options: argparse.Namespace) -> Result:
     _start_blender()
     from .render import pipelines
 
-    steps = pipelines.bake(options.scene, options.output, _frames(options.frames), options.chunk)
+    pipeline = pipelines.job if options.job else pipelines.bake
+    steps = pipeline(options.scene, options.output, _frames(options.frames), options.chunk)
     return pipelines.describe(Series(steps).result(_show_progress)), 0
 
 

@@ -20,28 +20,32 @@ PACKAGES = [
     "pyquaternion==0.9.*",
     "python-neo-lzf==0.3.*",
 ]
-# Blender's own builds have these. Linux distributions build it with others too.
+# Blender's own builds have these. Linux distributions build it with others too, and Intel Macs end at Blender 4.5.
 PYTHONS = ["3.11", "3.13"]
-LINUX_PYTHONS = [*PYTHONS, "3.12", "3.14"]
+OTHER_PYTHONS = {"linux-x64": [*PYTHONS, "3.12", "3.14"], "macos-x64": ["3.11"]}
+# There is no wheel of pye57 for Intel Macs, so they read every format but E57.
+LACKING = {"macos-x64": ("pye57", "pyquaternion")}
 PLATFORMS = {
     "linux-x64": ["manylinux2014_x86_64", "manylinux_2_28_x86_64"],
     "windows-x64": ["win_amd64"],
     "macos-arm64": ["macosx_14_0_arm64"],
+    "macos-x64": ["macosx_13_0_x86_64"],
 }
 
 
 def wheels_for(name):
     """Downloaded once, into a folder that git ignores."""
     folder = ROOT / "wheels" / name
-    pythons = LINUX_PYTHONS if name.startswith("linux") else PYTHONS
-    stamp, wanted = folder / "downloaded", repr((PACKAGES, pythons, PLATFORMS[name]))
+    pythons = OTHER_PYTHONS.get(name, PYTHONS)
+    packages = [each for each in PACKAGES if each.partition("=")[0] not in LACKING.get(name, ())]
+    stamp, wanted = folder / "downloaded", repr((packages, pythons, PLATFORMS[name]))
     if not stamp.exists() or stamp.read_text() != wanted:
         for old in folder.glob("*.whl"):
             old.unlink()
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--disable-pip-version-check", "--no-deps"]
         pip += ["--only-binary=:all:", f"--dest={folder}", *(f"--platform={tag}" for tag in PLATFORMS[name])]
         for python in pythons:
-            if subprocess.call([*pip, f"--python-version={python}", *PACKAGES]):
+            if subprocess.call([*pip, f"--python-version={python}", *packages]):
                 sys.exit("pip could not download the wheels: see its message above.")
         stamp.write_text(wanted)
     return sorted(folder.glob("*.whl"))
@@ -62,7 +66,8 @@ def build(name, folder):
 
 
 def main():
-    here = {"Windows": "windows-x64", "Darwin": "macos-arm64"}.get(platform.system(), "linux-x64")
+    mac = "macos-arm64" if platform.machine() == "arm64" else "macos-x64"
+    here = {"Windows": "windows-x64", "Darwin": mac}.get(platform.system(), "linux-x64")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=ROOT / "dist")
     parser.add_argument("--platform", choices=[*PLATFORMS, "all"], default=here)

@@ -7,6 +7,8 @@ import sys
 
 packages, *arguments = sys.argv[sys.argv.index("--") + 1 :]
 sys.path.append(packages)
+# The tests write files with laspy, which would load pyproj beside this Blender's own PROJ.
+sys.modules["pyproj"] = None
 
 import pytest  # noqa: E402
 

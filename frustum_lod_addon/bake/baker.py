@@ -7,7 +7,7 @@ from typing import Any
 
 from bpy.types import Scene
 
-from ..blender import files, stored
+from ..blender import files
 from ..blender.settings import stamp_format
 from ..core import InputError
 from ..jobs import workspace
@@ -19,6 +19,7 @@ from .open_copy import OpenCopy
 from .passes import PASSES, Pass, Summary
 from .study import Study
 
+_LIST_FORMAT = 1
 _SCRIPTS = "Scripts and Python drivers do not run in the bake: turn what they animate into keyframes"
 
 
@@ -55,7 +56,7 @@ def run(
             _write(copy.scene, source, path)
         if chunk_list:
             listed = [{"file": path.name, **entry["frames"]} for entry, path in zip(summary.chunks, paths, strict=True)]
-            (scratch / "list").write_text(json.dumps({"format": stored.FORMAT, "chunks": listed}, indent=1), "utf-8")
+            (scratch / "list").write_text(json.dumps({"format": _LIST_FORMAT, "chunks": listed}, indent=1), "utf-8")
             (scratch / "list").replace(chunk_list)
     full_detail = in_words(summary.full_detail)
     full_textures = {name: why.value for name, why in summary.full_textures.items()}

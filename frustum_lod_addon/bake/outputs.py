@@ -42,6 +42,16 @@ def as_if_unsaved(scene: Scene) -> None:
             setattr(owner, field, _as_text(f"{Path.cwd()}{os.sep}") + path[2:])
 
 
+def write_into(scene: Scene, folder: str) -> None:
+    """Have all pictures go to this folder beside the file, under the names that they had."""
+    taken: dict[str, str] = {}
+    for owner, field in (each for each in _paths(scene) if each[1] != "file_name"):
+        *above, name = re.split(r"[/\\]", getattr(owner, field))
+        # Pictures that had folders of their own may have the same names.
+        inner = taken.setdefault("/".join(above), f"{len(taken)}_{above[-1] if above else ''}/" if taken else "")
+        setattr(owner, field, f"//{_as_text(folder)}/{inner}{name}")
+
+
 def _paths(scene: Scene) -> list[tuple[Any, str]]:
     fields = [(node, field) for node in file_nodes(scene) for field in (versions.OUTPUT_FOLDER, "file_name")]
     return [(scene.render, "filepath"), *(each for each in fields if hasattr(*each))]

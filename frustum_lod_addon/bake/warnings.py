@@ -7,7 +7,8 @@ from typing import Any
 import bpy
 from bpy.types import Scene
 
-from ..blender import nodes
+from ..blender import external_files, nodes
+from ..jobs import workspace
 
 
 def of(scene: Scene) -> list[str]:
@@ -37,20 +38,32 @@ def _is_baked(modifier: Any) -> bool:
         return modifier.domain_settings.has_cache_baked_any
     elif modifier.type == "NODES":
         simulates = any(node.type == "SIMULATION_OUTPUT" for node in nodes.within(modifier.node_group))
-        folders = [modifier.bake_directory, *(bake.directory for bake in modifier.bakes if bake.use_custom_path)]
-        return not simulates or any(folder and Path(bpy.path.abspath(folder)).is_dir() for folder in folders)
+        on_disk = (each.files() for each in external_files.bakes_of(modifier))
+        return not simulates or any(on_disk) or _has_packed_bake(modifier)
     return all(
         each.point_cache.is_baked or each.point_cache.use_external for each in owners if hasattr(each, "point_cache")
     )
 
 
-def _missing() -> Iterator[str]:
-    data = bpy.data
-    kinds: list[Any] = [data.images, data.libraries, data.movieclips, data.volumes, data.cache_files, data.fonts]
-    for block in (block for kind in kinds for block in kind if block.users):
-        in_file = getattr(block, "packed_file", None) or getattr(block, "source", "") in ("GENERATED", "VIEWER")
-        if block.filepath and block.filepath != "<builtin>" and not in_file:
-            path = Path(bpy.path.abspath(block.filepath, library=block.library))
-            tiles = "<" in path.name and any(path.parent.glob(f"{path.name.partition('<')[0]}*"))
-            if not (path.exists() or tiles):
-                yield str(path.resolve())
+def _has_packed_bake(modifier: Any) -> bool:
+    """No property tells. But only a bake that is packed can be unpacked, so a copy of the object tries."""
+    if not hasattr(modifier, "bake_target"):
+        return False
+    copy = modifier.id_data.copy()
+    operators: Any = bpy.ops.object
+    try:
+        with workspace.temporary() as folder:
+            for bake in copy.modifiers[modifier.name].bakes:
+                bake.use_custom_path, bake.directory = True, str(folder)
+                which = {"session_uid": copy.session_uid, "modifier_name": modifier.name, "bake_id": bake.bake_id}
+                if "FINISHED" in operators.geometry_node_bake_unpack_single(**which, method="WRITE_ORIGINAL"):
+                    return True
+        return False
+    finally:
+        bpy.data.objects.remove(copy)
+
+
+def _missing() -> set[Path]:
+    libraries = [Path(bpy.path.abspath(each.filepath)) for each in bpy.data.libraries if not each.packed_file]
+    absent = {each.path for each in external_files.references() if not (each.is_folder or each.files())}
+    return {path.resolve() for path in (*absent, *libraries) if not path.exists()}

@@ -62,6 +62,7 @@ def stamp_format(scene: Scene) -> None:
     """Record our format in a scene, before storing anything in it. A scene of a later format is refused."""
     check_format(scene)
     if settings_of(scene).format_version != stored.FORMAT:
+        origin.migrate(scene)
         settings_of(scene).format_version = stored.FORMAT
 
 
@@ -103,6 +104,22 @@ class CloudSettings(bpy.types.PropertyGroup):
         default=1,
         min=0.01,
         soft_max=3,
+        update=_announce(Change.CLOUD),
+    )
+    height_range: FloatVectorProperty(
+        name="Range",
+        description="The heights at the two ends of the ramp, in the survey's unit. Two zeros follow the points",
+        size=2,
+        precision=2,
+        step=10,
+        update=_announce(Change.CLOUD),
+    )
+    intensity_range: FloatVectorProperty(
+        name="Range",
+        description="The intensities that are black and white. Two zeros follow the points",
+        size=2,
+        precision=0,
+        step=1000,
         update=_announce(Change.CLOUD),
     )
     classes: CollectionProperty(type=PointClass)
@@ -259,6 +276,14 @@ class Settings(bpy.types.PropertyGroup):
         min=1000,
         soft_max=100_000_000,
         max=500_000_000,
+    )
+    eye_dome: FloatProperty(
+        name="Eye-Dome Lighting",
+        description="In Solid shading, how much a cloud darkens behind its edges and on its slopes",
+        default=1,
+        min=0,
+        soft_max=4,
+        update=_announce(Change.VIEW),
     )
     origin: StringProperty(
         name="Origin",

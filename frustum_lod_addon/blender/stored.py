@@ -2,7 +2,7 @@
 
 from bpy.types import ID
 
-FORMAT = 1
+FORMAT = 2
 
 
 def is_local(block: ID) -> bool:

@@ -81,3 +81,8 @@ def clear_custom_normals(obj: Any) -> None:
         return
     with bpy.context.temp_override(object=obj, mesh=obj.data):
         bpy.ops.mesh.customdata_custom_splitnormals_clear()
+
+
+def strips_of(scene: Any) -> list[Any]:
+    editor = scene.sequence_editor
+    return list(editor.strips_all if hasattr(editor, "strips_all") else editor.sequences_all) if editor else []

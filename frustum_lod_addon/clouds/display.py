@@ -8,6 +8,7 @@ from bpy.types import Mesh, Object
 
 from ..blender import attributes, marks, nodes, versions
 from ..points.patches import Points, take
+from . import snapping
 
 ROLE = "points"
 # Only a fill that was made for a render has this attribute, so a preview never passes for the cloud.
@@ -44,6 +45,16 @@ def thin(mesh: Mesh, limit: int) -> None:
         fill(mesh, points | ({"radius": points["radius"] * step**0.5} if "radius" in points else {}))
 
 
+def visible_in(context: Any) -> list[Any]:
+    """The clouds that this viewport draws as they are, with no further modifier."""
+    if not any(marks.role_of(group) == ROLE for group in bpy.data.node_groups):
+        return []
+    clouds = filter(marks.is_cloud, context.visible_objects)
+    return [
+        obj for obj in clouds if len(obj.modifiers) == 1 and obj.modifiers[0].show_viewport and obj.mode == "OBJECT"
+    ]
+
+
 def set_up(obj: Object) -> None:
     obj.data.materials.append(next((m for m in bpy.data.materials if marks.role_of(m) == ROLE), None) or _material())
     nodes.add_modifier(obj, "Frustum LOD Points", nodes.find(ROLE) or _build())
@@ -68,6 +79,8 @@ def _build() -> Any:
 def follow_material(obj: Object) -> None:
     """Pass the object's first material to the modifier, since Mesh to Points drops it."""
     if modifier := nodes.modifier_of(obj, ROLE):
+        # A group of format 1 lacks this.
+        snapping.add_to(modifier.node_group)
         versions.set_input(modifier, "Material", obj.material_slots[0].material if obj.material_slots else None)
 
 

@@ -1,6 +1,7 @@
 """Bring point files, and points that are already in a scene, in as streamed clouds."""
 
 import hashlib
+import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,61 +15,83 @@ from ..blender import attributes, bulk, lock_interface, marks, origin, stored
 from ..blender.settings import stamp_format
 from ..core import InputError
 from ..jobs import workspace
-from ..jobs.progress import Progress, silent
-from ..points import indexing, readers, reference, stream, styling
-from . import display, record, streaming
+from ..points import copc, indexes, styling, survey, tasks
+from ..points.options import Options
+from . import display, placement, record, streaming
 
-UNITS = {"AUTO": None, "METRES": 1.0, "FEET": reference.FOOT, "US_FEET": reference.US_FOOT}
+_AS_THEY_SAY = Options()
 
 
 class Indexing:
-    """The index of some files. Another process makes it, if they have none."""
+    """The COPC files that stream some point files. Another process finds or makes them, in the system `beside`."""
 
-    def __init__(self, paths: Sequence[str | os.PathLike[str]]) -> None:
-        self.sources = indexing.sources_among([Path(bpy.path.abspath(os.fspath(path))) for path in paths])
-        self.path, ready = indexing.place_for(self.sources, cache_folder())
-        self.job = None if ready else indexing.start(self.sources, self.path)
+    def __init__(
+        self,
+        paths: Sequence[str | os.PathLike[str]],
+        options: Options = _AS_THEY_SAY,
+        beside: str = "",
+        is_map: bool = False,
+    ) -> None:
+        self.given = [Path(bpy.path.abspath(os.fspath(path))) for path in paths]
+        self.sources, self.options = indexes.sources_among(self.given), options
+        request = {"paths": list(map(str, self.sources)), "options": vars(options), "cache": str(cache_folder())}
+        self.job = tasks.start("prepare", **request, beside=beside, is_map=is_map)
 
-    def result(self, progress: Progress = silent) -> Path:
-        """Wait for the index, check that a scene can hold it, and return its path."""
-        if self.job:
-            self.job.result(progress)
-        system = stream.of(self.path).file.reference
-        with readers.blaming(self.sources[0]):
-            system.require_lengths()
-        return self.path
+    @classmethod
+    def for_scene(cls, scene: Scene, paths: Sequence[str | os.PathLike[str]], options: Options) -> "Indexing":
+        return cls(paths, options, placement.scene_system(scene), origin.is_georeferenced(scene))
+
+    def result(self) -> tuple[list[Path], record.System]:
+        """Wait for the files."""
+        found = self.job.result()
+        return list(map(Path, found["paths"])), record.System(**found["system"])
 
 
 def cache_folder() -> Path:
     return Path(bpy.utils.user_resource("DATAFILES", path="frustum_lod_indexes"))
 
 
-def check_unit(unit: str) -> None:
-    if unit not in UNITS:
-        raise InputError(f"The unit must be one of {', '.join(UNITS)}, not {unit!r}")
-
-
-def add(scene: Scene, index: Indexing, unit: str) -> Any:
-    path = index.result()
+def add(scene: Scene, index: Indexing) -> Any:
+    (paths, system), found = index.result(), index.job.result()
     stamp_format(scene)
-    opened = stream.of(path)
-    across, up = (1.0, 1.0) if origin.is_georeferenced(scene) else opened.file.reference.metres
-    units = np.array([across, across, up]) if UNITS[unit] is None else np.full(3, UNITS[unit])
-    zero, scale = origin.settle(scene, opened.anchor * units), origin.map_scale(scene)
+    opened, (across, up) = survey.of(*paths), found["metres"]
+    # BlenderGIS works in the unit of its system.
+    is_mapped = origin.is_georeferenced(scene) and index.options.unit == "AUTO"
+    units = np.array([across, across, up]) / (across if is_mapped else 1)
+    zero, is_apart = placement.origin_for(scene, opened.anchor * units, system.is_on_earth, found["lines_up"])
+    scale = origin.map_scale(scene)
     # Whole numbers are exact in float32, and the anchor takes up the rest. A cloud around the origin stays on it.
     location = np.round((opened.anchor * units - zero) / scale).astype(np.float32)
     if np.abs(location).max() * scale <= np.ptp(opened.usual_bounds * units, axis=0).max():
         location[:] = 0
-    names = [source.name.removesuffix(source.suffix).removesuffix(".copc") for source in index.sources]
-    name = os.path.commonprefix(names).rstrip(" _-.") or index.sources[0].parent.name  # noqa: RUF071
-    obj = _new_cloud(scene, name, path, (location.astype(np.float64) * scale + zero) / units, units / scale)
-    obj.location = location
+    anchor = (location.astype(np.float64) * scale + zero) / units
+    obj = _new_cloud(scene, _name_of(index), paths, anchor, units / scale, system)
+    obj.location, obj.data[marks.CLOUD]["options"] = location, json.dumps(vars(index.options))
+    origin.store(obj, zero)
+    if is_apart:
+        origin.set_apart(obj)
     (bpy.context.collection if bpy.context.scene == scene else scene.collection).objects.link(obj)
     return obj
 
 
+def _name_of(index: Indexing) -> str:
+    if len(index.given) == 1 and index.given[0].is_dir():
+        return index.given[0].resolve().name
+    names = [source.name.removesuffix(source.suffix).removesuffix(".copc") for source in index.sources]
+    return os.path.commonprefix(names).rstrip(" _-.") or index.sources[0].parent.name  # noqa: RUF071
+
+
+def relocating(mesh: Mesh, paths: Sequence[str | os.PathLike[str]]) -> Indexing:
+    """Read these files as the cloud's own were read."""
+    system = record.system_of(mesh)
+    options = Options(**json.loads(mesh[marks.CLOUD].get("options", "{}")))
+    are_indexes = all(copc.is_copc(Path(bpy.path.abspath(os.fspath(path)))) for path in paths)
+    beside = system.wkt if system else ""
+    return Indexing(paths, _AS_THEY_SAY if are_indexes else options, beside, is_map=True)
+
+
 def locate(mesh: Mesh, index: Indexing) -> None:
-    record.point_to(mesh, index.result())
+    record.point_to(mesh, index.result()[0])
     streaming.show_previews([mesh])
 
 
@@ -82,7 +105,7 @@ def check_convertible(obj: Object) -> None:
         raise InputError(f'"{obj.name}" is linked from a library, or is in no scene')
 
 
-def export(obj: Object) -> Indexing:
+def write_out(obj: Object) -> Indexing:
     """The object's points, as a file beside the .blend, or in the cache while that has no folder."""
     records = _records_of(obj.data)
     folder = Path(bpy.data.filepath).parent
@@ -101,13 +124,13 @@ def export(obj: Object) -> Indexing:
             with (scratch / "points").open("wb") as file:
                 file.writelines(["\n".join(header).encode(), records.data])
             (scratch / "points").replace(path)
-    return Indexing([path])
+    return Indexing([path], Options(unit="METRES"))
 
 
 def replace(original: Any, index: Indexing) -> Any:
     """A streamed cloud in the original's place. The original stays, disabled in viewports and renders."""
-    path = index.result()
-    obj = _new_cloud(original.users_scene[0], f"{original.name} Streamed", path, np.zeros(3), np.ones(3))
+    paths, system = index.result()
+    obj = _new_cloud(original.users_scene[0], f"{original.name} Streamed", paths, np.zeros(3), np.ones(3), system)
     obj.parent, obj.matrix_parent_inverse = original.parent, original.matrix_parent_inverse
     obj.matrix_basis = original.matrix_basis
     for collection in original.users_collection:
@@ -116,12 +139,14 @@ def replace(original: Any, index: Indexing) -> Any:
     return obj
 
 
-def _new_cloud(scene: Scene, name: str, path: Path, anchor: Any, units: Any) -> Any:
+def _new_cloud(scene: Scene, name: str, paths: list[Path], anchor: Any, units: Any, system: record.System) -> Any:
     stamp_format(scene)
-    opened = stream.of(path)
+    opened = survey.of(*paths)
     mesh: Any = bpy.data.meshes.new(name)
-    record.create(mesh, path, anchor, units)
+    record.create(mesh, paths, anchor, units, system)
     mesh.frustum_lod_cloud.colour_by = styling.default_colouring(opened)
+    mesh.frustum_lod_cloud.height_range = opened.usual_bounds[:, 2].tolist()
+    mesh.frustum_lod_cloud.intensity_range = opened.intensities.tolist()
     for number in opened.classes.tolist():
         mesh.frustum_lod_cloud.classes.add().number = number
     obj = bpy.data.objects.new(name, mesh)

@@ -1,7 +1,10 @@
 """What a streamed cloud stores on its mesh: where its file is, and how the file's coordinates become the object's."""
 
+import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +15,50 @@ from bpy.types import Mesh, Object
 from ..blender import bulk, marks, measure, stored
 from ..core import InputError
 from ..core.arrays import Array, transform
-from ..points import stream
+from ..points import survey
+
+
+@dataclass(frozen=True)
+class System:
+    """The reference system, as the indexing process has described it."""
+
+    wkt: str = ""  # of the COPC files
+    name: str = ""
+    is_on_earth: bool = False
+    converted_from: str = ""  # the WKT of the survey's own files, if those were reprojected
+    survey_name: str = ""
+    unit: str = ""  # of the survey's own files
 
 
 def meshes() -> list[Any]:
     return [mesh for mesh in bpy.data.meshes if mesh.get(marks.CLOUD)]
 
 
-def create(mesh: Mesh, path: Path, anchor: Array, units: Array) -> None:
-    """`anchor` is the object's origin in the file's coordinates, and `units` the length of each axis's unit."""
+def create(mesh: Mesh, paths: Sequence[Path], anchor: Array, units: Array, system: System) -> None:
+    """`anchor` is the object's origin in the files' coordinates, and `units` the length of each axis's unit."""
     mesh[marks.CLOUD] = {"format": stored.FORMAT, "anchor": anchor.tolist(), "units": units.tolist(), "shown": ""}
-    point_to(mesh, path)
+    mesh[marks.CLOUD]["system"] = asdict(system)
+    point_to(mesh, paths)
 
 
-def point_to(mesh: Mesh, path: Path) -> None:
-    opened = stream.of(path)
-    bounds = transform(to_object(mesh), opened.tree.bounds[0])
-    mesh[marks.CLOUD].update({"path": str(path), "absolute": str(path), "shown": ""})
+def point_to(mesh: Mesh, paths: Sequence[Path]) -> None:
+    opened, first = survey.of(*paths), paths[0]
+    bounds = transform(to_object(mesh), opened.bounds)
+    mesh[marks.CLOUD].update({"path": str(first), "absolute": str(first), "shown": ""})
+    mesh[marks.CLOUD]["tiles"] = json.dumps([_way_to(path, first.parent) or str(path) for path in paths[1:]])
     # A float, since whole numbers in a record have 32 bits.
     mesh[marks.CLOUD].update({"count": float(opened.count), "bounds": bounds.ravel().tolist()})
+
+
+def system_of(mesh: Mesh) -> System | None:
+    """None for a cloud of format 1."""
+    found = mesh[marks.CLOUD].get("system")
+    return System(**found.to_dict()) if found and mesh[marks.CLOUD]["format"] <= stored.FORMAT else None
+
+
+def anchor_of(mesh: Mesh) -> Array:
+    """The object's origin, in survey coordinates but the scene's unit."""
+    return -to_object(mesh)[:3, 3]
 
 
 def to_object(mesh: Mesh) -> Array:
@@ -48,26 +76,33 @@ def count(mesh: Mesh) -> int:
     return int(mesh[marks.CLOUD]["count"])
 
 
-def path_of(mesh: Mesh) -> Path:
-    """Where the index is. The relative path follows a moved project, and the absolute one an appended cloud."""
+def paths_of(mesh: Mesh) -> list[Path]:
+    """Where the COPC files are. The relative path follows a moved project, and the absolute one an appended cloud."""
     record = mesh[marks.CLOUD]
     relative = Path(os.path.normpath(bpy.path.abspath(record["path"], library=mesh.library)))
-    return next((path for path in (relative, Path(record["absolute"])) if path.is_file()), relative)
+    first = next((path for path in (relative, Path(record["absolute"])) if path.is_file()), relative)
+    return [first, *(first.parent / name for name in json.loads(record.get("tiles", "[]")))]
 
 
-def stream_of(mesh: Mesh) -> stream.Stream:
+def survey_of(mesh: Mesh) -> survey.Survey:
     if mesh[marks.CLOUD]["format"] > stored.FORMAT:
         raise InputError(f'Cloud "{mesh.name}" was saved by a newer Frustum LOD: update the extension')
-    return stream.of(path_of(mesh))
+    return survey.of(*paths_of(mesh))
 
 
 def store_path(mesh: Mesh, path: Path, blend: str) -> None:
-    """Store the index's path relative to the file `blend`. Blender does not remap paths in custom properties."""
+    """Store the first file's path relative to the file `blend`. Blender does not remap paths in custom properties."""
     if mesh.library is None:
         mesh[marks.CLOUD]["path"] = mesh[marks.CLOUD]["absolute"] = str(path)
-        if blend:
-            with suppress(ValueError):  # on another drive
-                mesh[marks.CLOUD]["path"] = "//" + Path(os.path.relpath(path, Path(blend).parent)).as_posix()
+        if blend and (way := _way_to(path, Path(blend).parent)):
+            mesh[marks.CLOUD]["path"] = f"//{way}"
+
+
+def _way_to(path: Path, folder: Path) -> str | None:
+    """None if it is on another drive or share."""
+    with suppress(ValueError):
+        return Path(os.path.relpath(path, folder)).as_posix()
+    return None
 
 
 def measure_whole(obj: Object) -> measure.Measure:

@@ -12,16 +12,18 @@ import bpy
 import numpy as np
 from bpy.types import Depsgraph, Mesh, Object, Scene
 
-from ..blender import instances, marks, measure
+from ..blender import instances, marks
 from ..blender.settings import settings_of
 from ..core import CameraContext, InputError, octree
 from ..core.arrays import Array
 from ..points import stream, styling
-from . import display, record
+from ..points.survey import PREVIEW_POINTS
+from . import display, looks, record
 
 # How many points an update may read from disk, when loading is limited.
 LOAD_LIMIT = 250_000
 _CACHED_PER_BUDGET = 2
+_MOST_ROUNDS = 32
 
 Placements = dict[Any, list[Array]]  # by object: each world matrix at which it is drawn
 View = tuple[CameraContext, Placements]
@@ -34,13 +36,13 @@ class Choice:
     mesh: int  # session uid
     stream: stream.Stream
     rows: Array
-    limit: int  # fewer than the nodes hold, if the roots alone are over the budget
+    limit: int  # its share of the budget. The nodes hold more if the roots alone are over that
     style: styling.Style
     matrix: Array  # from the file's coordinates to the world
 
     @property
     def count(self) -> int:
-        return min(int(self.stream.tree.counts[self.rows].sum()), self.limit)
+        return min(int(self.stream.tree().counts[self.rows].sum()), self.limit)
 
 
 @dataclass(frozen=True)
@@ -54,19 +56,21 @@ class Plan:
 Shown = dict[int, Choice]
 
 
-def for_viewport(scene: Scene, objects: Iterable[Object], context: CameraContext, shadows: bool, shown: Shown) -> Plan:
+def for_viewport(
+    scene: Scene, objects: Iterable[Object], context: CameraContext, shadows: bool, shown: Shown, may_read: bool
+) -> Plan:
     settings = settings_of(scene)
     placements = {obj: [np.array(obj.matrix_world, np.float64)] for obj in objects}
     off_screen = settings.off_screen_factor if shadows else np.inf
     views = [(context, placements)]
-    return _plan(views, settings.margin, off_screen, settings.pixel_error, settings.point_budget, shown)
+    return _plan(views, settings.margin, off_screen, settings.pixel_error, settings.point_budget, shown, may_read)
 
 
 def for_render(scene: Scene, views: Sequence[View], off_screen: float | None = None) -> Plan:
     """What any of the views needs. Each frame is chosen afresh, so that a farm's machines agree."""
     settings = settings_of(scene)
     error, budget = settings.render_pixel_error, settings.render_point_budget
-    return _plan(views, settings.margin, off_screen or settings.off_screen_factor, error, budget, {})
+    return _plan(views, settings.margin, off_screen or settings.off_screen_factor, error, budget, {}, may_read=True)
 
 
 def placements_in(depsgraph: Depsgraph) -> Placements:
@@ -101,6 +105,8 @@ def show(plan: Plan, shown: Shown, limit_loading: bool = False, renders: bool = 
         if mesh[marks.CLOUD]["shown"] == _key(choice, renders):
             choice.stream.load(choice.rows, 0)
             continue
+        # Reading tells how many points a filter leaves, and the next plan may then afford more.
+        pending |= not choice.stream.is_counted(choice.rows)
         unread = choice.stream.unread(choice.rows)
         ready = replace(choice, rows=choice.stream.load(choice.rows, allowance))
         allowance -= unread
@@ -109,7 +115,7 @@ def show(plan: Plan, shown: Shown, limit_loading: bool = False, renders: bool = 
         if len(ready.rows) == len(choice.rows) or ready.count > 1.5 * len(mesh.vertices) or _has_moved_on(ready, shown):
             _fill(mesh, ready, renders)
             shown[choice.mesh] = ready
-    stream.trim(_CACHED_PER_BUDGET * plan.budget + sum(int(c.stream.tree.counts[0]) for c in plan.choices))
+    stream.trim(_CACHED_PER_BUDGET * plan.budget + sum(map(_in_roots, plan.choices)))
     return pending
 
 
@@ -118,18 +124,19 @@ def show_previews(meshes: Iterable[Mesh]) -> None:
         if mesh.is_editmode:
             continue
         try:
-            opened = record.stream_of(mesh)
-            user = next((obj for obj in bpy.data.objects if obj.data == mesh), None) if _crop_of(mesh) else None
-            rows = opened.load(opened.top)
-            _fill(mesh, Choice(0, opened, rows, stream.PREVIEW_POINTS, _style(mesh, user), np.identity(4)), False)
+            opened, has_crop = record.survey_of(mesh), looks.settings_of(mesh).crop
+            user = next((obj for obj in bpy.data.objects if obj.data == mesh), None) if has_crop else None
+            source = stream.of(opened, looks.filter_of(mesh, user))
+            rows = source.load(opened.top)
+            _fill(mesh, Choice(0, source, rows, PREVIEW_POINTS, looks.style_of(mesh, opened), np.identity(4)), False)
         except InputError:
-            display.thin(mesh, stream.PREVIEW_POINTS)
+            display.thin(mesh, PREVIEW_POINTS)
             mesh[marks.CLOUD]["shown"] = ""
 
 
 def suspend(blend: str, shown: Shown) -> Callable[[], None]:
     """Make the clouds fit to be saved to this file, and return the function that undoes that."""
-    paths = {mesh: record.path_of(mesh) for mesh in record.meshes()}
+    paths = {mesh: record.paths_of(mesh)[0] for mesh in record.meshes()}
     show_previews(paths)
     for mesh, path in paths.items():
         record.store_path(mesh, path, blend)
@@ -144,7 +151,10 @@ def suspend(blend: str, shown: Shown) -> Callable[[], None]:
     return resume
 
 
-def _plan(views: Sequence[View], margin: float, off_screen: float, error: float, budget: int, previous: Shown) -> Plan:
+def _plan(
+    views: Sequence[View], margin: float, off_screen: float, error: float, budget: int, previous: Shown, may_read: bool
+) -> Plan:
+    """With `may_read`, it reads what a filter leaves of the nodes. Otherwise it goes by estimates."""
     sightings: dict[Any, list[tuple[Any, CameraContext, Array]]] = defaultdict(list)
     for context, placements in views:
         for obj, matrices in placements.items():
@@ -152,61 +162,41 @@ def _plan(views: Sequence[View], margin: float, off_screen: float, error: float,
     opened, problems = {}, []
     for mesh in sightings:
         try:
-            opened[mesh] = record.stream_of(mesh)
+            opened[mesh] = stream.of(record.survey_of(mesh), looks.filter_of(mesh, sightings[mesh][0][0]))
         except InputError as problem:
             problems.append(f'Cloud "{sightings[mesh][0][0].name}" has only its preview. {problem}')
     opened = {mesh: source for mesh, source in opened.items() if not mesh.is_editmode}
-    trees = [source.tree for source in opened.values()]
-    gaps, before = [], []
+    sources, gaps, before = list(opened.values()), [], []
     for mesh, source in opened.items():
-        each = (
-            octree.needs(source.tree, matrix, view, margin, off_screen, error) for _, view, matrix in sightings[mesh]
-        )
-        gaps.append(reduce(np.maximum, each))
-        _drop_cropped(gaps[-1], source, mesh, _style(mesh, sightings[mesh][0][0]))
+        tree = source.survey.tree
+        each = (octree.needs(tree, matrix, view, margin, off_screen, error) for _, view, matrix in sightings[mesh])
+        gaps.append(np.where(source.in_crop, reduce(np.maximum, each), 0))
         last = previous.get(mesh.session_uid)
         before.append(last.rows if last and last.stream is source else np.empty(0, np.int64))
-    chosen = octree.choose(trees, gaps, before, error, budget)
-    counts = [int(tree.counts[rows].sum()) for tree, rows in zip(trees, chosen, strict=True)]
-    total = max(sum(counts), 1)
-    choices = []
-    for (mesh, source), rows, count in zip(opened.items(), chosen, counts, strict=True):
-        obj, _, matrix = sightings[mesh][0]
-        choices.append(
-            Choice(mesh.session_uid, source, rows, count * min(budget, total) // total, _style(mesh, obj), matrix)
-        )
+
+    def choose(points: float) -> list[tuple[stream.Stream, Array]]:
+        trees = [source.tree() for source in sources]
+        return list(zip(sources, octree.choose(trees, gaps, before, error, int(points)), strict=True))
+
+    for _ in range(_MOST_ROUNDS if may_read and any(source.filter for source in sources) else 0):
+        # A little past the budget, so that no estimate decides where it ends.
+        if not (due := [(source, rows) for source, rows in choose(1.1 * budget) if not source.is_counted(rows)]):
+            break
+        for source, rows in due:
+            source.load(rows)
+    chosen = choose(budget)
+    counts = [int(source.tree().counts[rows].sum()) for source, rows in chosen]
+    total, choices = max(sum(counts), 1), []
+    for mesh, (source, rows), count in zip(opened, chosen, counts, strict=True):
+        limit = count * budget // total if total > budget else budget - total + count
+        style = looks.style_of(mesh, source.survey)
+        choices.append(Choice(mesh.session_uid, source, rows, limit, style, sightings[mesh][0][2]))
     return Plan(choices, problems, budget)
 
 
-def _drop_cropped(gaps: Array, source: stream.Stream, mesh: Mesh, style: styling.Style) -> None:
-    """Zero the gaps of the nodes outside the crop, so that the budget goes to the others."""
-    if style.to_crop:
-        matrix = np.reshape(style.to_crop, (4, 4)) @ record.to_object(mesh)
-        low, high = source.tree.bounds.transpose(1, 0, 2)
-        centres, reach = (
-            (low + high) / 2 @ matrix[:3, :3].T + matrix[:3, 3],
-            (high - low) / 2 @ np.abs(matrix[:3, :3]).T,
-        )
-        gaps[1:][(np.abs(centres) - reach > 1 + 1e-6).any(axis=1)[1:]] = 0
-
-
-def _crop_of(mesh: Mesh) -> Any:
-    return marks.settings_on(mesh).frustum_lod_cloud.crop
-
-
-def _style(mesh: Mesh, obj: Object) -> styling.Style:
-    settings, to_crop = marks.settings_on(mesh).frustum_lod_cloud, None
-    if obj and (crop := _crop_of(mesh)):
-        low, high = (
-            np.outer((-1, 1), [crop.empty_display_size] * 3) if crop.type == "EMPTY" else measure.own_bounds(crop)
-        )
-        box = np.diag([*(high - low) / 2, 1])
-        box[:3, 3] = (high + low) / 2
-        to_crop = tuple(
-            (np.linalg.pinv(np.array(crop.matrix_world) @ box) @ np.array(obj.matrix_world)).ravel().tolist()
-        )
-    hidden = tuple(item.number for item in settings.classes if not item.show)
-    return styling.Style(settings.colour_by, settings.point_size, hidden, to_crop)
+def _in_roots(choice: Choice) -> int:
+    tree = choice.stream.survey.tree
+    return int(tree.counts[tree.roots].sum())
 
 
 def _has_moved_on(ready: Choice, shown: Shown) -> bool:
@@ -224,5 +214,7 @@ def _key(choice: Choice, renders: bool) -> str:
 def _fill(mesh: Mesh, choice: Choice, renders: bool) -> None:
     if mesh[marks.CLOUD]["shown"] != (key := _key(choice, renders)):
         points = choice.stream.points(choice.rows, choice.limit)
-        display.fill(mesh, styling.attributes(choice.stream, points, record.to_object(mesh), choice.style), renders)
+        display.fill(
+            mesh, styling.attributes(choice.stream.survey, points, record.to_object(mesh), choice.style), renders
+        )
         mesh[marks.CLOUD]["shown"] = key

@@ -10,6 +10,8 @@ OUTSIDE, INTERSECT, INSIDE = 0, 1, 2
 STATE_NAMES = ("outside", "intersect", "inside")
 # The cross product of a and b is `b @ (a @ _CROSS).reshape(3, 3)`.
 _CROSS = np.cross(np.identity(3)[:, None], np.identity(3)).reshape(3, 9)
+# What lies on a plane is seen. A distance may be off by this share of the numbers that it was made of.
+_ROUNDING = 1e-9
 
 
 def planes_of(view_projection: Array) -> Array:
@@ -32,12 +34,13 @@ def classify(planes: Array, centres: Array, reach: Array) -> Array:
     """`reach` is a radius for each centre, (n,), or one for each plane and centre, (planes, n)."""
     with np.errstate(invalid="ignore"):
         distances = _distances(planes, centres)
+        slack = _ROUNDING * (1 + np.abs(planes[:4, 3]).max() + np.abs(distances[:5]).max(axis=0))
         if reach.ndim == 1:
             least = distances.min(axis=0)
             leading, trailing = least + reach, least - reach
         else:
             leading, trailing = (distances + reach).min(axis=0), (distances - reach).min(axis=0)
-    states = (leading >= 0).view(np.int8) + (trailing >= 0).view(np.int8)
+    states = (leading >= -slack).view(np.int8) + (trailing >= -slack).view(np.int8)
     states[~(np.isfinite(leading) & np.isfinite(trailing))] = INTERSECT
     return states
 
@@ -74,4 +77,6 @@ def _separated(corners: Array, boxes: Boxes) -> Array:
     directions = np.concatenate([faces, across], axis=1)
     frustum = directions @ (corners - boxes.centres[:, None]).transpose(0, 2, 1)
     reach = np.abs(directions @ boxes.axes.transpose(0, 2, 1)).sum(axis=2)
-    return ((frustum.min(axis=2) > reach) | (frustum.max(axis=2) < -reach)).any(axis=1)
+    lowest, highest = frustum.min(axis=2), frustum.max(axis=2)
+    reach += _ROUNDING * (highest - lowest)
+    return ((lowest > reach) | (highest < -reach)).any(axis=1)

@@ -1,8 +1,8 @@
 """Choose the nodes of point octrees. Each node adds its points to those of its ancestors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, fields
+from functools import cached_property, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -16,13 +16,26 @@ from .levels import SLACK
 
 @dataclass(frozen=True, eq=False)
 class Octree:
-    """A row for each node, with parents before children. Row 0 is the root."""
+    """A row for each node, with parents before children. A root has the parent -1, and there is one for each tile."""
 
     parents: Array
     children: Array  # (n, 8): a row for each octant, or -1
     bounds: Array  # (n, 2, 3)
     spacings: Array
     counts: Array
+
+    @cached_property
+    def roots(self) -> Array:
+        return np.flatnonzero(self.parents < 0)
+
+    @classmethod
+    def joined(cls, trees: Sequence["Octree"]) -> "Octree":
+        sizes = [len(tree.counts) for tree in trees]
+        starts = np.repeat(np.cumsum([0, *sizes[:-1]]), sizes)
+        parents, children, *rest = (np.concatenate([getattr(t, each.name) for t in trees]) for each in fields(cls))
+        return cls(
+            np.where(parents < 0, -1, parents + starts), np.where(children < 0, -1, children + starts[:, None]), *rest
+        )
 
 
 def needs(tree: Octree, matrix: Array, context: CameraContext, margin: float, off_screen: float, error: float) -> Array:
@@ -31,12 +44,15 @@ def needs(tree: Octree, matrix: Array, context: CameraContext, margin: float, of
     Gaps off screen count `off_screen` times less. With infinity, a node outside drops its subtree.
     """
     gaps = np.zeros(len(tree.counts))
-    gaps[0] = np.inf
+    rows: Array = tree.roots
+    gaps[rows] = np.inf
     if not np.isfinite(matrix).all():
         return gaps
     stretch, widened = np.linalg.norm(matrix[:3, :3], 2), context.widened(margin)
     states = np.full(len(gaps), INTERSECT, np.int8)
-    rows: Array = np.zeros(1, np.int64)
+    if len(rows) > 1 and off_screen == np.inf:
+        # The roots of a large survey's tiles could take the whole budget.
+        gaps[rows[widened.classify_oriented(Boxes.placed(tree.bounds[rows], matrix[None])) == OUTSIDE]] = 0
     while len(rows := tree.children[rows][tree.children[rows] >= 0]):
         parents = tree.parents[rows]
         spacings = tree.spacings[parents]

@@ -8,8 +8,9 @@ import bpy
 from bpy.types import Depsgraph, Scene
 
 from .. import lines
-from ..blender import editors, hiding, marks, settings, stored
+from ..blender import editors, hiding, marks, origin, settings, stored
 from ..blender.settings import settings_of
+from ..clouds import placement, record
 from ..scatters import group, level_objects, ownership
 from ..viewport import updates
 from ..viewport.features import instancers
@@ -20,7 +21,10 @@ from .needs import Need
 
 
 def _on_update(scene: Scene, depsgraph: Depsgraph, new_frame: bool = False) -> None:
-    if depsgraph.mode != "VIEWPORT" or marks.role_of(scene) or not state.note_update(depsgraph, new_frame):
+    if depsgraph.mode != "VIEWPORT" or marks.role_of(scene):
+        return
+    rendered_frames.follow_state()
+    if not state.note_update(depsgraph, new_frame):
         return
     inventory = state.inventory
     if inventory and not state.working and inventory.key == key_of(depsgraph.view_layer):
@@ -104,6 +108,8 @@ def _restore_all(*_: Any) -> None:
 def _after_load(*_: Any) -> None:
     _restore_all()
     group.set_aside_old_levels()
+    for scene in (scene for scene in bpy.data.scenes if settings_of(scene).format_version == 1 and record.meshes()):
+        origin.migrate(scene)
     # In the background nothing is drawn, and a script expects the file as it was saved.
     if not bpy.app.background and settings_of(bpy.context.scene).saved_live:
         live.start_soon()
@@ -115,6 +121,8 @@ def _after_import(*_: Any) -> None:
     with state.at_work():
         instancers.remove(unapplied)
         hiding.restore(unapplied)
+    if record.meshes():
+        placement.follow(bpy.context.scene, filter(marks.is_cloud, bpy.context.scene.objects))
 
 
 def _for_blender(handler: Callable[..., None]) -> Any:

@@ -3,6 +3,7 @@
 The work runs in a timer. A modal operator gets no events while the user orbits, and blocks autosave while it runs.
 """
 
+import threading
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -40,6 +41,7 @@ class LiveState:
     target: tuple[int, str] | None = None  # scene and view layer
     views: dict[int, ViewportLook] = field(default_factory=dict)  # by region
     problem: str = ""  # why Live is waiting, or has stopped
+    has_failed: bool = False  # on the render's thread, where nothing can be done about it
     updates: int = 0
     lists_animation: bool = False  # whether an editor listed unselected objects' keys, when one was last drawn
 
@@ -151,13 +153,21 @@ def guarded(callback: Callable[..., Any]) -> Callable[..., Any]:
             problem = f"Stopped after an error: {error}"
             if problem != state.problem:
                 traceback.print_exc()
-                halt()
-                state.problem = problem
-                # Data must not change during a draw or a render.
-                bpy.app.timers.register(_recover)
+                state.problem, state.has_failed = problem, True
+                if threading.current_thread() is threading.main_thread():
+                    recover_soon()
             return None
 
     return call
+
+
+def recover_soon() -> None:
+    """Stop after an error. Data must not change during a draw or a render, so restoring waits for a timer."""
+    if state.has_failed:
+        problem = state.problem
+        halt()
+        state.problem, state.has_failed = problem, False
+        bpy.app.timers.register(_recover)
 
 
 def _recover() -> float | None:

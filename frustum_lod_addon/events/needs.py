@@ -66,4 +66,4 @@ def is_export(operator: Any) -> bool:
     """Whether the operator of a file dialog writes the scene. Not every add-on has the word in its name."""
     name = editors.python_name(operator)
     is_theirs = hasattr(operator, "filename_ext") and getattr(operator, "check_existing", False)
-    return by_name(name) is Need.EXPORT or (is_theirs and "import" not in name)
+    return by_name(name) is Need.EXPORT or (is_theirs and "import" not in name and not name.startswith("frustum_lod."))

@@ -40,12 +40,17 @@ def prepare(scene: Scene, depsgraph: Depsgraph) -> None:
 
 
 def finish() -> None:
-    """Give the viewport its own lines and points back. With a window, Blender calls this on the render's thread."""
+    """Give the viewport its own lines and points back. On the render's thread, that is left to `follow_state`."""
     state.ready_to_render.clear()
-    if bpy.app.is_job_running("RENDER"):
-        bpy.app.timers.register(_back_to_viewport)
-    else:
+    if not bpy.app.is_job_running("RENDER"):
         _back_to_viewport()
+
+
+def follow_state() -> None:
+    """Call on the main thread, as a viewport is drawn or updated. No other thread may start a timer."""
+    live.recover_soon()
+    if state.changed_by_render and not (bpy.app.background or bpy.app.timers.is_registered(_back_to_viewport)):
+        bpy.app.timers.register(_back_to_viewport)
 
 
 @live.guarded

@@ -1,4 +1,4 @@
-"""Long work in a process of its own, so that Blender stays usable. No thread may touch bpy.
+"""Long work in a process of its own, so that Blender stays usable.
 
 The worker gets one line of JSON, and answers with lines of progress and a result. It stops, and cleans up,
 when its standard input closes: on cancel, and when Blender is killed.
@@ -6,6 +6,7 @@ when its standard input closes: on cancel, and when Blender is killed.
 
 import _thread
 import json
+import math
 import os
 import signal
 import subprocess
@@ -15,7 +16,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from .progress import Progress, silent
 
 # Libraries print to the same stream.
 _MARK = "frustum-lod job: "
-_GRACE_SECONDS = 10
+_GRACE_SECONDS, _POLL_SECONDS = 10, 0.02
 _LOG_LINES = 10_000
 _KILLED = -9
 
@@ -33,6 +34,13 @@ def import_paths() -> list[str]:
     """With these, another process imports this package by its plain name, and finds the bundled wheels."""
     # Once it is loaded, the bpy wheel adds a folder that would hide it from a new process.
     return [str(Path(__file__).parents[2]), *(path for path in sys.path if not Path(path, "bpy", "path.py").exists())]
+
+
+def _environment() -> dict[str, str]:
+    """Blender ignores the user's variables for Python, which may be meant for another one. So must its workers."""
+    ignored = sys.flags.ignore_environment
+    kept = {name: value for name, value in os.environ.items() if not (ignored and name.startswith("PYTHON"))}
+    return kept | {"PYTHONPATH": os.pathsep.join(import_paths()), "PYTHONNOUSERSITE": "1"}
 
 
 class WorkerCrash(RuntimeError):
@@ -51,35 +59,43 @@ class WorkerCrash(RuntimeError):
 
 
 class Job:
+    """What the worker prints goes to a file, which is read as `done` is asked. A pipe would need a thread."""
+
     def __init__(self, command: Sequence[str], request: Any) -> None:
         self.share, self.doing = 0.0, "Starting"
         self._outcome: dict[str, Any] = {}
         self._log: deque[str] = deque(maxlen=_LOG_LINES)
+        self._unread, self._deadline = b"", math.inf
+        self._files = ExitStack()
+        output = self._files.enter_context(tempfile.NamedTemporaryFile(prefix="frustum-lod-"))  # noqa: SIM115
+        # Windows opens a temporary file again only as a temporary one.
+        flags = os.O_RDONLY | getattr(os, "O_TEMPORARY", 0) | getattr(os, "O_BINARY", 0)
+        self._output = self._files.enter_context(os.fdopen(os.open(output.name, flags), "rb"))
         self._process: Any = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdout=output,
             stderr=subprocess.STDOUT,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(import_paths())},
+            env=_environment(),
             encoding="utf-8",
-            errors="replace",
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        self._listener = threading.Thread(target=self._listen, daemon=True)
-        self._listener.start()
         with suppress(OSError):  # its end is reported by `result`
             print(json.dumps(request), file=self._process.stdin, flush=True)
 
     @property
     def done(self) -> bool:
-        return not self._listener.is_alive()
+        has_ended = self._process.poll() is not None
+        self._read()
+        # The work is done even if the process never ends, as any add-on can cause in the bpy 4.5 wheel.
+        return has_ended or time.monotonic() > self._deadline
 
     def result(self, progress: Progress = silent) -> Any:
         """Wait for the end."""
         try:
             while not self.done:
                 progress(self.share, self.doing)
-                self._listener.join(0.1)
+                time.sleep(_POLL_SECONDS)
         finally:
             self.cancel()
         if "result" in self._outcome:
@@ -92,23 +108,27 @@ class Job:
         with suppress(OSError):
             self._process.stdin.close()
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_GRACE_SECONDS)
+            self._process.wait(min(_GRACE_SECONDS, self._deadline - time.monotonic()))
         self._process.kill()
         self._process.wait()
+        self._read()
+        self._files.close()
 
-    def _listen(self) -> None:
-        with self._process.stdout as lines:
-            for line in lines:
-                _, mark, message = line.partition(_MARK)
-                if mark and message.endswith("}\n"):
-                    self._outcome |= json.loads(message)
-                    self.share, self.doing = self._outcome.get("progress", (self.share, self.doing))
-                elif line.strip():
-                    self._log.append(line.rstrip())
-                if self._outcome.keys() & {"result", "error"}:
-                    # The work is done even if the process never ends, as any add-on can cause in the bpy 4.5 wheel.
-                    self.cancel()
-                    return
+    def _read(self) -> None:
+        if self._output.closed:
+            return
+        *lines, self._unread = (self._unread + self._output.read()).split(b"\n")
+        for line in (each.decode(errors="replace").rstrip() for each in lines):
+            _, mark, message = line.partition(_MARK)
+            if mark and message.endswith("}"):
+                self._outcome |= json.loads(message)
+                self.share, self.doing = self._outcome.get("progress", (self.share, self.doing))
+            elif line:
+                self._log.append(line)
+        if self._outcome.keys() & {"result", "error"} and self._deadline == math.inf:
+            self._deadline = time.monotonic() + _GRACE_SECONDS
+            with suppress(OSError):
+                self._process.stdin.close()
 
 
 # Yields each job with its share of the whole, and is sent its result.

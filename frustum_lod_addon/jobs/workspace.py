@@ -2,6 +2,7 @@
 
 import glob
 import os
+import secrets
 import shutil
 import stat
 import tempfile
@@ -16,8 +17,23 @@ _ABANDONED_SECONDS = 3600
 
 
 def is_writable(folder: Path) -> bool:
-    """Whether we may write there. A folder marked read-only is respected even by a user who could override that."""
-    return os.access(folder, os.W_OK) and bool(folder.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH))
+    """Whether we may write there. Only trying tells: Windows marks Documents read-only, and permissions have lists."""
+    # Root could write anywhere, and so goes by the mode.
+    if os.name == "posix" and not os.geteuid() and not folder.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP):
+        return False
+    try:
+        (trial := folder / f".frustum-lod-{secrets.token_hex(4)}").touch(exist_ok=False)
+        trial.unlink()
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
+def temporary() -> Iterator[Path]:
+    """By its real path. On macOS the temporary folder is a link, and `..` leads elsewhere from there."""
+    with tempfile.TemporaryDirectory(prefix="frustum-lod-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder).resolve()
 
 
 @contextmanager
@@ -31,8 +47,12 @@ def beside(target: Path) -> Iterator[Path]:
         if not is_writable(target.parent):
             raise InputError(f"{target}: cannot be written (its folder is read-only)")
         _sweep(target.parent, prefix)
-        with tempfile.TemporaryDirectory(prefix=prefix, dir=target.parent, ignore_cleanup_errors=True) as folder:
-            yield Path(folder)
+        # On Windows, a file that is moved out of a folder made by `tempfile` can be read by its owner alone.
+        (folder := target.with_name(prefix + secrets.token_hex(4))).mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
     except OSError as error:
         raise InputError(f"{target}: cannot be written ({error.strerror or error})") from None
 

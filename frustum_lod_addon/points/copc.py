@@ -11,12 +11,12 @@ import numpy as np
 from ..core import InputError
 from ..core.arrays import Array
 from ..core.octree import Octree
-from . import readers
-from .reference import Reference
-from .source import too_few
+from . import las_header, readers
+from .source import AXES, too_few
 
-FORMAT = 1
-OWN_USER_ID = "frustum_lod"
+FORMAT = 2
+# Our own records: what an index was made from, and the system that its points had before they were reprojected.
+OWN_USER_ID, SOURCES_ID, CONVERTED_ID = "frustum_lod", 1, 2
 USER_ID, INFO_ID, HIERARCHY_ID = "copc", 1, 1000
 INFO = struct.Struct("<5d2Q2d88x")
 ENTRY = np.dtype([("key", "<i4", 4), ("offset", "<u8"), ("size", "<i4"), ("count", "<i4")])
@@ -40,20 +40,20 @@ class Copc:
         self.path = path
         whole = is_copc(path)
         with readers.blaming(path), path.open("rb") as file:
-            from .readers import las
-
             if not whole:
                 raise InputError("is not a COPC file")
-            self.header, records = las.read_header(file)
-            self._laszip = las.laszip_record(self.header)
+            self.header = las_header.read(file)
             file.seek(_INFO_AT)
             *centre, half, spacing, page_at, page_bytes, _, _ = INFO.unpack(file.read(INFO.size))
-            if not (np.isfinite(centre).all() and 0 <= half < 1e30) or self.header.point_format.id not in (6, 7, 8):
+            if (
+                not (np.isfinite(centre).all() and 0 <= half < 1e30)
+                or self.header.point_format not in las_header.COPC_FORMATS
+            ):
                 raise InputError("is damaged: its COPC record cannot be right")
-            self._entries = _with_ancestors(_read_pages(file, page_at, page_bytes, self.header.point_count))
-            own = [vlr for vlr in self.header.vlrs if vlr.user_id == OWN_USER_ID]
-            self.made_from: dict[str, Any] = json.loads(own[0].record_data) if own else {}
-        self.reference = Reference(records)
+            self._entries = _with_ancestors(_read_pages(file, page_at, page_bytes, self.header.count))
+            self._laszip, self.kind = self.header.laszip, self.header.kind
+            self.made_from: dict[str, Any] = dict(json.loads(self.header.find(OWN_USER_ID, SOURCES_ID) or "{}"))
+            self.converted_from = (self.header.find(OWN_USER_ID, CONVERTED_ID) or b"").decode(errors="replace")
         self.corner, self.side = np.array(centre) - half, 2 * half or 1.0
         self.keys = self._entries["key"].astype(np.int64)
         self.tree = self._tree(spacing if 0 < spacing <= self.side else self.side / 128)
@@ -64,7 +64,7 @@ class Copc:
 
         entries = self._entries[list(rows)]
         filled = entries[entries["count"] > 0]
-        records = np.zeros(int(filled["count"].sum()), self.header.point_format.dtype())
+        records = np.zeros(int(filled["count"].sum(dtype=np.int64)), self.kind)
         with readers.blaming(self.path), self.path.open("rb") as file:
             chunks = []
             for offset, size in zip(filled["offset"].tolist(), filled["size"].tolist(), strict=True):
@@ -76,11 +76,14 @@ class Copc:
                 lazrs.decompress_points_with_chunk_table(b"".join(chunks), self._laszip, records.view(np.uint8), table)
         return np.split(records, entries["count"].cumsum()[:-1])
 
+    def places(self, records: Array) -> Array:
+        return np.stack([records[axis] for axis in AXES], axis=1) * self.header.scales + self.header.offsets
+
     def _check_chunk(self, chunk: bytes) -> None:
         """lazrs would allocate whatever sizes a damaged chunk gives for its layers."""
-        point_format = self.header.point_format
-        layers = 9 + (point_format.id - 6) + point_format.num_extra_bytes
-        if sum(struct.unpack_from(f"<{layers}I", chunk, point_format.size + 4)) > len(chunk):
+        number, size = self.header.point_format, self.header.point_size
+        layers = 9 + (number - 6) + size - np.dtype(las_header.COPC_FORMATS[number]).itemsize
+        if sum(struct.unpack_from(f"<{layers}I", chunk, size + 4)) > len(chunk):
             raise InputError("is damaged within its points")
 
     def _tree(self, spacing: float) -> Octree:
@@ -114,7 +117,9 @@ def _read_pages(file: BinaryIO, offset: int, length: int, claimed: int) -> Array
     in_range = ((keys[:, 0] >= 0) & (keys[:, 0] <= _MAX_LEVEL)).all() and not (keys[:, 1:] >> keys[:, :1]).any()
     if not in_range or (counts < 0).any() or (entries["size"] < 0).any():
         raise InputError("has a damaged hierarchy")
-    if (held := int(counts.sum())) < claimed or (entries["offset"] + entries["size"] > size).any():
+    if (held := int(counts.sum(dtype=np.int64))) < claimed or (
+        entries["offset"] + entries["size"].astype(np.uint64) > size
+    ).any():
         raise too_few(claimed, held if held < claimed else None)
     if not held or held > claimed:
         raise InputError("has a hierarchy with more points than its header" if held else "holds no points")

@@ -31,6 +31,7 @@ _SPELLINGS = {
 }
 # Where a file has several spellings of one field, the earliest in its list wins.
 _FIELDS = {word: (rank, name) for name, words in _SPELLINGS.items() for rank, word in enumerate(words.split())}
+_UNIT = re.compile(r"[(\[].*|[_ /](us[_ ]?)?([mck]?m|ft|ftus|feet|met(re|er)s|deg|degrees)$")
 
 
 @dataclass
@@ -39,24 +40,28 @@ class Source:
 
     batches: Iterator[tuple[Array, float]]  # with the share of the file that has been read
     reference: Reference = field(default_factory=Reference)
-    header: Any = None  # of a LAS file, whose coordinates are integers
+    header: Any = None  # laspy's, of a LAS file, whose coordinates are integers
+    scales: Array = field(default_factory=lambda: np.ones(3))
+    offsets: Array = field(default_factory=lambda: np.zeros(3))
 
-    @property
-    def scales(self) -> Array:
-        return self.header.scales if self.header else np.ones(3)
-
-    @property
-    def offsets(self) -> Array:
-        return self.header.offsets if self.header else np.zeros(3)
+    def places(self, batch: Array) -> Array:
+        """(3, n)"""
+        return np.array([batch[axis] * self.scales[n] + self.offsets[n] for n, axis in enumerate(AXES)])
 
 
 def known_columns(names: list[str]) -> dict[str, int]:
     """The position of each field that we know, however it is spelled."""
-    words = [re.sub(r"^\W*scalar_|[(\[].*|[_ ](m|ft)$|[^a-z0-9]", "", name.strip().lower()) for name in names]
+    words = [re.sub(r"^\W*scalar_|[^a-z0-9]", "", _UNIT.sub("", name.strip().lower())) for name in names]
     found = [(*_FIELDS[word], index) for index, word in enumerate(words) if word in _FIELDS]
     columns = {name: index for _, name, index in sorted(found, reverse=True)}
     incomplete = [name for group in (COLOURS, NORMALS) if not set(group) <= set(columns) for name in group]
     return {name: index for name, index in columns.items() if name not in incomplete}
+
+
+def unit_in(name: str) -> str:
+    """What a column's name gives as its unit, in letters alone."""
+    found = _UNIT.search(name.strip().lower())
+    return re.sub(r"[^a-z]", "", found[0]) if found else ""
 
 
 def require_axes(names: list[str]) -> dict[str, int]:

@@ -6,9 +6,8 @@ import numpy as np
 
 from ..core import palette
 from ..core.arrays import Array, transform
-from . import patches
 from .patches import Points
-from .stream import Stream
+from .survey import Survey
 
 _TO_LINEAR = palette.to_linear(np.arange(256) / 255).astype(np.float32)
 _HEIGHTS = [(0.16, 0.22, 0.55), (0.10, 0.55, 0.62), (0.35, 0.72, 0.35), (0.92, 0.82, 0.30), (0.90, 0.42, 0.22)]
@@ -33,57 +32,52 @@ CLASSES = {
 }
 
 
+RAMPS = {"HEIGHT": _HEIGHTS, "INTENSITY": [(0.15, 0.15, 0.15), (0.95, 0.95, 0.95)]}
+
+
 @dataclass(frozen=True)
 class Style:
     colour_by: str
     size: float
-    hidden_classes: tuple[int, ...]
-    to_crop: tuple[float, ...] | None  # a 4x4 matrix, from the object's space to a cube from -1 to 1
+    span: tuple[float, float]  # the heights or intensities at the two ends of a ramp
 
 
-def default_colouring(stream: Stream) -> str:
-    if stream.has_colour:
+def default_colouring(survey: Survey) -> str:
+    if survey.has_colour:
         return "RGB"
-    if (stream.classes > 1).sum() > 1:
+    if (survey.classes > 1).sum() > 1:
         return "CLASS"
-    return "INTENSITY" if np.ptp(stream.intensities) else "HEIGHT"
+    return "INTENSITY" if np.ptp(survey.intensities) else "HEIGHT"
 
 
-def attributes(stream: Stream, points: Points, to_object: Array, style: Style) -> Points:
+def attributes(survey: Survey, points: Points, to_object: Array, style: Style) -> Points:
     """`to_object` scales and shifts the file's coordinates."""
-    if style.hidden_classes:
-        shown = ~np.isin(np.arange(256), style.hidden_classes)
-        points = patches.take(points, np.flatnonzero(shown[points["classification"]]))
     positions = np.empty_like(points["position"])
-    for axis, shift in enumerate(transform(to_object, stream.anchor).astype(np.float32)):
+    for axis, shift in enumerate(transform(to_object, survey.anchor).astype(np.float32)):
         positions[:, axis] = points["position"][:, axis] * np.float32(to_object[axis, axis]) + shift
     found = {
         "position": positions,
         "radius": points["spacing"] * np.float32(style.size * to_object[0, 0]),
         # Cycles keeps the name "color" for volumes.
-        "Color": _colours(stream, points, style.colour_by),
+        "Color": _colours(survey, points, style),
         "intensity": points["intensity"].astype(np.float32),
         "classification": points["classification"].astype(np.int32),
     }
-    if "normal" in points:
-        found["normal"] = points["normal"]
-    if style.to_crop:
-        x, y, z = np.abs(transform(np.reshape(style.to_crop, (4, 4)).astype(np.float32), positions)).T
-        found = patches.take(found, np.flatnonzero((x <= 1) & (y <= 1) & (z <= 1)))
-    return found
+    return found | ({"normal": points["normal"]} if "normal" in points else {})
 
 
-def _colours(stream: Stream, points: Points, colour_by: str) -> Array:
-    if colour_by == "RGB" and "colour" in points:
+def _colours(survey: Survey, points: Points, style: Style) -> Array:
+    if style.colour_by == "RGB":
         return _TO_LINEAR.take(points["colour"])
-    if colour_by == "CLASS":
+    if style.colour_by == "CLASS":
         table = np.random.default_rng(0).uniform(0.25, 0.95, (256, 3))
         table[list(CLASSES)] = [colour for _, colour in CLASSES.values()]
         rows = points["classification"]
-    elif colour_by == "INTENSITY":
-        table, rows = _ramp([(0.15,) * 3, (0.95,) * 3]), _steps(points["intensity"], *stream.intensities)
     else:
-        table, rows = _ramp(_HEIGHTS), _steps(points["position"][:, 2], *(stream.usual_bounds - stream.anchor)[:, 2])
+        values, zero = (
+            (points["intensity"], 0) if style.colour_by == "INTENSITY" else (points["position"][:, 2], survey.anchor[2])
+        )
+        table, rows = _ramp(RAMPS[style.colour_by]), _steps(values, style.span[0] - zero, style.span[1] - zero)
     return np.c_[palette.to_linear(table), np.ones(256)].astype(np.float32).take(rows, axis=0)
 
 
@@ -93,6 +87,6 @@ def _ramp(stops: list[tuple[float, float, float]]) -> Array:
 
 
 def _steps(values: Array, low: float, high: float) -> Array:
-    if high <= low:
+    if high == low:
         return np.full(len(values), 128, np.uint8)
     return np.clip((values - np.float32(low)) * np.float32(255 / (high - low)), 0, 255).astype(np.uint8)

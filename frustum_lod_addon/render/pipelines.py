@@ -1,7 +1,6 @@
 """Bakes and renders as series of jobs. A render gets a new process, which has never held the full meshes."""
 
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from ..bake import baker
 from ..blender import files
 from ..jobs import workspace
 from ..jobs.processes import Job, JobSteps
+from . import job_template
 
 _PACKAGE = __name__.rsplit(".", 2)[0]
 
@@ -21,15 +21,31 @@ _PACKAGE = __name__.rsplit(".", 2)[0]
 def start(task: str, source: files.Source, **request: Any) -> Job:
     # With the user's preferences, for their GPU and their add-ons. Among those may be this very package.
     code = (
-        "import importlib, os, sys; sys.path += os.environ['PYTHONPATH'].split(os.pathsep); "
+        "import importlib, sys; "
         f"importlib.import_module(({_PACKAGE!r} if {_PACKAGE!r} in sys.modules else 'frustum_lod_addon')"
         " + '.render.worker').main()"
     )
     command = [sys.executable, "-c", code]
     if bpy.app.binary_path:
-        command = [bpy.app.binary_path, "--background", "--python-exit-code", "1", "--python-expr", code]
+        command = [bpy.app.binary_path, "--background", "--python-use-system-env", *_enabling_us()]
+        command += ["--python-exit-code", "1", "--python-expr", code]
     where = {"source": str(source.path.absolute()), "scene": source.scene, "home": source.home and str(source.home)}
     return Job(command, {"task": task, **where, **request})
+
+
+def _enabling_us() -> list[str]:
+    """A Blender that starts with preferences that were saved before we were installed would delete our wheels."""
+    return ["--addons", _PACKAGE.rpartition(".")[0]] if _PACKAGE.startswith("bl_ext.") else []
+
+
+def job(source: Any, target: Path, frames: range | None, chunk: int | None) -> JobSteps:
+    """Bake, bring in all that the render reads, and write a template. The result is the summary, with the `job`."""
+    baker.check(target, frames, chunk)
+    job_template.path_of(target).unlink(missing_ok=True)
+    summary = yield from bake(source, target, frames, chunk, share=0.9)
+    baked = files.Source(target)
+    warnings = yield start("job", baked, files=summary["files"], is_chunked=bool(chunk)), 0.1
+    return summary | {"job": str(job_template.path_of(target)), "warnings": summary["warnings"] + warnings}
 
 
 def bake(source: Any, target: Path, frames: range | None, chunk: int | None, share: float = 1) -> JobSteps:
@@ -46,7 +62,7 @@ def render(source: Any, folder: Path | None, frames: range | None, chunk: int | 
     if folder:
         with workspace.beside(folder / "pictures"):
             pass
-    with tempfile.TemporaryDirectory(prefix="frustum-lod-", ignore_cleanup_errors=True) as scratch:
+    with workspace.temporary() as scratch:
         unsaved = not (isinstance(source, Path) or bpy.data.filepath)
         name = (source.name if isinstance(source, Path) else Path(bpy.data.filepath).name) or "untitled"
         summary = yield from bake(source, Path(scratch, name).with_suffix(".blend"), frames, chunk, share=0.2)
@@ -54,8 +70,8 @@ def render(source: Any, folder: Path | None, frames: range | None, chunk: int | 
         for entry in summary["files"]:
             baked = files.Source(Path(entry["path"]))
             where = folder and str(folder.absolute())
-            job = start("render", baked, baked=True, folder=where, still=still, unsaved=unsaved)
-            pictures += yield job, 0.8 / len(summary["files"])
+            rendering = start("render", baked, baked=True, folder=where, still=still, unsaved=unsaved)
+            pictures += yield rendering, 0.8 / len(summary["files"])
     return summary | {"pictures": pictures}
 
 
@@ -81,6 +97,8 @@ def describe(summary: dict[str, Any], paths: bool = True) -> str:
         rows += [f"  {line}" for line in memory_of(entry)]
     if paths and summary["list"]:
         rows.append(f"List of chunks: {summary['list']}")
+    if "job" in summary:
+        rows.append(f"Job template: {summary['job']}")
     rows += [f"Left as they are, {why}: {count:,}" for why, count in Counter(summary["full_detail"].values()).items()]
     rows += [f"Textures left whole, {why}: {n:,}" for why, n in Counter(summary["full_textures"].values()).items()]
     return "\n".join(rows + warnings_of(summary))

@@ -1,6 +1,5 @@
 """Render sample frames from the source and from its bake, and compare them."""
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,11 +73,11 @@ def verify(source: Any, folder: Path, frames: range | None, chunk: int | None, l
 
 def pictures(source: files.Source, frame: int, share: float, baked: bool = False, seeds: int = 2) -> JobSteps:
     """The pixels by each seed, with stereo views one above the other, and what they cost."""
-    with tempfile.TemporaryDirectory(prefix="frustum-lod-", ignore_cleanup_errors=True) as folder:
-        job = pipelines.start("sample", source, frame=frame, seeds=seeds, baked=baked, folder=folder)
+    with workspace.temporary() as folder:
+        job = pipelines.start("sample", source, frame=frame, seeds=seeds, baked=baked, folder=str(folder))
         job.doing = f"Rendering frame {frame} from the {'bake' if baked else 'source'}"
         cost = yield job, share
-        views = [sorted(each.iterdir()) for each in sorted(Path(folder).iterdir())]
+        views = [sorted(each.iterdir()) for each in sorted(folder.iterdir())]
         return [np.concatenate([_load(path) for path in paths]) for paths in views], cost
 
 

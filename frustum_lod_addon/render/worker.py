@@ -10,7 +10,7 @@ from ..bake import baker
 from ..blender import files
 from ..jobs import processes
 from ..jobs.progress import Progress
-from . import culprits, render_file
+from . import culprits, job_folder, render_file
 
 
 def main() -> None:
@@ -26,6 +26,8 @@ def _work(request: dict[str, Any], progress: Progress) -> Any:
     if request["task"] == "bake":
         frames = request["frames"] and range(*request["frames"])
         return baker.run(source, Path(request["target"]), frames, request["chunk"], progress)
+    if request["task"] == "job":
+        return job_folder.complete(source.path, request["files"], request["is_chunked"], progress)
     if request["task"] == "render":
         return render_file.render(source, request["folder"], request["still"], request["unsaved"], progress)
     if request["task"] == "culprits":

@@ -9,13 +9,18 @@ from bpy.props import CollectionProperty, EnumProperty, FloatProperty, StringPro
 from bpy.types import Object
 from mathutils import Matrix
 
-from ..blender import bulk, camera, marks, viewports
+from ..blender import bulk, camera, marks, origin, viewports
 from ..blender.settings import settings_of
 from ..clouds import importing, record
+from ..core import InputError
 from ..core.arrays import transform
 from ..events import live
 from ..jobs.processes import Job
+from ..points import indexes, readers
+from ..points.options import Options
 from ..points.readers import READERS
+from ..points.readers.columns import UnclearColumns
+from . import column_dialog
 from .job_operator import JobOperator
 from .operators import Action, SelectionAction
 
@@ -35,14 +40,14 @@ class PointFiles(JobOperator):
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
-    def begin(self, context: Any) -> Job | None:
-        paths = [Path(self.directory, file.name) for file in self.files if file.name]
-        self._index = importing.Indexing(paths or ([self.filepath] if self.filepath else []))
-        return self._index.job
+    def paths(self) -> list[Path]:
+        """The chosen files, or with none, the folder that is open."""
+        chosen = [Path(self.directory, file.name) for file in self.files if file.name]
+        return chosen or [Path(path) for path in (self.filepath, self.directory) if path][:1]
 
 
 class ImportPoints(PointFiles):
-    """Stream a point cloud from disk: LAS, LAZ, COPC, E57, PLY, PCD or text. Several files make one cloud"""
+    """Stream LAS, LAZ, COPC, E57, PLY, PCD or text from disk. Several files, or a folder, make one cloud"""
 
     bl_idname = "frustum_lod.import_points"
     bl_label = "Import Point Cloud"
@@ -56,14 +61,55 @@ class ImportPoints(PointFiles):
             ("METRES", "Metres", ""),
             ("FEET", "Feet", "International feet"),
             ("US_FEET", "US Survey Feet", ""),
+            ("MILLIMETRES", "Millimetres", ""),
         ],
     )
+    up: EnumProperty(
+        name="Up",
+        description="The axis of the file that points up",
+        items=[(axis, axis, "") for axis in "ZYX"],
+        options={"SKIP_SAVE"},
+    )
+    crs: StringProperty(
+        name="Reference System",
+        description="The files' system, where they name none or a wrong one, such as EPSG:4326",
+        options={"SKIP_SAVE"},
+    )
+    columns: StringProperty(
+        name="Columns",
+        description="What the columns of a text file hold, such as -,y,x,z. If that is unclear, you are asked",
+        options={"SKIP_SAVE"},
+    )
+
+    def execute(self, context: Any) -> set[Any]:
+        if self._interactive and not (bpy.app.background or self.columns) and (unclear := self._unclear_columns()):
+            arguments = {name: getattr(self, name) for name in ("filepath", "directory", "unit", "up", "crs")}
+            column_dialog.ask(unclear, arguments | {"files": [{"name": file.name} for file in self.files]})
+            return {"CANCELLED"}
+        return super().execute(context)
+
+    def begin(self, context: Any) -> Job:
+        options = Options(self.unit, self.up, self.columns or None, self.crs or None)
+        self._index = importing.Indexing.for_scene(context.scene, self.paths(), options)
+        return self._index.job
 
     def act(self, context: Any) -> str:
-        obj = importing.add(context.scene, self._index, self.unit)
+        obj = importing.add(context.scene, self._index)
         if self._interactive and not bpy.app.background:
             _present(context, obj)
-        return f"{obj.name}: {record.count(obj.data):,} points"
+        apart = ". It has no place in the scene's survey, so it lies at the origin"
+        return f"{obj.name}: {record.count(obj.data):,} points{apart * origin.is_apart(context.scene, obj)}"
+
+    def _unclear_columns(self) -> UnclearColumns | None:
+        try:
+            for path in indexes.sources_among([Path(bpy.path.abspath(str(path))) for path in self.paths()]):
+                if readers.check(path) == "text":
+                    readers.open_source(path)
+        except UnclearColumns as unclear:
+            return unclear
+        except (InputError, OSError):
+            pass  # the import itself says what is wrong
+        return None
 
 
 class LocateCloud(PointFiles):
@@ -79,7 +125,8 @@ class LocateCloud(PointFiles):
 
     def begin(self, context: Any) -> Job | None:
         self._mesh = context.object.data.session_uid
-        return super().begin(context)
+        self._index = importing.relocating(context.object.data, self.paths())
+        return self._index.job
 
     def act(self, context: Any) -> None:
         for mesh in [mesh for mesh in record.meshes() if mesh.session_uid == self._mesh]:
@@ -96,15 +143,15 @@ class StreamPoints(JobOperator, SelectionAction):
     def begin(self, context: Any) -> Job | None:
         for obj in context.selected_objects:
             importing.check_convertible(obj)
-        self._indexes = {obj.session_uid: importing.export(obj) for obj in context.selected_objects}
-        return next((index.job for index in self._indexes.values() if index.job), None)
+        self._indexes = {obj.session_uid: importing.write_out(obj) for obj in context.selected_objects}
+        return next(iter(self._indexes.values())).job
 
     def act(self, context: Any) -> None:
         for obj in [obj for obj in bpy.data.objects if obj.session_uid in self._indexes]:
             importing.replace(obj, self._indexes[obj.session_uid])
 
     def cancel(self, context: Any) -> None:
-        for job in (index.job for index in self._indexes.values() if index.job and not self._job.done):
+        for job in (index.job for index in self._indexes.values() if not self._job.done):
             job.cancel()
         super().cancel(context)
 
@@ -167,7 +214,7 @@ def _extend(owner: Any, distance: float) -> None:
 
 
 def _usual_bounds(cloud: Object) -> Any:
-    return transform(record.to_object(bulk.mesh_of(cloud)), record.stream_of(bulk.mesh_of(cloud)).usual_bounds)
+    return transform(record.to_object(bulk.mesh_of(cloud)), record.survey_of(bulk.mesh_of(cloud)).usual_bounds)
 
 
 def _present(context: Any, obj: Object) -> None:
@@ -182,9 +229,8 @@ def _present(context: Any, obj: Object) -> None:
         view.view_perspective = "PERSP" if view.view_perspective == "CAMERA" else view.view_perspective
         view.view_location, view.view_distance = (low + high) / 2, 1.2 * size
         _extend(space, 10 * size)
-        # Solid shading does not show the colours of points.
-        if space.shading.type in ("WIREFRAME", "SOLID"):
-            space.shading.type = "MATERIAL"
+        if space.shading.type == "WIREFRAME":
+            space.shading.type = "SOLID"
     settings_of(context.scene).source = "VIEWPORT"
     live.start(context.scene)
 

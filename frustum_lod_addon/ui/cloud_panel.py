@@ -6,10 +6,12 @@ import numpy as np
 from bpy.types import Object
 
 from ..blender import bulk, marks, origin
-from ..clouds import record
+from ..blender.settings import settings_of
+from ..clouds import looks, record
 from ..core import InputError
 from ..core.boxes import Boxes
 from ..points.styling import CLASSES as CLASS_NAMES
+from ..points.styling import RAMPS
 from ..viewport.state import state
 from .cloud_operators import clip_owner
 from .panels import SubPanel, hint, lock_hint
@@ -42,15 +44,21 @@ def _cloud(layout: Any, context: Any, obj: Object) -> None:
         text=f"{obj.name}: {record.count(bulk.mesh_of(obj)):,} points", icon="POINTCLOUD_DATA", translate=False
     )
     try:
-        record.stream_of(bulk.mesh_of(obj))
+        style = looks.style_of(bulk.mesh_of(obj), record.survey_of(bulk.mesh_of(obj)))
     except InputError as error:
         box = hint(layout, context, f"This is a preview, and will not render. {error}", "ERROR")
         box.operator("frustum_lod.locate_cloud", icon="FILEBROWSER")
         return
     if context.scene.session_uid not in state.outcomes:
         hint(layout, context, "This is a preview. Live streams the whole cloud")
-    if context.space_data.shading.type == "SOLID":
-        hint(layout, context, "Colours show in Material Preview")
+    if system := record.system_of(bulk.mesh_of(obj)):
+        lines = [system.survey_name or "No reference system", f"Unit: {system.unit}"]
+        hint(layout, context, "\n".join(lines + [f"Shown in {system.name}"] * bool(system.converted_from)), "WORLD")
+    if origin.is_apart(context.scene, obj):
+        hint(layout, context, "It has no place in the scene's survey, so it does not line up with the other clouds")
+    layout.operator("frustum_lod.pick_point", icon="EYEDROPPER")
+    if state.picked:
+        hint(layout, context, state.picked.replace(", ", "\n"), "PIVOT_CURSOR")
     if (reach := _reach(context, obj)) > clip_owner(context).clip_end:
         box = hint(layout, context, "The view's Clip End cuts the cloud off")
         box.operator("frustum_lod.extend_clip").distance = 2 * reach
@@ -58,7 +66,10 @@ def _cloud(layout: Any, context: Any, obj: Object) -> None:
 
     settings = obj.data.frustum_lod_cloud
     layout.prop(settings, "colour_by")
+    if style.colour_by in RAMPS:
+        layout.prop(settings, f"{style.colour_by.lower()}_range")
     layout.prop(settings, "point_size")
+    layout.prop(settings_of(context.scene), "eye_dome", text="Eye-Dome")
     row = layout.row(align=True)
     row.prop(settings, "crop")
     if not settings.crop:
@@ -66,6 +77,7 @@ def _cloud(layout: Any, context: Any, obj: Object) -> None:
     column = layout.column(heading="Classes", align=True)
     for item in settings.classes if len(settings.classes) > 1 else ():
         column.prop(item, "show", text=f"{item.number} {CLASS_NAMES.get(item.number, ('',))[0]}")
+    layout.operator("frustum_lod.export_points", icon="EXPORT")
 
 
 def _reach(context: Any, obj: Object) -> float:

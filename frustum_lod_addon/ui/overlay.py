@@ -13,13 +13,14 @@ import numpy as np
 from gpu_extras.batch import batch_for_shader
 
 from ..blender.settings import settings_of
+from ..clouds import display
 from ..core import CameraContext, palette
 from ..core.arrays import Array
 from ..core.boxes import CUBE_EDGES, CUBE_FACES, Boxes
-from ..events import live, punctuality
+from ..events import live, punctuality, rendered_frames, snap_targets
 from ..viewport.report import Kept
 from ..viewport.state import Outcome, state
-from . import shortcuts
+from . import legend, shortcuts, solid_points
 from .panels import has_left_camera
 
 # More boxes than this would cost more to draw than culling saves. The largest on screen are drawn.
@@ -55,8 +56,8 @@ def _bounds_batch(outcome: Outcome, colour_by: str) -> Any:
 @lru_cache(maxsize=1)
 def _nodes_batch(outcome: Outcome) -> Any:
     choices = outcome.report.clouds.choices
-    corners = [Boxes.placed(each.stream.tree.bounds[each.rows], each.matrix[None]).corners() for each in choices]
-    depths = np.concatenate([each.stream.file.keys[each.rows, 0] for each in choices])
+    corners = [Boxes.placed(each.stream.survey.tree.bounds[each.rows], each.matrix[None]).corners() for each in choices]
+    depths = np.concatenate([each.stream.survey.keys[each.rows, 0] for each in choices])
     return _edge_batch(np.concatenate(corners), palette.of_levels((depths.max() - depths) % len(palette.LEVELS)))
 
 
@@ -93,7 +94,10 @@ def _draw_scene() -> None:
     live.notice_view(context.view_layer, context.space_data, context.region)
     punctuality.follow_state()
     shortcuts.follow_state()
+    rendered_frames.follow_state()
+    snap_targets.follow_view(clouds := display.visible_in(context))
     settings = settings_of(context.scene)
+    solid_points.draw(context, clouds, settings.eye_dome)
     outcome = state.outcomes.get(context.scene.session_uid)
     if outcome is None or not context.space_data.overlay.show_overlays:
         return
@@ -128,6 +132,7 @@ def _draw_readout() -> None:
     for index, row in enumerate(reversed(rows)):
         blf.position(0, toolbar + 12 * scale, (44 + 17 * index) * scale, 0)
         blf.draw(0, row)
+    legend.draw(context, display.visible_in(context), toolbar + 12 * scale, (56 + 17 * len(rows)) * scale)
     blf.disable(0, blf.SHADOW)
 
 
@@ -141,3 +146,4 @@ def unregister() -> None:
         bpy.types.SpaceView3D.draw_handler_remove(_handles.pop(), "WINDOW")
     _bounds_batch.cache_clear()
     _nodes_batch.cache_clear()
+    solid_points.release()

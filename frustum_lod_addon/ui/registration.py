@@ -7,10 +7,11 @@ from bpy.types import Scene
 
 from .. import cli
 from ..blender import settings
-from ..events import handlers, live, pauses, punctuality
+from ..events import handlers, live, pauses, punctuality, snap_targets
 from . import (
     cloud_operators,
     cloud_panel,
+    column_dialog,
     level_operators,
     menus,
     operators,
@@ -19,12 +20,15 @@ from . import (
     render_operators,
     scatter_operators,
     shortcuts,
+    survey_operators,
 )
 
 _CLASSES = (
     *settings.CLASSES,
     *operators.CLASSES,
     *cloud_operators.CLASSES,
+    *column_dialog.CLASSES,
+    *survey_operators.CLASSES,
     *level_operators.CLASSES,
     *shortcuts.CLASSES,
     *panels.CLASSES,
@@ -46,6 +50,7 @@ def register() -> None:
     menus.register()
     overlay.register()
     bpy.types.TOPBAR_MT_file_import.append(cloud_operators.import_menu)
+    bpy.types.TOPBAR_MT_file_export.append(survey_operators.export_menu)
     _command.append(bpy.utils.register_cli_command("frustum_lod", cli.run_in_blender))
 
 
@@ -55,8 +60,10 @@ def unregister() -> None:
     live.stop()
     pauses.stop()
     punctuality.stop()
+    snap_targets.stop()
     bpy.utils.unregister_cli_command(_command.pop())
     bpy.types.TOPBAR_MT_file_import.remove(cloud_operators.import_menu)
+    bpy.types.TOPBAR_MT_file_export.remove(survey_operators.export_menu)
     overlay.unregister()
     menus.unregister()
     shortcuts.unregister()

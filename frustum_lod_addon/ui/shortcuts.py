@@ -1,6 +1,7 @@
 """Learn of the keys and clicks that would pass over held-back objects, just before Blender acts on them.
 
 While a scene is applied, each such item of the user's keymap has a copy ahead of it, which lets the event through.
+While there is a cloud, so has each item that places the 3D cursor.
 """
 
 from contextlib import suppress
@@ -11,7 +12,8 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, IntProperty, StringProperty
 
-from ..blender import viewports
+from ..blender import nodes, viewports
+from ..clouds import display
 from ..core import InputError
 from ..events import live, needs, outliner, pauses
 from ..events.needs import Need
@@ -121,7 +123,7 @@ def unregister() -> None:
 
 
 def _is_wanted() -> bool:
-    return bool(state.outcomes or state.pause.scenes or live.state.running)
+    return bool(state.outcomes or state.pause.scenes or live.state.running or nodes.find(display.ROLE))
 
 
 def _remove(items: list[tuple[Any, Any]]) -> None:
@@ -138,6 +140,8 @@ def _renew() -> None:
     for keymap in (keymap for keymap in keyconfigs.user.keymaps if not keymap.is_modal):
         for item in (item for item in keymap.keymap_items if item.active):
             option = partial(_option_of, item)
+            if item.idname == "view3d.cursor3d":
+                _add_copy(keymap, item, "frustum_lod.place_cursor")
             if need := needs.of(item.idname, option):
                 copy = _add_copy(keymap, item, MakeWay.bl_idname).properties
                 copy.need, copy.radius = need.name, _ORIGIN_RADIUS if option("center") else _CLICK_RADIUS

@@ -94,7 +94,14 @@ def decide(
         notes = [*notes, f"The triangle budget raises the error to {chosen_detail.pixel_error:.3g} px"]
 
     cloud_rows = np.flatnonzero(table.is_cloud & visibility.shown)
-    clouds = streaming.for_viewport(scene, [table.objects[row] for row in cloud_rows], context, shadows, shown_points)
+    clouds = streaming.for_viewport(
+        scene,
+        table.objects_where(table.is_cloud & visibility.shown),
+        context,
+        shadows,
+        shown_points,
+        not demands.is_live,
+    )
     streamed = {choice.mesh: choice.count for choice in clouds.choices}
     drawn[cloud_rows, POINTS] = [
         streamed.get(table.meshes[row], len(table.objects[row].data.vertices)) for row in cloud_rows

@@ -27,6 +27,10 @@ class Demands:
     in_motion: bool = False  # Live has no time for slow reading
     thrift: Thrift | None = None  # only Live minds what occlusion costs
 
+    @property
+    def is_live(self) -> bool:
+        return self.thrift is not None
+
 
 def real_objects(scene: Scene, inventory: Inventory, demands: Demands) -> dict[Kept, Array]:
     table, visibility, tools = inventory.table, inventory.visibility, scene.tool_settings

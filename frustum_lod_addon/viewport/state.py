@@ -66,6 +66,8 @@ class State:
         self.changed_by_render: set[int] = set()
         self.baked: dict[int, list[str]] = {}  # where the last bake's memory goes, by scene
         self.verified: dict[int, dict[str, Any]] = {}  # the last result of the Verify button, by scene
+        self.picked = ""  # the survey coordinates of the last point that was clicked
+        self.snapping_for: object = None  # the views and points for which covered points were marked
         stream.trim(0)
 
     def forget(self) -> None:

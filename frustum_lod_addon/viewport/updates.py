@@ -9,6 +9,7 @@ from bpy.types import Scene, ViewLayer
 from ..blender import hiding, viewports
 from ..blender.relations import own_scenes
 from ..blender.settings import settings_of, stamp_format
+from ..clouds import placement
 from ..core import CameraContext, InputError
 from . import decision
 from .demands import Demands
@@ -33,6 +34,8 @@ def apply(scene: Scene, defer_measuring: bool = False, limit_loading: bool = Fal
     restore_backgrounds(scene)
     view_layer = viewports.view_layer_of(scene)
     inventory = state.inventory_of(view_layer, defer_measuring)
+    if placement.follow(scene, inventory.table.objects_where(inventory.table.is_cloud)):
+        inventory = state.inventory_of(view_layer, defer_measuring)
     context, report = _decide(view_layer, inventory, state.demands(defer_measuring, is_live=limit_loading))
     update = Update(scene, view_layer, inventory, context, report, defer_measuring, limit_loading)
     with inventory.own_writes(view_layer):

@@ -45,6 +45,18 @@ def test_project_counts_from_the_bottom_left():
 
 
 @given(seeds)
+def test_a_point_on_a_plane_is_seen(seed):
+    random = np.random.default_rng(seed)
+    context = random_context(random)
+    on_faces = random.uniform(-1, 1, (60, 4))
+    on_faces[np.arange(60), np.arange(60) % 3], on_faces[:, 3] = random.choice((-1, 1), 60), 1
+    points = on_faces @ np.linalg.inv(context.view_projection).T
+    points = np.r_[points[:, :3] / points[:, 3:], context.corners]
+    assert (context.classify_spheres(points, 0) == INSIDE).all()
+    assert (context.classify_boxes(points, points) == INSIDE).all()
+
+
+@given(seeds)
 def test_boxes_agree_with_their_corners_in_clip_space(seed):
     random = np.random.default_rng(seed)
     context = random_context(random)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from frustum_lod_addon.core import InputError
-from frustum_lod_addon.points import copc, indexing, stream
+from frustum_lod_addon.points import copc, indexes, indexing, survey, tasks
 from frustum_lod_addon.points.indexing import building
 from support import clouds
 
@@ -26,6 +26,8 @@ def test_every_real_cloud_indexes_to_its_truth_for_laspy_and_pdal(data, pdal, tm
     for name, truth in truths.items():
         target = tmp_path / "out.copc.laz"
         indexing.write([data / name], target)
+        if copc.Copc(target).converted_from:
+            continue  # see test_systems
         points = clouds.xyz(clouds.read_copc(target))
         answer = subprocess.run([pdal, "info", "--stats", target], capture_output=True, check=True).stdout
         stats = json.loads(answer)["stats"]["statistic"][:3]
@@ -33,7 +35,7 @@ def test_every_real_cloud_indexes_to_its_truth_for_laspy_and_pdal(data, pdal, tm
         for ours, key, theirs in ((points.min(axis=0), "min", "minimum"), (points.max(axis=0), "max", "maximum")):
             np.testing.assert_allclose(ours, truth[key], rtol=0, atol=1e-5, err_msg=name)
             np.testing.assert_allclose([axis[theirs] for axis in stats], truth[key], rtol=0, atol=1e-3, err_msg=name)
-        assert stream.of(target).has_colour == truth["has_color"], name
+        assert survey.of(target).has_colour == truth["has_color"], name
 
 
 @pytest.mark.parametrize("name", ["autzen_trim.laz", "ign_france.laz", "las13_pf5.laz", "las11_pf1.las"])
@@ -75,8 +77,7 @@ def test_each_point_is_kept_once_and_lies_in_its_node(tmp_path, monkeypatch, sha
     for (low, high), records in zip(file.tree.bounds, file.read(range(len(file.keys))), strict=True):
         places = np.c_[records["X"], records["Y"], records["Z"]] * file.header.scales + file.header.offsets
         assert ((places >= low - 1e-9) & (places <= high + 1e-9)).all()
-    opened = stream.of(target)
-    drawn = opened.points(opened.load(np.arange(len(file.keys))), len(points))
+    drawn = clouds.all_drawn(target)[1]
     assert len(drawn["position"]) == len(points)
     assert 0 < drawn["spacing"].min() <= drawn["spacing"].max() < 15
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.ply", "out.copc.laz"]
@@ -104,11 +105,6 @@ def test_tiles_with_other_offsets_and_formats_make_one_cloud(tmp_path):
     assert (result.red == 65535).sum() == 1000
 
 
-def test_tiles_in_different_systems_are_refused(data, tmp_path):
-    with pytest.raises(InputError, match="another reference system"):
-        indexing.write([data / "pointclouds" / n for n in ("las10_pf1.las", "autzen_trim.laz")], tmp_path / "a.laz")
-
-
 def test_an_outlier_that_would_round_the_rest_away_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"a\.ply: has points 1e\+12 units from the rest"):
         index(clouds.write_ply(tmp_path / "a.ply", np.r_[clouds.hill(1000), [[1e12, 0, 0]]]))
@@ -117,14 +113,14 @@ def test_an_outlier_that_would_round_the_rest_away_is_refused(tmp_path):
 def test_an_index_is_reused_until_its_source_changes(tmp_path):
     source = clouds.write_las(tmp_path / "a.las", clouds.hill(100))
     before = source.read_bytes()
-    place, ready = indexing.place_for([source], tmp_path / "cache")
-    assert (place.parent, ready) == (tmp_path, False)
+    place = indexes.place_for([source], [], tmp_path / "cache")
+    assert (place.parent, indexes.is_current(place, [source], [])) == (tmp_path, False)
     indexing.write([source], place)
-    assert indexing.place_for([source], tmp_path / "cache") == (place, True)
-    assert indexing.sources_among([place, source, source]) == [source]
+    assert indexes.is_current(place, [source], [])
+    assert indexes.sources_among([place, source, source]) == indexes.sources_among([tmp_path]) == [source]
     assert source.read_bytes() == before
-    os.utime(source, (1, 1))
-    assert indexing.place_for([source], tmp_path / "cache") == (place, False)
+    os.utime(source, (1e6, 1e6))
+    assert not indexes.is_current(place, [source], [])
     with pytest.raises(InputError, match="never modified"):
         indexing.write([place], place)
 
@@ -132,17 +128,18 @@ def test_an_index_is_reused_until_its_source_changes(tmp_path):
 def test_a_read_only_folder_or_a_taken_name_sends_the_index_to_the_cache(tmp_path):
     source = clouds.write_las(tmp_path / "a.las", clouds.hill(100))
     tmp_path.chmod(0o555)
-    assert indexing.place_for([source], tmp_path / "cache")[0].parent.name == "cache"
+    # On Windows the mark means nothing, and Documents has it.
+    assert (indexes.place_for([source], [], tmp_path / "cache").parent == tmp_path) == (os.name == "nt")
     tmp_path.chmod(0o755)
     (tmp_path / "a.las.copc.laz").write_text("The user's own")
-    assert indexing.place_for([source], tmp_path / "cache")[0].parent.name == "cache"
+    assert indexes.place_for([source], [], tmp_path / "cache").parent.name == "cache"
 
 
 def test_a_job_shows_progress_and_leaves_nothing_when_cancelled(tmp_path):
     source = clouds.write_las(tmp_path / "a.las", clouds.hill(4_000_000))
     # As when a shell script starts Blender in the background.
     usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    job = indexing.start([source], tmp_path / "a.copc.laz")
+    job = tasks.start("index", paths=[str(source)], target=str(tmp_path / "a.copc.laz"), options={})
     signal.signal(signal.SIGINT, usual or signal.SIG_DFL)
     while job.share < 0.35:
         assert not job.done

@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 
 import bpy
 import numpy as np
@@ -9,7 +12,8 @@ from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk
 from frustum_lod_addon.clouds import streaming
 from frustum_lod_addon.events import handlers
-from frustum_lod_addon.points import stream
+from frustum_lod_addon.jobs import processes
+from frustum_lod_addon.points import stream, survey
 from frustum_lod_addon.viewport import updates
 from support import build, clouds, observe
 from support.commands import frustum_lod
@@ -35,12 +39,10 @@ def look_down(scene, height, x=0):
 @pytest.fixture(scope="module")
 def hill_index(tmp_path_factory):
     """Red ground to the west, and blue buildings to the east."""
-    from frustum_lod_addon.points import indexing
-
     folder, points = tmp_path_factory.mktemp("hill"), clouds.hill(400_000)
     east = points[:, 0] > 0
     fields = {"red": 255 * ~east, "green": 0, "blue": 255 * east, "classification": 2 + 4 * east, "intensity": 700}
-    indexing.write([clouds.write_las(folder / "hill.las", points, **fields)], folder / "hill.copc.laz")
+    clouds.index([clouds.write_las(folder / "hill.las", points, **fields)], folder / "hill.copc.laz")
     return folder / "hill.copc.laz"
 
 
@@ -77,10 +79,10 @@ def test_feet_become_metres_unless_overridden(scene, data, unit, factor):
     assert np.ptp(world(obj)[:, 0]) == pytest.approx(1177.46 * factor, rel=0.01)
 
 
-def test_degrees_and_bad_files_leave_nothing(scene, data, tmp_path):
+def test_degrees_and_bad_files_leave_nothing(scene, tmp_path):
     (tmp_path / "bad.xyz").write_text("1 2 3\n4 5\n")
-    shutil.copy(data / "pointclouds/las12_pf0_degrees.las", tmp_path / "degrees.las")
-    for name, cause in (("degrees.las", "reproject"), ("bad.xyz", "line 2"), ("none.laz", "no such file")):
+    clouds.write_las(tmp_path / "degrees.las", clouds.hill(50) * (1e-5, 1e-5, 9) + (11, 47, 0), 1e-7)
+    for name, cause in (("degrees.las", "option crs"), ("bad.xyz", "line 2"), ("none.laz", "no such file")):
         with pytest.raises(api.InputError, match=f"{name}.*{cause}"):
             api.import_points(scene, [tmp_path / name])
     assert (len(bpy.data.meshes), len(list(tmp_path.iterdir())), scene.frustum_lod.origin) == (0, 2, "")
@@ -101,7 +103,7 @@ def test_each_file_gets_a_sensible_colouring_and_its_normals(scene, data):
 
 
 def test_detail_follows_the_view_the_transform_and_the_budget(scene, hill):
-    assert len(hill.data.vertices) <= stream.PREVIEW_POINTS
+    assert len(hill.data.vertices) <= survey.PREVIEW_POINTS
     scene.render.resolution_x = scene.render.resolution_y = 1000
     drawn = []
     for height, scale in ((2000, 1), (60, 1), (2000, 40)):
@@ -213,7 +215,7 @@ def test_an_autosave_opens_as_a_preview_even_with_its_file_gone(scene, hill, tmp
     handlers.register()
     shutil.rmtree(tmp_path / "project")
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "a.blend"))
-    assert 10_000 < len(bpy.data.meshes["hill"].vertices) <= stream.PREVIEW_POINTS
+    assert 10_000 < len(bpy.data.meshes["hill"].vertices) <= survey.PREVIEW_POINTS
 
 
 def test_points_in_the_scene_become_a_streamed_cloud(scene):
@@ -233,5 +235,140 @@ def test_the_index_command(scene, tmp_path):
     tiles = [clouds.write_las(tmp_path / f"{n}.las", clouds.hill(100, seed=n)) for n in range(2)]
     assert "200 points" in frustum_lod("index", *tiles, "-o", tmp_path / "a.copc.laz").stdout
     assert len(clouds.read_copc(tmp_path / "a.copc.laz")) == 200
+    (tmp_path / "a.csv").write_text("7,2000.5,1000.5,3.5,TREE\n")
+    frustum_lod("index", tmp_path / "a.csv", "--columns", "-,y,x,z,-", "--unit", "feet", "-o", tmp_path / "a.copc.laz")
+    [obj] = api.import_points(scene, tmp_path / "a.copc.laz")
+    np.testing.assert_allclose(world(obj), np.array([(1000.5, 2000.5, 3.5)]) * 0.3048, atol=1e-4)
     result = frustum_lod("index", tmp_path / "none.e57", "-o", tmp_path / "b.copc.laz")
     assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
+
+
+def test_hidden_classes_and_cropped_points_spend_no_budget(scene, hill):
+    scene.render.resolution_x = scene.render.resolution_y = 2000
+    scene.frustum_lod.point_budget = 120_000
+    look_down(scene, 60)
+    settings = hill.data.frustum_lod_cloud
+    settings.crop = build.add("Box", None, (0, 3, 0))
+    settings.crop.scale, settings.crop.rotation_euler.z = (30, 11, 5), 0.1
+    # The crop leaves 55% of the points, and the ground is half of those.
+    for is_shown in (True, False):
+        settings.classes[1].show = is_shown
+        assert 95_000 < api.apply(scene).to_dict()["points"]["drawn"] == len(hill.data.vertices) <= 120_000
+    settings.crop = None
+    while updates.apply(scene, limit_loading=True).loading:
+        pass
+    assert 95_000 < len(hill.data.vertices) <= 120_000 and world(hill)[:, 0].max() <= 0.001
+
+
+def test_the_range_sets_the_ends_of_the_ramp(scene, hill):
+    settings = hill.data.frustum_lod_cloud
+    settings.colour_by, settings.height_range = "HEIGHT", (0, 0.5)
+    heights, reds = world(hill)[:, 2], values(hill, "Color", "color", 4)[:, 0]
+    assert len(set(reds[heights < 0])) == len(set(reds[heights > 0.501])) == 1 and len(set(reds)) > 100
+    settings.colour_by, settings.intensity_range = "INTENSITY", (0, 1400)
+    np.testing.assert_allclose(values(hill, "Color", "color", 4)[:, 0], ((0.55 + 0.055) / 1.055) ** 2.4, atol=0.01)
+
+
+@pytest.mark.parametrize("suffix", [".las", ".LAZ", ".ply"])
+def test_an_export_has_the_crop_and_the_shown_classes_at_full_density(scene, tmp_path, suffix):
+    points = np.round(clouds.hill(150_000), 3)
+    classes, reds = 2 + 4 * (points[:, 0] > 0), np.arange(len(points)) % 256
+    fields = {"classification": classes, "red": reds * 257, "green": 0, "blue": 0}
+    [obj] = api.import_points(scene, clouds.write_las(tmp_path / "a.las", points + SURVEY, **fields))
+    settings, target = obj.data.frustum_lod_cloud, tmp_path / f"out{suffix}"
+    settings.classes[1].show = False
+    settings.crop = build.add("Box", None, SURVEY - np.array(scene.frustum_lod.origin.split(","), float))
+    settings.crop.scale = (8.0005, 3.0005, 9)
+    wanted = (classes == 2) & (np.abs(points[:, :2]) < (8.0005, 3.0005)).all(axis=1)
+    assert api.export_points(obj, target) == wanted.sum()
+    back = clouds.read_copc(clouds.index([target], tmp_path / "back.copc.laz"))
+    ours, theirs = np.c_[clouds.xyz(back), back.red], np.c_[points + SURVEY, reds * 257][wanted]
+    np.testing.assert_allclose(clouds.in_order(ours), clouds.in_order(theirs), rtol=0, atol=1e-5)
+
+    before, settings.classes[0].show = target.read_bytes(), False
+    for cloud, path, cause in (
+        (obj, target, "no points"),
+        (obj, "a.obj", "must end in"),
+        (settings.crop, target, "not a"),
+    ):
+        with pytest.raises(api.InputError, match=cause):
+            api.export_points(cloud, path)
+    assert target.read_bytes() == before
+
+
+def test_a_folder_of_copc_tiles_streams_as_it_is_and_can_move(scene, tmp_path):
+    folder, tiles = (
+        tmp_path / "project/survey",
+        [np.round(clouds.hill(40_000, seed=n), 3) + (40 * n, 0, 0) for n in range(3)],
+    )
+    for number, tile in enumerate(tiles):
+        clouds.index([clouds.write_las(tmp_path / "a.las", tile)], folder / f"{number}.copc.laz")
+    (folder / "README.txt").write_text("Flown in May")
+    before = sorted(folder.iterdir())
+    api.import_points(scene, folder)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "project/a.blend"))
+    assert sorted(folder.iterdir()) == before
+    (tmp_path / "project").rename(tmp_path / "moved")
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "moved/a.blend"))
+    scene, obj = bpy.context.scene, bpy.data.objects["survey"]
+    scene.frustum_lod.pixel_error = 0.01
+    look_down(scene, 300, x=40)
+    api.apply(scene)
+    np.testing.assert_allclose(np.sort(world(obj), axis=0), np.sort(np.concatenate(tiles), axis=0), atol=1e-4)
+    look_down(scene, 10, x=80)
+    api.apply(scene)
+    assert world(obj)[:, 0].min() > 59.9
+    assert api.export_points(obj, tmp_path / "all.laz") == 120_000
+
+
+def middle(obj):
+    return world(obj).mean(axis=0)
+
+
+def test_no_import_lands_out_of_sight(scene, tmp_path):
+    def add(name, place, **stated):
+        path = clouds.write_las(tmp_path / f"{name}.las", clouds.hill(500) + place, **stated)
+        return api.import_points(scene, path)[0]
+
+    utm = {"keys": {1024: 1, 3072: 32615}}
+    bpy.data.objects.remove(add("deleted", SURVEY * 0.5))
+    local, first = add("local", 0), add("first", SURVEY, **utm)
+    second, beside = add("second", SURVEY + (100, 0, 0), **utm), add("beside", (3, 0, 0))
+    far = add("far", SURVEY, keys={1024: 1, 3072: 32650})
+    assert all(np.abs(middle(obj)).max() < 5 for obj in (local, first, beside, far))
+    np.testing.assert_allclose(middle(second) - middle(first), (100, 0, 0), atol=1e-3)
+    places = [middle(obj) for obj in (local, first, far)]
+    scene.frustum_lod.origin = ", ".join(map(str, np.array(scene.frustum_lod.origin.split(","), float) + (7, 0, 0)))
+    api.apply(scene)
+    np.testing.assert_allclose(
+        [middle(obj) for obj in (local, first, far)], np.subtract(places, np.outer((0, 7, 0), (1, 0, 0))), atol=1e-3
+    )
+
+
+def test_an_appended_cloud_takes_its_place(scene, tmp_path):
+    paths = [clouds.write_las(tmp_path / f"{n}.las", clouds.hill(500) + SURVEY + (100 * n, 0, 0)) for n in range(2)]
+    api.import_points(scene, paths[0])[0].location.z += 2
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"), copy=True)
+    scene = build.empty_scene()
+    [own] = api.import_points(scene, paths[1])
+    bpy.ops.wm.append(directory=str(tmp_path / "a.blend" / "Object"), filename="0")
+    for _ in range(2):
+        api.apply(scene)
+        np.testing.assert_allclose(middle(scene.objects["0"]) - middle(own), (-100, 0, 2), atol=1e-3)
+
+
+def test_blenders_process_never_loads_a_second_proj(hill_index):
+    code = (
+        "import sys, bpy, frustum_lod_addon; from frustum_lod_addon import api; frustum_lod_addon.register();"
+        f"api.import_points(bpy.context.scene, {str(hill_index)!r}); api.apply(bpy.context.scene);"
+        "frustum_lod_addon.unregister(); print({'pyproj', 'laspy'} & set(sys.modules))"
+    )
+    command = (
+        [bpy.app.binary_path, "-b", "--python-use-system-env", "--python-expr"]
+        if bpy.app.binary_path
+        else [sys.executable, "-c"]
+    )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(processes.import_paths())}
+    assert (
+        "set()" in subprocess.run([*command, code], env=environment, capture_output=True, text=True, check=True).stdout
+    )

@@ -16,7 +16,7 @@ import lzf
 import numpy as np
 
 from frustum_lod_addon.core import InputError
-from frustum_lod_addon.points import indexing, stream
+from frustum_lod_addon.points import indexing
 
 from . import clouds
 
@@ -58,6 +58,18 @@ def seeds(folder):
         ("a.pcd", (pcd.format("ascii") + rows.replace(" 7 10 20 30", "")).encode()),
         ("a.pcd", pcd.format("binary").encode() + points.tobytes()),
         ("a.pcd", pcd.format("binary_compressed").encode() + struct.pack("<II", len(packed), points.nbytes) + packed),
+        (
+            "a.asc",
+            b"ncols 20\nnrows 9\nxllcorner 5\nyllcorner 6\ncellsize 1\n" + " ".join(map(str, points.ravel())).encode(),
+        ),
+        (
+            "a.ply",
+            (f"{ply}property list uchar int seen\nend_header\n" + rows.replace("30\n", "30 1 4\n")).encode(),
+        ),
+        (
+            "a.las",
+            clouds.write_las(folder / "degrees.las", points / 1e4, 1e-7, keys={1024: 2, 2048: 4326}).read_bytes(),
+        ),
         ("a.las", las.read_bytes()),
         ("a.copc.laz", (folder / "seed.copc.laz").read_bytes()),
     ]
@@ -91,8 +103,7 @@ def main(folder, count):
             index = path if name.endswith(".copc.laz") else folder / "out.copc.laz"
             if index != path:
                 indexing.write([path], index)
-            opened = stream.of(index)
-            opened.points(opened.load(np.arange(len(opened.tree.counts))), 10**9)
+            clouds.all_drawn(index)
             accepted += 1
         path.unlink()
     print(accepted)

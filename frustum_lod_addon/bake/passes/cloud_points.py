@@ -28,7 +28,7 @@ class CloudPoints(Pass):
             self._choices.append({names[choice.mesh]: choice for choice in plan.choices})
             entry["points"] = sum(choice.count for choice in plan.choices)
             for choice in plan.choices:
-                memory.note_cloud(names[choice.mesh], int(choice.stream.tree.counts.sum()), choice.count)
+                memory.note_cloud(names[choice.mesh], choice.stream.survey.count, choice.count)
         if any(entry["points"] > 0.95 * study.settings.render_point_budget for entry in summary.chunks):
             summary.warnings.append(_BUDGET)
 

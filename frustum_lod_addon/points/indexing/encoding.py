@@ -20,8 +20,6 @@ class Encoding:
     def __init__(self, spills: Sequence[Spill]) -> None:
         self.count = sum(spill.count for spill in spills)
         self.sample = np.concatenate([sample for spill in spills for sample in spill.samples])
-        references = [spill.source.reference for spill in spills]
-        self.reference = next((reference for reference in references if reference.records), references[0])
         names = {name for spill in spills for _, kind in spill.files for name in kind.names or ()}
         self.header = laspy.LasHeader(version="1.4", point_format=8 if "nir" in names else 7 if "red" in names else 6)
         self.header.add_extra_dims(_extra_dimensions(spills, names))
@@ -89,7 +87,7 @@ class Encoding:
 
     def _lattice(self, spills: Sequence[Spill], bounds: Array) -> tuple[Array, Array]:
         """Scales and offsets. Those of LAS sources are kept where they can be, so that no point moves at all."""
-        headers = [spill.source.header for spill in spills if spill.source.header]
+        headers = [spill.source for spill in spills if spill.source.header]
         if len(headers) == len(spills) and len({(*header.scales, *header.offsets) for header in headers}) == 1:
             return headers[0].scales, headers[0].offsets
         usual = np.percentile(self.sample, (5, 95), axis=0, method="nearest")

@@ -1,6 +1,6 @@
 """The first pass: read each source once, into scratch files, and learn its true count and ranges."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,32 +38,21 @@ class Spill:
             low, high = self.ranges.get(name, (np.inf, -np.inf))
             self.ranges[name] = min(low, float(values.min())), max(high, float(values.max()))
         some = batch[:: max(1, len(batch) // _SAMPLE_PER_BATCH)]
-        self.samples.append(np.stack([some[axis] for axis in AXES], axis=1) * self.source.scales + self.source.offsets)
+        self.samples.append(self.source.places(some).T)
 
 
-def spill(paths: Sequence[Path], folder: Path, progress: Progress, metric: bool) -> list[Spill]:
-    """Every header is checked before any points are read, so that a bad tile is told quickly."""
+def spill(paths: Sequence[Path], source_of: Callable[[Path], Source], folder: Path, progress: Progress) -> list[Spill]:
     spills = []
-    for path in paths:
-        with readers.blaming(path):
-            spills.append(Spill(path, readers.open_source(path)))
-            if metric:
-                spills[-1].source.reference.require_lengths()
-    known = [spill for spill in spills if spill.source.reference.records]
-    for other in known:
-        if other.source.reference.conflicts_with(known[0].source.reference):
-            raise InputError(f"{other.path}: has another reference system than {known[0].path.name}: reproject one")
-    for number, each in enumerate(spills):
+    for number, path in enumerate(paths):
+        spills.append(each := Spill(path, source_of(path)))
         for batch, share in _batches(each):
             if len(batch):
                 each.add(batch, folder / f"batch-{number}-{len(each.files)}")
-            progress((number + share) / len(spills), f"Reading {each.path.name}")
+            progress((number + share) / len(paths), f"Reading {each.path.name}")
         if each.count and not np.abs(each.bounds).max() < _MAX_COORDINATE:
             raise InputError(f"{each.path}: is damaged: it has a coordinate beyond {_MAX_COORDINATE:g}")
     # An empty tile at the edge of a survey is no reason to refuse the others.
-    if not (filled := [each for each in spills if each.count]):
-        raise InputError(f"{paths[0]}: holds no points")
-    return filled
+    return [each for each in spills if each.count]
 
 
 def _batches(each: Spill) -> Iterator[tuple[Array, float]]:

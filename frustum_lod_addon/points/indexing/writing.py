@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from .. import copc, reference
-from ..readers.las import EVLR
+from ..las_header import EVLR, LASZIP
 from .encoding import Encoding
 
 Key = tuple[int, int, int, int]  # level, x, y, z
@@ -24,7 +24,15 @@ _MAX_VLR = 65535
 class Writer:
     spacing: float
 
-    def __init__(self, file: BinaryIO, plan: Encoding, fingerprint: dict[str, object]) -> None:
+    def __init__(
+        self,
+        file: BinaryIO,
+        plan: Encoding,
+        records: dict[int, bytes],
+        fingerprint: dict[str, object],
+        converted_from: str,
+    ) -> None:
+        """`records` are those of the reference system."""
         self.count = 0
         self._file, self._plan = file, plan
         self._nodes: list[tuple[Key, int]] = []
@@ -36,15 +44,16 @@ class Writer:
         point_format = header.point_format
         self._laszip = lazrs.LazVlr.new_for_compression(point_format.id, point_format.num_extra_bytes, True)
         self._info = laspy.VLR(copc.USER_ID, copc.INFO_ID, "COPC info", bytes(copc.INFO.size))
-        records = plan.reference.with_wkt().records
         self._extended = [(reference.USER_ID, key, data) for key, data in records.items() if len(data) > _MAX_VLR]
         # The standard wants its own record first.
         header.vlrs.insert(0, self._info)
-        header.vlrs.append(laspy.VLR("laszip encoded", 22204, "", self._laszip.record_data()))
+        header.vlrs.append(laspy.VLR(*LASZIP, "", self._laszip.record_data()))
         header.vlrs.extend(
             laspy.VLR(reference.USER_ID, k, "", data) for k, data in records.items() if len(data) <= _MAX_VLR
         )
-        header.vlrs.append(laspy.VLR(copc.OWN_USER_ID, 1, "Sources", json.dumps(fingerprint).encode()))
+        header.vlrs.append(laspy.VLR(copc.OWN_USER_ID, copc.SOURCES_ID, "Sources", json.dumps(fingerprint).encode()))
+        if converted_from:
+            header.vlrs.append(laspy.VLR(copc.OWN_USER_ID, copc.CONVERTED_ID, "First system", converted_from.encode()))
         header.global_encoding.wkt = header.are_points_compressed = True
         header.generating_software = "Frustum LOD"
         header.write_to(file)
@@ -98,7 +107,7 @@ class Writer:
         entries = np.zeros(len(nodes), copc.ENTRY)
         entries["key"], entries["count"] = zip(*nodes, strict=True)
         self._file.seek(self._plan.header.offset_to_point_data)
-        sizes = np.array([size for _, size in lazrs.read_chunk_table(self._file, self._laszip)])
+        sizes = np.array([size for _, size in lazrs.read_chunk_table(self._file, self._laszip)], np.int64)
         filled = entries["count"] > 0
         entries["size"][filled] = sizes
         entries["offset"][filled] = self._file.tell() + sizes.cumsum() - sizes

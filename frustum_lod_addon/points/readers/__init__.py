@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...core import InputError
 from ..source import Source
+from . import grid, text
 
 # Readers are imported when needed, so that a platform without one library keeps the other formats.
 READERS = {".las": "las", ".laz": "las", ".e57": "e57", ".ply": "ply", ".pcd": "pcd", ".ptx": "ptx"}
@@ -25,7 +26,7 @@ def check(path: Path) -> str:
     if reader is None:
         raise InputError(f"is not a kind of point cloud that can be read ({', '.join(READERS)})")
     with path.open("rb") as file:
-        start = file.read(8)
+        start = file.read(64)
     if not start:
         raise InputError("is empty")
     actual = next((name for name, signature in _SIGNATURES.items() if start.startswith(signature)), None)  # type: ignore[arg-type]
@@ -33,11 +34,13 @@ def check(path: Path) -> str:
         raise InputError(f"holds {actual.upper()} data: change its extension to .{actual}")
     if reader in _SIGNATURES and not actual:
         raise InputError(f"does not start as a {reader.upper()} file does")
-    return reader
+    return "grid" if reader == "text" and grid.SIGNATURE.match(start) else reader
 
 
-def open_source(path: Path) -> Source:
-    return import_module(f".{check(path)}", __package__).read(path)
+def open_source(path: Path, columns: str | None = None) -> Source:
+    if (reader := check(path)) == "text":
+        return text.read(path, columns)
+    return import_module(f".{reader}", __package__).read(path)
 
 
 @contextmanager
@@ -46,7 +49,8 @@ def blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        error.args = (f"{path}: {error}",)
+        raise
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror or error})") from None
     except ImportError as error:

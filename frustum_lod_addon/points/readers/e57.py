@@ -22,7 +22,7 @@ def read(path: Path) -> Source:
     file = libe57.ImageFile(str(path), "r")
     root = file.root()
     system = root["coordinateMetadata"].value() if root.isDefined("coordinateMetadata") else ""
-    return Source(_batches(file), Reference.of_wkt(system))
+    return Source(_batches(file), Reference(name=system))
 
 
 def _batches(file: Any) -> Iterator[tuple[Array, float]]:
@@ -81,8 +81,12 @@ def _colour(scan: Any, values: dict[str, Array], name: str) -> Array:
     """Writers often state the wrong one of the usual ranges, so those are told by the values, later."""
     colour, path = values[name].astype(np.float32), f"colorLimits/{name}Maximum"
     limit = scan["colorLimits"][f"{name}Maximum"] if scan.isDefined("colorLimits") and scan.isDefined(path) else None
-    top = getattr(limit, "scaledValue", limit.value)() if limit is not None else 0
+    top = _number(limit) if limit is not None else 0
     return colour * np.float32(255 / top) if 1 < top < 65535 else colour
+
+
+def _number(node: Any) -> float:
+    return node.scaledValue() if isinstance(node, libe57.ScaledIntegerNode) else node.value()
 
 
 def _pose(scan: Any) -> tuple[Array, Array]:
@@ -91,7 +95,7 @@ def _pose(scan: Any) -> tuple[Array, Array]:
     def parts(group: str, names: str, default: list[float]) -> Array:
         if not (scan.isDefined("pose") and scan["pose"].isDefined(group)):
             return np.array(default)
-        return np.array([scan["pose"][group][name].value() for name in names], np.float64)
+        return np.array([_number(scan["pose"][group][name]) for name in names], np.float64)
 
     quaternion = parts("rotation", "wxyz", [1, 0, 0, 0])
     w, x, y, z = quaternion / (np.linalg.norm(quaternion) or 1)

@@ -1,5 +1,6 @@
-"""LAS and LAZ, through laspy. It trusts the counts in a header, so those are checked first."""
+"""LAS and LAZ. laspy describes the points, and lazrs decompresses them."""
 
+import io
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,83 +12,56 @@ import numpy as np
 
 from ...core import InputError
 from ...core.arrays import Array
-from .. import reference
+from .. import las_header
+from ..las_header import Header
 from ..source import BATCH, Source, too_few
-
-EVLR = struct.Struct("<2x16sHQ32x")
-_VLR_BYTES = 54
-_MAX_REFERENCE_BYTES = 1 << 20
 
 
 def read(path: Path) -> Source:
     with path.open("rb") as file:
-        header, records = read_header(file)
-        if header.are_points_compressed and header.point_count:
+        header = las_header.read(file)
+        described = in_full(file, header)
+        if header.is_compressed and header.count:
             _check_chunks(file, header)
-    return Source(_batches(path), reference.Reference(records), header)
+    batches = _batches(path, header, described.point_format.dtype())
+    return Source(batches, header.reference, described, header.scales, header.offsets)
 
 
-def read_header(file: BinaryIO) -> tuple[Any, dict[int, bytes]]:
-    """laspy's header, and the projection records."""
-    size = file.seek(0, 2)
-    file.seek(94)
-    header_bytes, points_at, vlr_count = struct.unpack("<HII", file.read(10).ljust(10, b"\xff"))
-    if not header_bytes + vlr_count * _VLR_BYTES <= points_at <= size:
-        raise InputError("is cut short or damaged within its header")
+def in_full(file: BinaryIO, header: Header) -> Any:
+    """laspy's header. It refuses a record whose name is not UTF-8, and vendors write such names."""
     file.seek(0)
-    header = laspy.LasHeader.read_from(file)
-    if not (np.isfinite([header.scales, header.offsets]).all() and (header.scales > 0).all()):
-        raise InputError("has scales or offsets in its header that cannot be right")
-    end = header.start_of_first_evlr if header.number_of_evlrs else size
-    held = (min(end, size) - points_at) // header.point_format.size
-    if not header.are_points_compressed and header.point_count > held:
-        raise too_few(header.point_count, held)
-    records = {vlr.record_id: vlr.record_data_bytes() for vlr in header.vlrs if vlr.user_id == reference.USER_ID}
-    return header, records | _extended_records(file, header, size)
+    content = bytearray(file.read(header.points_at))
+    for record in (each for each in header.records if each.position < header.points_at):
+        struct.pack_into("16s", content, record.position + 2, record.user.encode("ascii", "replace"))
+    return laspy.LasHeader.read_from(io.BytesIO(content))
 
 
-def laszip_record(header: Any) -> bytes:
-    found = header.vlrs.get("LasZipVlr")
-    if not found:
-        raise InputError("says that it is compressed, but not how")
-    if lazrs.LazVlr(found[0].record_data).item_size() != header.point_format.size:
-        raise InputError("is damaged: its header gives two different sizes for a point")
-    return found[0].record_data
-
-
-def _extended_records(file: BinaryIO, header: Any, size: int) -> dict[int, bytes]:
-    """laspy would load them all, and waveforms can take gigabytes."""
-    records, position = {}, header.start_of_first_evlr
-    for _ in range(header.number_of_evlrs):
-        if position + EVLR.size > size:
-            raise InputError("is cut short: the records that follow its points are missing")
-        file.seek(position)
-        user, record_id, length = EVLR.unpack(file.read(EVLR.size))
-        if user.rstrip(b"\0") == reference.USER_ID.encode():
-            records[record_id] = file.read(min(length, _MAX_REFERENCE_BYTES))
-        position += EVLR.size + length
-    return records
-
-
-def _check_chunks(file: BinaryIO, header: Any) -> None:
+def _check_chunks(file: BinaryIO, header: Header) -> None:
+    """lazrs would allocate whatever a damaged table asks for."""
     size = file.seek(0, 2)
-    file.seek(header.offset_to_point_data)
+    file.seek(header.points_at)
     [table_at] = struct.unpack("<q", file.read(8))
     if table_at == -1:  # written to a stream
         file.seek(-8, 2)
         [table_at] = struct.unpack("<q", file.read(8))
-    if not header.offset_to_point_data < table_at <= size - 8:
-        raise too_few(header.point_count)
+    if not header.points_at < table_at <= size - 8:
+        raise too_few(header.count)
     file.seek(table_at + 4)
-    if int.from_bytes(file.read(4), "little") * header.point_format.size > size:
+    if int.from_bytes(file.read(4), "little") * header.point_size > size:
         raise InputError("is damaged: it lists more chunks than it can hold")
-    file.seek(header.offset_to_point_data)
-    chunks = lazrs.read_chunk_table(file, lazrs.LazVlr(laszip_record(header)))
-    if sum(count for count, _ in chunks) < header.point_count or sum(length for _, length in chunks) > size:
-        raise too_few(header.point_count)
+    file.seek(header.points_at)
+    chunks = lazrs.read_chunk_table(file, lazrs.LazVlr(header.laszip))
+    if sum(count for count, _ in chunks) < header.count or sum(length for _, length in chunks) > size:
+        raise too_few(header.count)
 
 
-def _batches(path: Path) -> Iterator[tuple[Array, float]]:
-    with laspy.open(path, read_evlrs=False) as reader:
-        for points in reader.chunk_iterator(BATCH * 40 // max(reader.header.point_format.size, 40)):
-            yield points.array, reader.points_read / reader.header.point_count
+def _batches(path: Path, header: Header, kind: np.dtype[np.void]) -> Iterator[tuple[Array, float]]:
+    step = BATCH * 40 // max(kind.itemsize, 40)
+    with path.open("rb") as file:
+        file.seek(header.points_at)
+        is_packed = header.is_compressed and header.count
+        fill = lazrs.ParLasZipDecompressor(file, header.laszip).decompress_many if is_packed else file.readinto
+        for first in range(0, header.count, step):
+            batch = np.zeros(min(step, header.count - first), kind)
+            fill(batch.view(np.uint8).data)
+            yield batch, (first + len(batch)) / header.count

@@ -47,3 +47,15 @@ def text(path: Path, skipped: int, layout: rows.Layout, count: int) -> Iterator[
         lines.skip(skipped)
         for fields in lines.counted(layout, count):
             yield fields, lines.share
+
+
+def words(file: BinaryIO) -> Iterator[str]:
+    """The rest of a text, wherever its lines break."""
+    rest = ""
+    while block := file.read(MAX_HEADER_BYTES):
+        *whole, rest = (rest + block.decode("utf-8-sig", "replace") + "$").split()
+        rest = rest[:-1]
+        if len(rest) > rows.MAX_LINE:
+            raise InputError("is not text")
+        yield from whole
+    yield from rest.split()

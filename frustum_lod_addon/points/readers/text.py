@@ -4,29 +4,42 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...core import InputError
 from ...core.arrays import Array
 from ..reference import DEGREES, FOOT, US_FOOT, Reference
-from ..source import Source, batch_of, too_few
+from ..source import AXES, Source, batch_of, too_few, unit_in
 from . import rows, sniffing
 
 SAMPLE_LINES = 1000
 _COUNT = re.compile(r"\s*(\d{1,18})[\s,;]*")
+_LENGTHS = {
+    "mm|millimet(re|er)s?": 0.001,
+    "cm|centimet(re|er)s?": 0.01,
+    "m|met(re|er)s?": 1.0,
+    "km|kilomet(re|er)s?": 1000.0,
+    "in|inch(es)?": 0.0254,
+    "(int(l|ernational)?|i)?(ft|feet|foot)": FOOT,
+    "(us|s|survey|ussurvey)(ft|feet|foot)|ftus": US_FOOT,
+}
 
 
-def read(path: Path) -> Source:
+def read(path: Path, columns: str | None = None) -> Source:
     with rows.Lines(path) as lines:
         sample = lines.take(SAMPLE_LINES)
-    layout, first, names = sniffing.sniff(sample)
-    x_name = names[layout.columns["X"]].lower() if names else ""
-    return Source(_batches(path, layout, sample[:first]), _reference(x_name))
+    layout, first, names = sniffing.sniff(sample, columns, path.suffix.lower() == ".pts")
+    headings = [names[index] if (index := layout.columns[axis]) < len(names) else "" for axis in AXES]
+    return Source(_batches(path, layout, sample[:first]), _reference(*headings))
 
 
-def _reference(x_name: str) -> Reference:
-    if x_name.startswith("lon"):
-        return Reference.of_wkt(DEGREES)
-    if re.search(r"[\W_](us)?(ft|feet|foot)", x_name):
-        return Reference.of_unit(US_FOOT if "us" in x_name else FOOT)
-    return Reference()
+def _reference(x: str, y: str, z: str) -> Reference:
+    along, across, up = (
+        next((metres for words, metres in _LENGTHS.items() if re.fullmatch(words, unit_in(name))), None)
+        for name in (x, y, z)
+    )
+    if along and across and along != across:
+        raise InputError(f'has two units in its header, "{x}" and "{y}": convert one of the columns')
+    in_degrees = x.lower().startswith("lon") or unit_in(x).startswith("deg")
+    return Reference(name=DEGREES, up=up) if in_degrees else Reference(across=along or across, up=up)
 
 
 def _batches(path: Path, layout: rows.Layout, preamble: list[str]) -> Iterator[tuple[Array, float]]:

@@ -1,0 +1,124 @@
+"""The files on disk that a render of the open file reads. Blender lists their paths, but not who holds each."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from . import versions
+
+_TILE = re.compile(r"<UDIM>|<UVTILE>")
+_LAST_NUMBER = re.compile(r"\d+(?=\D*$)")
+
+
+@dataclass(frozen=True)
+class Reference:
+    owner: Any
+    field: str
+    is_sequence: bool = False
+    patterns: tuple[str, ...] = ()  # for a folder, of what is read in it
+
+    @property
+    def is_folder(self) -> bool:
+        return bool(self.patterns)
+
+    @property
+    def path(self) -> Path:
+        return _absolute(getattr(self.owner, self.field), self.owner.id_data)
+
+    def files(self) -> list[Path]:
+        """Those that exist."""
+        path = self.path
+        if self.is_folder:
+            found = [each for pattern in self.patterns for each in path.glob(pattern)]
+        elif _TILE.search(path.name):
+            found = list(path.parent.glob(_TILE.sub("*", glob.escape(path.name))))
+        elif self.is_sequence:
+            frames = (each for each in path.parent.glob("*") if each.suffix == path.suffix)
+            found = [each for each in frames if _LAST_NUMBER.sub("", each.stem) == _LAST_NUMBER.sub("", path.stem)]
+        else:
+            found = [path]
+        return [each for each in found if each.is_file()]
+
+    def point_to(self, path: str) -> None:
+        setattr(self.owner, self.field, path)
+
+
+def references() -> Iterator[Reference]:
+    every = (*_of_data(), *_of_nodes(), *_of_modifiers(), *_of_strips())
+    return (each for each in every if getattr(each.owner, each.field) not in ("", "<builtin>"))
+
+
+def unread() -> set[Path]:
+    """Where texts and appended data came from. The file names those, but has what it needs of them."""
+    origins: list[Any] = [(block.library_weak_reference, block) for block in bpy.data.user_map()]
+    origins += [(text, text) for text in bpy.data.texts]
+    return {_absolute(origin.filepath, block) for origin, block in origins if origin}
+
+
+def _absolute(path: str, block: Any) -> Path:
+    # A file that was saved on Windows has its separators.
+    path = bpy.path.abspath(bpy.path.native_pathsep(path), library=block.library)
+    return Path(os.path.normpath(path))
+
+
+def _of_data() -> Iterator[Reference]:
+    data = bpy.data
+    kinds: list[Any] = [data.images, data.movieclips, data.volumes, data.cache_files, data.fonts, data.sounds]
+    for block in (block for kind in kinds for block in kind if block.users):
+        source = getattr(block, "source", "")
+        if not (getattr(block, "packed_file", None) or source in ("GENERATED", "VIEWER")):
+            yield Reference(block, "filepath", source == "SEQUENCE" or getattr(block, "is_sequence", False))
+        yield from (Reference(layer, "filepath") for layer in getattr(block, "layers", ()))
+    for camera in data.cameras:
+        if camera.type == "CUSTOM" and getattr(camera, "custom_mode", "") == "EXTERNAL":
+            yield Reference(camera, "custom_filepath")
+
+
+def _of_nodes() -> Iterator[Reference]:
+    data = bpy.data
+    owners: list[Any] = [*data.materials, *data.lights, *data.worlds]
+    for tree in filter(None, [*data.node_groups, *(owner.node_tree for owner in owners)]):
+        for node in tree.nodes:
+            if node.type in ("TEX_IES", "SCRIPT") and node.mode == "EXTERNAL":
+                yield Reference(node, "filepath")
+            sockets = (each for each in node.inputs if each.bl_idname == "NodeSocketStringFilePath")
+            yield from (Reference(each, "default_value") for each in sockets if not each.is_linked)
+
+
+def _of_modifiers() -> Iterator[Reference]:
+    modifiers: list[Any] = [each for obj in bpy.data.objects for each in obj.modifiers]
+    for modifier in modifiers:
+        if modifier.type == "MESH_CACHE" or (modifier.type == "MULTIRES" and modifier.is_external):
+            yield Reference(modifier, "filepath")
+        elif modifier.type == "OCEAN" and modifier.is_cached:
+            yield Reference(modifier, "filepath", patterns=("*.exr",))
+        elif modifier.type == "FLUID" and modifier.fluid_type == "DOMAIN":
+            kinds = ("config", "data", "guiding", "mesh", "noise", "particles")
+            yield Reference(modifier.domain_settings, "cache_directory", patterns=tuple(f"{each}/*" for each in kinds))
+        elif modifier.type == "NODES":
+            yield from bakes_of(modifier)
+        cache = getattr(getattr(modifier, "particle_system", modifier), "point_cache", None)
+        if cache and cache.use_external:
+            yield Reference(cache, "filepath", patterns=("*.bphys",))
+
+
+def bakes_of(modifier: Any) -> Iterator[Reference]:
+    """Where a Geometry Nodes modifier may have baked to disk."""
+    if modifier.bake_directory:
+        yield Reference(modifier, "bake_directory", patterns=("*/meta/*", "*/blobs/*"))
+    for bake in (bake for bake in modifier.bakes if bake.use_custom_path and bake.directory):
+        yield Reference(bake, "directory", patterns=("meta/*", "blobs/*"))
+
+
+def _of_strips() -> Iterator[Reference]:
+    for strip in (strip for scene in bpy.data.scenes for strip in versions.strips_of(scene)):
+        if strip.type == "MOVIE":
+            yield Reference(strip, "filepath")
+        elif strip.type == "IMAGE":
+            yield Reference(strip, "directory", patterns=tuple(glob.escape(each.filename) for each in strip.elements))

@@ -1,0 +1,78 @@
+"""Which files make a cloud, where their index belongs, and whether it is up to date."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..core import InputError
+from ..jobs import workspace
+from . import copc, readers
+
+_SUFFIX = ".copc.laz"
+# Beside scans, these hold notes and lists of tiles.
+_NOTES = (".txt", ".csv", ".tsv")
+
+
+def sources_among(paths: Sequence[Path]) -> list[Path]:
+    """Each file once, with a folder standing for those in it. The indexes that we made of any of them are dropped."""
+    if not paths:
+        raise InputError("No point cloud files were given")
+    files = [file for path in paths for file in (_tiles_in(path) if path.is_dir() else [path])]
+    unique = sorted({path.resolve(): path.absolute() for path in files}.values())
+    for path in unique:
+        with readers.blaming(path):
+            readers.check(path)
+    names = {path.name for path in unique}
+    return [path for path in unique if (first := _made_from(path).get("first")) not in names or first == path.name]
+
+
+def place_for(sources: Sequence[Path], reading: list[Any], cache: Path) -> Path:
+    """Where the index is or belongs. Each `reading` of the same files has its own, since a scene may use either."""
+    first = sources[0]
+    name = first.name + (f"+{len(sources) - 1}.{_digest([path.name for path in sources])[:8]}" if sources[1:] else "")
+    name += f".{_digest(reading)[:8]}" if reading else ""
+    beside, cached = first.with_name(name + _SUFFIX), cache / f"{name}.{_digest(str(first.parent))[:8]}{_SUFFIX}"
+    for place in (beside, cached):
+        if is_current(place, sources, reading):
+            return place
+    is_free = not beside.exists() or bool(_made_from(beside))
+    return beside if is_free and workspace.is_writable(first.parent) else cached
+
+
+def is_current(index: Path, sources: Sequence[Path], reading: list[Any]) -> bool:
+    found, wanted = _made_from(index), fingerprint(sources, reading)
+    # An index of format 1 may have misread a table, or lack a splat's colour.
+    is_read_alike = not reading and all(readers.check(path) not in ("text", "grid", "ply") for path in sources)
+    return found == wanted or (is_read_alike and found == wanted | {"format": 1})
+
+
+def fingerprint(sources: Sequence[Path], reading: list[Any]) -> dict[str, object]:
+    states = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sources]
+    return {"format": copc.FORMAT, "first": sources[0].name, "sources": _digest([*states, *reading])}
+
+
+def _tiles_in(folder: Path) -> list[Path]:
+    with readers.blaming(folder):
+        found = [path for path in folder.iterdir() if path.suffix.lower() in readers.READERS and path.is_file()]
+    found = [path for path in found if not path.name.startswith(".")]
+    names = {path.name for path in found}
+    if any(path.suffix.lower() not in _NOTES and _made_from(path).get("first") not in names for path in found):
+        found = [path for path in found if path.suffix.lower() not in _NOTES]
+    if not found:
+        raise InputError(f"{folder}: has no point cloud files ({', '.join(readers.READERS)})")
+    return found
+
+
+def _made_from(path: Path) -> dict[str, object]:
+    """Empty for any file but a whole index of ours."""
+    with suppress(InputError):
+        if copc.is_copc(path):
+            return copc.Copc(path).made_from
+    return {}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()

@@ -1,0 +1,71 @@
+"""Make the folder of a bake hold all that its render reads, so that it can be moved. This runs in the worker."""
+
+import hashlib
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..bake import outputs
+from ..bake.open_copy import OpenCopy
+from ..blender import external_files, files, stored
+from ..blender.external_files import Reference
+from ..jobs.progress import Progress
+from . import job_template
+
+
+def complete(target: Path, baked: list[dict[str, Any]], is_chunked: bool, progress: Progress) -> list[str]:
+    """Returns warnings. The template is written last, so a template means that the folder is whole."""
+    left_out: set[Path] = set()
+    for number, path in enumerate(Path(entry["path"]) for entry in baked):
+        progress(number / len(baked), f"Gathering the files of {path.name}")
+        scene = files.open_scene(path)
+        _do_without_libraries(scene)
+        for reference in list(external_files.references()):
+            _bring_in(reference, target)
+        outputs.write_into(scene, f"{target.stem}_render")
+        # A task that is killed would leave an empty file, which its next try would take for a finished one.
+        scene.render.use_placeholder = False
+        files.save_copy(path)
+        named = (Path(os.path.normpath(each)) for each in bpy.utils.blend_paths(absolute=True))
+        left_out |= {each for each in named if each.is_file() and not each.is_relative_to(target.parent)}
+    job_template.write(target, baked, is_chunked, scene.render.is_movie_format)
+    left_out -= external_files.unread()
+    if os.environ.get("OCIO"):
+        left_out.add(Path(os.environ["OCIO"]))
+    return [f"Not in the job's folder, so the farm needs it too: {path}" for path in sorted(left_out)]
+
+
+def _do_without_libraries(scene: Any) -> None:
+    """A library holds the paths of its own files, and those can be changed only in a local copy."""
+    if bpy.data.libraries:
+        blocks = [block for block in bpy.data.user_map() if not (stored.is_local(block) or block.is_missing)]
+        OpenCopy(scene).make_local(blocks)
+        bpy.data.batch_remove(list(bpy.data.libraries))
+
+
+def _bring_in(reference: Reference, target: Path) -> None:
+    home, path = target.parent, reference.path
+    if not (sources := reference.files()):
+        return
+    folder = path if reference.is_folder else path.parent
+    if folder == home / f"{target.stem}_textures":
+        inside = folder
+    else:
+        # Files of different folders may have the same name.
+        digest = hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]
+        inside = home / f"{target.stem}_files" / f"{folder.name[:40]}-{digest}"
+        for source in sources:
+            _copy(source, inside / source.relative_to(folder))
+    reference.point_to(f"//{inside.relative_to(home).as_posix()}/{'' if reference.is_folder else path.name}")
+
+
+def _copy(source: Path, copy: Path) -> None:
+    """Chunks share their files. A copy gets the time of its source last, and not its permissions."""
+    old, new = source.stat(), copy.stat() if copy.exists() else None
+    if not new or (new.st_size, new.st_mtime_ns) != (old.st_size, old.st_mtime_ns):
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, copy)
+        os.utime(copy, ns=(old.st_atime_ns, old.st_mtime_ns))
