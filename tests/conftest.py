@@ -1,4 +1,5 @@
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,15 @@ settings.load_profile("seeded")
 # Indexes of read-only scans go to Blender's user folder, which must not be the real one.
 _user_folder = tempfile.TemporaryDirectory()
 os.environ["BLENDER_USER_DATAFILES"] = _user_folder.name
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leave out what cannot run here."""
+    bpy = sys.modules.get("bpy")
+    unmet = {"executable": not (bpy and bpy.app.binary_path), "posix": os.name != "posix"}
+    left_out = [item for item in items if any(unmet.get(mark.name) for mark in item.iter_markers())]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 def _from_environment(variable, what):
@@ -34,6 +44,11 @@ def blender():
 @pytest.fixture(scope="session")
 def pdal():
     return _from_environment("FRUSTUM_LOD_PDAL", "the pdal executable")
+
+
+@pytest.fixture(scope="session")
+def openjd():
+    return _from_environment("FRUSTUM_LOD_OPENJD", "the openjd executable")
 
 
 @pytest.fixture

@@ -33,8 +33,6 @@ def complete(target: Path, baked: list[dict[str, Any]], is_chunked: bool, progre
         left_out |= {each for each in named if each.is_file() and not each.is_relative_to(target.parent)}
     job_template.write(target, baked, is_chunked, scene.render.is_movie_format)
     left_out -= external_files.unread()
-    if os.environ.get("OCIO"):
-        left_out.add(Path(os.environ["OCIO"]))
     return [f"Not in the job's folder, so the farm needs it too: {path}" for path in sorted(left_out)]
 
 
