@@ -73,7 +73,7 @@ def with_instances(objects: list[Object], depsgraph: Depsgraph, displacing: set[
 
 
 def _combine(owner: Any, parts: list[tuple[Array, tuple[int, int], "array[float]"]]) -> Measure:
-    counts = np.array(counts_of(owner.data))
+    counts = np.array(counts_of(owner.data), np.int64)
     world = np.array(owner.matrix_world, dtype=np.float64)
     invertible = np.isfinite(world).all() and np.linalg.det(world) != 0
     to_local = np.linalg.inv(world) if invertible else np.full((4, 4), np.nan)
@@ -85,7 +85,7 @@ def _combine(owner: Any, parts: list[tuple[Array, tuple[int, int], "array[float]
         boxes = Boxes.placed(bounds[None], matrices)
         half = np.abs(boxes.axes).sum(axis=1)
         corners += [extent(boxes.centres - half), extent(boxes.centres + half)]
-        counts += np.array(each) * len(boxes)
+        counts += np.array(each, np.int64) * len(boxes)
     if _reaches_beyond(owner) or not corners:
         return Measure(UNKNOWN, counts, bool(parts))
     return Measure(extent(np.concatenate(corners)), counts, bool(parts))

@@ -74,7 +74,7 @@ class Copc:
             if chunks:
                 table = list(zip(filled["count"].tolist(), map(len, chunks), strict=True))
                 lazrs.decompress_points_with_chunk_table(b"".join(chunks), self._laszip, records.view(np.uint8), table)
-        return np.split(records, entries["count"].cumsum()[:-1])
+        return np.split(records, entries["count"].cumsum(dtype=np.int64)[:-1])
 
     def places(self, records: Array) -> Array:
         return np.stack([records[axis] for axis in AXES], axis=1) * self.header.scales + self.header.offsets

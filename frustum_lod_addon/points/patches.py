@@ -47,7 +47,7 @@ class Patch:
         ranked = codes.astype(np.int64) << 32 | np.arange(len(codes))
         ranked.sort()
         ordered = take(points, ranked & 0xFFFFFFFF)
-        starts = np.searchsorted(ranked, np.arange(9) << 3 * morton.MAX_DEPTH + 29)
+        starts = np.searchsorted(ranked, np.arange(9, dtype=np.int64) << 3 * morton.MAX_DEPTH + 29)
         spacings = _spacings(ordered["position"], fallback)
         ordered["spacing"] = np.minimum(spacings, np.repeat(limits, np.diff(starts))).astype(np.float32)
         return cls(ordered, starts)

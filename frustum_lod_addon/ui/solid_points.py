@@ -1,7 +1,8 @@
 """Draw clouds in colour in Solid shading, where Blender draws them grey, with eye-dome lighting.
 
-The points go into a texture, with their depth. A second pass darkens each pixel by how far it lies behind its
-neighbours, and lays it just in front of Blender's own points.
+The points' depths go into a texture. They are then drawn again, just in front of Blender's own points, and each pixel
+is darkened by how far it lies behind its neighbours. One pass over the screen would have to set depths, which
+Blender 4.3 does not offer.
 """
 
 from collections.abc import Sequence
@@ -14,45 +15,38 @@ from gpu_extras.batch import batch_for_shader
 from ..blender import attributes, marks
 
 _NOTHING = 1e30  # the depth where there is no point
-_POINT_VERTEX = """
+_VERTEX = """
 void main() {
     vec4 place = to_view * vec4(position, 1.0);
     float size = radius * length(to_view[0].xyz);
     // The rows of the projection: x, y, z and w as they follow from the place.
     float w = lens.z * place.z + lens.w;
-    gl_Position = vec4(place.xy * frame.xy + place.z * frame.zw + shift.xy, lens.x * place.z + lens.y, w);
+    float front = place.z + 1.05 * size + w / shift.z;
+    float z = (lens.x * front + lens.y) / max(lens.z * front + lens.w, 1e-20);
+    gl_Position = vec4(place.xy * frame.xy + place.z * frame.zw + shift.xy, z * w, w);
     gl_PointSize = max(2.0 * size * shift.z / w + 1.0, 1.5);
-    painted = vec4(Color.rgb, -place.z - 1.05 * size);
+    painted = vec4(Color.rgb, -front);
 }
 """
-_POINT_FRAGMENT = """
+_DEPTH = """
 void main() {
     if (length(gl_PointCoord - 0.5) > 0.55) discard;
-    result = painted;
+    result = vec4(painted.a);
 }
 """
-_LIGHT_VERTEX = """
+_LIGHT = """
 void main() {
-    place = corner * 0.5 + 0.5;
-    gl_Position = vec4(corner, 0.0, 1.0);
-}
-"""
-_LIGHT_FRAGMENT = """
-void main() {
-    ivec2 size = textureSize(points, 0);
-    ivec2 pixel = ivec2(place * vec2(size));
-    vec4 own = texelFetch(points, pixel, 0);
-    if (own.a > 1e29) discard;
-    float w = lens.w - lens.z * own.a;
+    ivec2 pixel = ivec2(gl_FragCoord.xy);
+    float own = texelFetch(depths, pixel, 0).r;
+    if (length(gl_PointCoord - 0.5) > 0.55 || painted.a > own + 1e-5 * abs(own)) discard;
     float behind = 0.0;
     for (int turn = 0; turn < 8; turn++) {
-        float angle = float(turn) * 0.7854;
-        ivec2 other = clamp(pixel + ivec2(round(light.z * vec2(cos(angle), sin(angle)))), ivec2(0), size - 1);
-        // In pixels, so that the look does not depend on the distance.
-        behind += max(own.a - texelFetch(points, other, 0).a, 0.0) * light.x / (w * light.z);
+        ivec2 other = pixel + ivec2(round(reach * vec2(cos(float(turn) * 0.7854), sin(float(turn) * 0.7854))));
+        behind += max(own - texelFetch(depths, clamp(other, ivec2(0), textureSize(depths, 0) - 1), 0).r, 0.0);
     }
-    result = vec4(own.rgb * pow(1.0 + behind / 16.0, -light.y), 1.0);
-    gl_FragDepth = clamp(0.5 + 0.5 * (lens.y - lens.x * own.a) / max(w, 1e-20), 0.0, 1.0);
+    // In pixels, so that the look does not depend on the distance.
+    behind *= shift.z / ((lens.w - lens.z * own) * reach);
+    result = vec4(painted.rgb * pow(1.0 + behind / 16.0, -shift.w), 1.0);
 }
 """
 
@@ -70,29 +64,34 @@ def draw(context: Any, clouds: Sequence[Any], strength: float) -> None:
     gpu_state: Any = gpu.state
     size = gpu_state.viewport_get()[2:]
     projection, view = gpu.matrix.get_projection_matrix(), gpu.matrix.get_model_view_matrix()
-    lens, pixels = (*projection[2][2:], *projection[3][2:]), projection[1][1] * size[1] / 2
-    texture, _, target = _target(*size)
-    gpu.state.blend_set("NONE")
-    gpu.state.depth_test_set("LESS_EQUAL")
-    gpu.state.depth_mask_set(True)
-    with target.bind():
-        target.clear(color=(0, 0, 0, _NOTHING), depth=1)
-        gpu.state.program_point_size_set(True)
-        shader = _point_shader()
-        shader.bind()
-        shader.uniform_float("lens", lens)
-        shader.uniform_float("frame", (projection[0][0], projection[1][1], projection[0][2], projection[1][2]))
-        shader.uniform_float("shift", (projection[0][3], projection[1][3], pixels, 0))
+    constants = {
+        "lens": (*projection[2][2:], *projection[3][2:]),
+        "frame": (projection[0][0], projection[1][1], projection[0][2], projection[1][2]),
+        "shift": (projection[0][3], projection[1][3], projection[1][1] * size[1] / 2, strength),
+    }
+
+    def draw_with(shader: Any) -> None:
+        for name, values in constants.items():
+            shader.uniform_float(name, values)
         for obj in clouds:
             shader.uniform_float("to_view", view @ obj.matrix_world)
             _batch_of(obj.data).draw(shader)
-        gpu.state.program_point_size_set(False)
-    shader = _light_shader()
-    shader.bind()
-    shader.uniform_sampler("points", texture)
-    shader.uniform_float("lens", lens)
-    shader.uniform_float("light", (pixels, strength, 1.5 * (context.preferences.system.ui_scale or 1), 0))
-    batch_for_shader(shader, "TRIS", {"corner": [(-1, -1), (3, -1), (-1, 3)]}).draw(shader)
+
+    depths, _, target = _target(*size)
+    gpu.state.blend_set("NONE")
+    gpu.state.depth_test_set("LESS_EQUAL")
+    gpu.state.depth_mask_set(True)
+    gpu.state.program_point_size_set(True)
+    with target.bind():
+        target.clear(color=(_NOTHING, 0, 0, 0), depth=1)
+        _shader(_DEPTH).bind()
+        draw_with(_shader(_DEPTH))
+    light = _shader(_LIGHT)
+    light.bind()
+    light.uniform_sampler("depths", depths)
+    light.uniform_float("reach", 1.5 * (context.preferences.system.ui_scale or 1))
+    draw_with(light)
+    gpu.state.program_point_size_set(False)
     gpu.state.depth_mask_set(False)
     gpu.state.depth_test_set("NONE")
     for uid in _batches.keys() - {obj.data.session_uid for obj in clouds}:
@@ -112,46 +111,32 @@ def _batch_of(mesh: Any) -> Any:
     key = f"{mesh[marks.CLOUD]['shown']} {len(mesh.vertices)}"
     if _batches.get(mesh.session_uid, ("",))[0] != key:
         content: Any = {name: attributes.read(mesh.attributes[name]) for name in ("position", "radius", "Color")}
-        _batches[mesh.session_uid] = key, batch_for_shader(_point_shader(), "POINTS", content)
+        _batches[mesh.session_uid] = key, batch_for_shader(_shader(_LIGHT), "POINTS", content)
     return _batches[mesh.session_uid][1]
 
 
 @lru_cache(maxsize=4)
 def _target(width: int, height: int) -> tuple[Any, Any, Any]:
     types: Any = gpu.types
-    colour, depth = (types.GPUTexture((width, height), format=kind) for kind in ("RGBA32F", "DEPTH_COMPONENT32F"))
+    colour, depth = (types.GPUTexture((width, height), format=kind) for kind in ("R32F", "DEPTH_COMPONENT32F"))
     return colour, depth, types.GPUFrameBuffer(depth_slot=depth, color_slots=colour)
 
 
 @cache
-def _point_shader() -> Any:
+def _shader(fragment: str) -> Any:
     info: Any = gpu.types.GPUShaderCreateInfo()
     passed: Any = gpu.types.GPUStageInterfaceInfo("frustum_lod_points")  # type: ignore[call-arg]
     passed.flat("VEC4", "painted")
     # Vulkan promises only 128 bytes of these, which two matrices would fill.
-    for kind, name in (("MAT4", "to_view"), ("VEC4", "lens"), ("VEC4", "frame"), ("VEC4", "shift")):
+    # `shift` also has the pixels in a unit at a depth of 1, and the strength of the lighting.
+    for kind, name in (("MAT4", "to_view"), ("VEC4", "lens"), ("VEC4", "frame"), ("VEC4", "shift"), ("FLOAT", "reach")):
         info.push_constant(kind, name)
     for slot, (kind, name) in enumerate((("VEC3", "position"), ("FLOAT", "radius"), ("VEC4", "Color"))):
         info.vertex_in(slot, kind, name)
-    return _compiled(info, passed, _POINT_VERTEX, _POINT_FRAGMENT)
-
-
-@cache
-def _light_shader() -> Any:
-    info: Any = gpu.types.GPUShaderCreateInfo()
-    passed: Any = gpu.types.GPUStageInterfaceInfo("frustum_lod_light")  # type: ignore[call-arg]
-    passed.smooth("VEC2", "place")
-    info.push_constant("VEC4", "lens")
-    info.push_constant("VEC4", "light")  # pixels per unit at a depth of 1, the strength, and the reach in pixels
-    info.sampler(0, "FLOAT_2D", "points")
-    info.vertex_in(0, "VEC2", "corner")
-    info.depth_write("ANY")
-    return _compiled(info, passed, _LIGHT_VERTEX, _LIGHT_FRAGMENT)
-
-
-def _compiled(info: Any, passed: Any, vertex: str, fragment: str) -> Any:
+    if fragment == _LIGHT:
+        info.sampler(0, "FLOAT_2D", "depths")
     info.vertex_out(passed)
     info.fragment_out(0, "VEC4", "result")
-    info.vertex_source(vertex)
+    info.vertex_source(_VERTEX)
     info.fragment_source(fragment)
     return gpu.shader.create_from_info(info)

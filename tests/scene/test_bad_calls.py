@@ -20,6 +20,7 @@ def good_arguments(function, tmp_path):
         "scene": bpy.context.scene,
         "objects": [build.cube()],
         "path": tmp_path / "a.blend",
+        "cloud": build.cube(),
         "paths": [tmp_path / "a.las"],
     }
     return {name: good[name] for name in inspect.signature(function).parameters if name in good}

@@ -63,7 +63,8 @@ def shot(scene, tmp_path):
     build.instance("Asset", wanted.collections[0], (0, 0, 0))
     poster(save_image(home / "one/skin.png", (0, 1, 0)), -1)
     poster(save_image(home / "two/skin.png", (0, 0, 1)), 0)
-    poster([save_image(home / f"film/take2_{n}.png", (n / 3, 1, 1)) for n in (1, 2, 3)][0], 1, "SEQUENCE")
+    film = [save_image(home / f"film/take2_{n}.png", (n / 3, 1, 1)) for n in (1, 2, 3)]
+    poster(film[0], 1, "SEQUENCE")
     poster(save_image(home / "tiles/skin.1001.png", (1, 1, 0)), 2, "TILED")
     add_spot(home / "beam.ies")
     scene.frame_end = 3

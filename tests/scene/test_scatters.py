@@ -274,3 +274,9 @@ def test_a_bake_and_an_update_leave_the_inputs_as_they_were_set(scene, tmp_path)
     assert 0 < summary["files"][0]["instances"]["count"] < 100
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "baked.blend"))
     assert {name: versions.get_input(bpy.data.objects["Scatter"].modifiers[NAME], name) for name in wanted} == wanted
+
+
+def test_counts_go_past_32_bits(scene):
+    places = np.c_[np.zeros(110_000), np.linspace(5, 90, 110_000), np.zeros(110_000)]
+    scatters.scatter([scatters.source("Rock", build.rock(6))], places)
+    assert api.evaluate(scene).to_dict()["triangles"]["full"] == 110_000 * 20_480 > 2**31
