@@ -22,6 +22,7 @@ SMALL, LARGE = 10_000_000, 100_000_000
 
 
 def run():
+    real_points()
     with tempfile.TemporaryDirectory() as folder:
         indexes, costs = {}, {}
         for count in (SMALL, LARGE):
@@ -29,8 +30,6 @@ def run():
             indexes[count] = source.with_suffix(".copc.laz")
             costs[count] = command(sys.executable, "-m", "frustum_lod_addon", "index", source, "-o", indexes[count])
             figure(f"index {count:,} points", costs[count][0], f"s, {costs[count][1]:,.0f} MB")
-            if count == SMALL:
-                against_pdal(source, costs[count][0])
             source.unlink()
         target("index: 100M points over 10M", costs[LARGE][0] / costs[SMALL][0], at_most=12)
         target("index: MB for 100M points", costs[LARGE][1], at_most=1500)
@@ -43,13 +42,29 @@ def run():
     coverage()
 
 
-def against_pdal(source, ours):
-    if pdal := os.environ.get("FRUSTUM_LOD_PDAL") or shutil.which("pdal"):
-        took, megabytes = command(pdal, "translate", source, source.with_name("pdal.copc.laz"))
-        figure("pdal translate, the same points", took, f"s, {megabytes:,.0f} MB")
-        target("index: times as fast as PDAL", took / ours, at_least=3)
-    else:
-        print("Not compared with PDAL: it is not installed")
+def real_points():
+    pdal = os.environ.get("FRUSTUM_LOD_PDAL") or shutil.which("pdal")
+    if not (pdal and "FRUSTUM_LOD_DATA" in os.environ):
+        print("Not compared with PDAL: set FRUSTUM_LOD_PDAL, and FRUSTUM_LOD_DATA to the folder of scans")
+        return
+    scan = Path(os.environ["FRUSTUM_LOD_DATA"], "pointclouds/brighton_beach.laz")
+    reprojection = ("reprojection", "--filters.reprojection.out_srs=EPSG:32615")
+    steps = [
+        f"--writers.copc.{each}_{axis}={value}"
+        for each, value in (("scale", 0.001), ("offset", "auto"))
+        for axis in "xyz"
+    ]
+    for label, code, stages, least in (
+        ("index", None, (), 3.7),
+        ("reproject and index", 4326, (*reprojection, *steps), 3),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            source = alone(surveys.tile, scan, Path(folder, "tiled.laz"), SMALL, code)
+            ours = command(sys.executable, "-m", "frustum_lod_addon", "index", source, "-o", Path(folder, "a.copc.laz"))
+            theirs = command(pdal, "translate", source, Path(folder, "b.copc.laz"), *stages)
+        for name, (took, megabytes) in (("", ours), (", by pdal translate", theirs)):
+            figure(f"{label} {SMALL:,} real points{name}", took, f"s, {megabytes:,.0f} MB")
+        target(f"{label}: times as fast as PDAL", theirs[0] / ours[0], at_least=least)
 
 
 def flight(index, side):

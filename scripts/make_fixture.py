@@ -9,7 +9,6 @@ import tempfile
 from pathlib import Path
 
 import bpy
-import numpy as np
 
 import frustum_lod_addon
 from frustum_lod_addon import api
@@ -32,9 +31,12 @@ build.cube("Kept", build.BEHIND).frustum_lod_keep = True
 build.cube("Hidden").hide_set(True)
 api.mark_lines([build.add("Ray", build.mesh([(0, 5, 0), (1, 5, 0)], [(0, 1)]))], "RAY", width=3)
 api.cull_instances([scatters.scatter([scatters.source("Bush", build.rock(3, 1))], [(0, 5, 0), (0, 90, 0), (0, -9, 0)])])
-source = clouds.write_las(folder / "hill.las", clouds.hill(500) + np.array([500_000, 4_000_000, 100]))
+source = clouds.write_las(
+    folder / "hill.las", clouds.hill(500) + (500_000, 4_000_000, 100), keys={1024: 1, 3072: 32633}
+)
 [cloud] = api.import_points(scene, source)
 cloud.data.frustum_lod_cloud.colour_by, cloud.data.frustum_lod_cloud.point_size = "CLASS", 2
+cloud.data.frustum_lod_cloud.height_range, settings.eye_dome, settings.use_occlusion = (99, 101), 0.5, True
 source.unlink()
 
 api.apply(scene)

@@ -14,6 +14,8 @@ settings.load_profile("seeded")
 # Indexes of read-only scans go to Blender's user folder, which must not be the real one.
 _user_folder = tempfile.TemporaryDirectory()
 os.environ["BLENDER_USER_DATAFILES"] = _user_folder.name
+# Hundreds of workers start, and each would compile Blender's scripts again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def pytest_collection_modifyitems(config, items):

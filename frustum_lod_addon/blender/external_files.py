@@ -54,6 +54,17 @@ def references() -> Iterator[Reference]:
     return (each for each in every if getattr(each.owner, each.field) not in ("", "<builtin>"))
 
 
+def make_unlisted_absolute(folder: Path) -> None:
+    """Saving elsewhere remaps only the paths that Blender lists. Blender 4 leaves out those of simulations."""
+    listed = set(bpy.utils.blend_paths())
+    for each in references():
+        path = getattr(each.owner, each.field)
+        if each.is_folder and path.startswith("//") and not any(other.startswith(path) for other in listed):
+            each.point_to(
+                os.path.normpath(bpy.path.abspath(path, start=str(folder), library=each.owner.id_data.library))
+            )
+
+
 def unread() -> set[Path]:
     """Where texts and appended data came from. The file names those, but has what it needs of them."""
     origins: list[Any] = [(block.library_weak_reference, block) for block in bpy.data.user_map()]

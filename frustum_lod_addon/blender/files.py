@@ -8,6 +8,7 @@ import bpy
 from bpy.types import Scene
 
 from ..core import InputError
+from . import external_files
 
 MAX_FRAME = 1_048_574
 
@@ -24,6 +25,8 @@ class Source:
 
     def open(self) -> Any:
         scene = open_scene(self.path)
+        if self.home:
+            external_files.make_unlisted_absolute(self.home.parent)
         if self.scene and scene.name != self.scene:
             if (scene := bpy.data.scenes.get(self.scene)) is None:
                 raise InputError(f'Scene "{self.scene}" has no users, so Blender does not save it: give it a fake user')

@@ -33,7 +33,7 @@ def render(scene: Scene, report: api.Report, path: Path) -> None:
     scene.render.resolution_x, scene.render.resolution_y = _SIZE
     scene.render.filepath = str(path.absolute())
     scene.view_settings.view_transform = cast(Any, "Standard")
-    scene.cycles.samples, scene.cycles.max_bounces = 16, 0
+    scene.cycles.samples, scene.cycles.max_bounces = 6, 0
     bpy.ops.render.render(write_still=True)
 
 
@@ -70,16 +70,26 @@ def _colour(level: int) -> list[float]:
 
 
 def _paint(scene: Scene, report: api.Report) -> None:
-    surfaces = {level: parts.material(f"Level {level}", _colour(level)) for level in set(report.levels.tolist())}
+    surfaces = {level: parts.material(f"Level {level}", _colour(level)) for level in set(report.drawn_levels.tolist())}
     for name, entry in report.to_dict()["objects"].items():
         obj: Any = scene.objects.get(name)
         if obj is None or name == "Ground":
             continue
-        obj.material_slots[0].link = "OBJECT"
-        obj.material_slots[0].material = surfaces[entry["level"]]
+        for each in _made_real(obj) if obj.instance_collection else [obj]:
+            each.material_slots[0].link = "OBJECT"
+            each.material_slots[0].material = surfaces[entry["drawn_level"]]
     floor = scene.objects["Ground"]
     floor.data.materials[0] = parts.material("Floor", (0.025, 0.027, 0.032))
     floor.scale = [valley.RADIUS] * 3
+
+
+def _made_real(instance: Any) -> list[Any]:
+    """The members of a collection instance, as objects that can have a colour of their own."""
+    members = [parts.add(each.name, each.data, each.location) for each in instance.instance_collection.objects]
+    instance.instance_type = "NONE"
+    for each in members:
+        each.parent = instance
+    return members
 
 
 def _frustum(context: CameraContext) -> None:
@@ -91,7 +101,7 @@ def _frustum(context: CameraContext) -> None:
 
 
 def _legend(camera: Any, report: api.Report) -> None:
-    levels, counts = np.unique(report.levels[report.shown], return_counts=True)
+    levels, counts = np.unique(report.drawn_levels[report.shown], return_counts=True)
     rows = [(text, [1.0] * 3) for text in report.summary()]
     rows += [
         (f"{'Culled' if level < 0 else f'Level {level}'}: {count}", _colour(level))

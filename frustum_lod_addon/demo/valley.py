@@ -1,4 +1,4 @@
-"""The demo's scene: boulders, trees and bushes, a scanned tower, survey rays, and a camera that pans over them."""
+"""The demo's scene: boulders, trees, bushes, textured barrels, a scanned tower, survey rays, and a camera that pans."""
 
 import math
 from pathlib import Path
@@ -7,20 +7,20 @@ from typing import Any, cast
 import bpy
 import bmesh
 import numpy as np
-from bpy.types import Mesh, Scene
+from bpy.types import Collection, Mesh, Scene
 from mathutils import Matrix, Vector, noise
 
 from .. import api
 from ..blender import nodes, versions, viewports
 from ..core.arrays import Array
-from . import parts
+from . import barrels, parts
 
 RADIUS = 60.0
 _TOWER = (-4.0, 8.0, 0.0)
 
 
 def build(folder: Path) -> Scene:
-    """The tower's scan, and its index, go in the folder."""
+    """The tower's scan, its index and the barrels' texture go in the folder."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     scene = bpy.context.scene
     random = np.random.default_rng(7)
@@ -31,8 +31,9 @@ def build(folder: Path) -> Scene:
     ground = parts.add("Ground", parts.mesh("Ground", square, faces=[range(4)], surface=grass))
     _strew("Boulder", _boulder(), 500, (0.05, 1.8), random)
     _strew("Tree", _tree(), 160, (0.5, 1.5), random)
-    api.generate_levels(scene.objects)
-    api.cull_instances([_bushes(ground)])
+    _strew("Stack", barrels.asset(folder / "staves.png"), 60, (0.8, 1.2), random)
+    _bushes(ground)
+    api.optimize(scene)
     np.savetxt(folder / "tower.xyz", _tower_points(random) + _TOWER, "%.3f")
     api.import_points(scene, [folder.absolute() / "tower.xyz"])
     _rays()
@@ -65,13 +66,17 @@ def _camera(scene: Scene) -> None:
         camera.keyframe_insert("rotation_euler", frame=frame)
 
 
-def _strew(name: str, mesh: Mesh, count: int, sizes: tuple[float, float], random: np.random.Generator) -> None:
+def _strew(
+    name: str, model: Mesh | Collection, count: int, sizes: tuple[float, float], random: np.random.Generator
+) -> None:
     collection = bpy.data.collections.new(f"{name}s")
     bpy.context.scene.collection.children.link(collection)
     for index in range(count):
         distance, angle = RADIUS * math.sqrt(random.random()), random.uniform(0, math.tau)
         location = (distance * math.cos(angle), distance * math.sin(angle), 0)
-        obj = parts.add(f"{name} {index:03}", mesh, location, collection)
+        obj = parts.add(f"{name} {index:03}", model if isinstance(model, Mesh) else None, location, collection)
+        if isinstance(model, Collection):
+            obj.instance_type, obj.instance_collection = "COLLECTION", model
         obj.rotation_euler.z = random.uniform(0, math.tau)
         obj.scale = [math.exp(random.uniform(*np.log(sizes)))] * 3
 
@@ -100,7 +105,7 @@ def _tree() -> Any:
     return _roughened("Tree", shape, 0.15, (0.05, 0.17, 0.06))
 
 
-def _bushes(ground: Any) -> Any:
+def _bushes(ground: Any) -> None:
     """One object, which scatters thousands."""
     shape = bmesh.new()
     bmesh.ops.create_icosphere(shape, subdivisions=4, radius=1, matrix=Matrix.Translation((0, 0, 0.5)))
@@ -114,7 +119,6 @@ def _bushes(ground: Any) -> Any:
     obj = parts.add("Bushes", ground.data.copy())
     instances = tree.out("GeometryNodeInstanceOnPoints", points.outputs[0], None, source, named={"Scale": size})
     obj.modifiers.new("Scatter", "NODES").node_group = tree.finish(instances)
-    return obj
 
 
 def _tower_points(random: np.random.Generator, count: int = 200_000) -> Array:

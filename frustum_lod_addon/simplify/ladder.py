@@ -33,6 +33,8 @@ _WORTH_RAYS = 500
 # With fewer triangles than this for each, leaves are flattened instead of collapsed.
 _FEWEST_FOR_A_LEAF = 5
 _NEARLY_ALL = 0.7
+# A step that keeps this much more of the triangles than it should is not worth having.
+_SHORTFALL = 0.35
 # Up to this many triangles, a mesh has too little detail to need many rays.
 _LIGHT = 20_000
 # The measured error is about this many times meshoptimizer's estimate.
@@ -184,7 +186,7 @@ class Ladder:
         share = 0.5 ** (number - _above(number))
         mesh, step = self._simplified(above, round(len(above) * share))
         self._meshes[number] = mesh
-        if 0 < step.triangles < (share + 0.35) * len(above):
+        if 0 < step.triangles < (share + _SHORTFALL) * len(above):
             step.estimate = max(step.estimate, self._steps[_above(number)].estimate if _above(number) else 0)
             self._steps[number] = replace(step, errors=self._steps[number].errors)
             self._cache.write_mesh(f"{self._key}-{number}", mesh)
@@ -192,11 +194,11 @@ class Ladder:
     def _simplified(self, above: Triangles, target: int) -> tuple[Triangles, Step]:
         """A mesh of about so many triangles. Its step has none if it has lost its cover."""
         if (plant := self._plant) and target < _FEWEST_FOR_A_LEAF * len(plant.leaves):
-            wood, flat = self._wood(plant.wood, max(target // 4, FEWEST_TRIANGLES // 4)), plant.leaves.flattened
-            # Where nearly all fit, none is dropped: a missing leaf is a far larger error than a flat one.
-            share = (target - len(wood)) / len(flat.mesh)
-            return self._regrown(flat if share > _NEARLY_ALL else flat.thinned(share), wood)
+            return self._flattened(plant, target)
         mesh, estimate = self._collapse(above, target)
+        # Decimate cannot collapse some leaves at all.
+        if plant and len(mesh) > target + _SHORTFALL * len(above):
+            return self._flattened(plant, target)
         kept = mesh.area / self._full.area
         # With nearly all of its area, it has its cover too.
         if plant and 0 < kept < 1 - _COVER_TOLERANCE and (shrunk := foliage.as_plant(mesh)):
@@ -205,6 +207,12 @@ class Ladder:
         is_suspect = kept < (1 - _COVER_TOLERANCE if plant else SUSPECT_AREA)
         keeps_cover = not is_suspect or (kept and len(mesh) > _WORTH_RAYS and self._keeps_cover(mesh))
         return mesh, Step(len(mesh) if keeps_cover else 0, estimate)
+
+    def _flattened(self, plant: foliage.Plant, target: int) -> tuple[Triangles, Step]:
+        wood, flat = self._wood(plant.wood, max(target // 4, FEWEST_TRIANGLES // 4)), plant.leaves.flattened
+        # Where nearly all fit, none is dropped: a missing leaf is a far larger error than a flat one.
+        share = (target - len(wood)) / len(flat.mesh)
+        return self._regrown(flat if share > _NEARLY_ALL else flat.thinned(share), wood)
 
     def _collapse(self, mesh: Triangles, target: int) -> tuple[Triangles, float]:
         if self._library:
@@ -221,7 +229,9 @@ class Ladder:
             spared = self._tools.decimate(mesh, target, np.flatnonzero(seams))
             if spared.area and len(spared) < 1.5 * target:
                 results, errors = [*results, spared], errors + self._meter.measure([spared])
-        if errors[-1].look > 3 * errors[-1].shape and (exact := snapped(results[-1], mesh, self._tools)).area:
+        # Leaves would lose their area by this.
+        is_blended = errors[-1].look > 3 * errors[-1].shape and not self._plant
+        if is_blended and (exact := snapped(results[-1], mesh, self._tools)).area:
             results, errors = [*results, exact], errors + self._meter.measure([exact])
         best = min(range(len(errors)), key=lambda index: errors[index].largest)
         return results[best], errors[best].largest / _OVER_ESTIMATE

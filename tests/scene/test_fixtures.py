@@ -5,11 +5,13 @@ import shutil
 from pathlib import Path
 
 import bpy
+import numpy as np
 import pytest
 
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import stored
-from support import build, interface, observe, scatters
+from frustum_lod_addon.clouds import record
+from support import build, clouds, interface, observe, scatters
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -38,6 +40,14 @@ def test_it_opens_whole(scene, tmp_path, version, name):
     assert observe.drawn_at(objects["Rock"]).triangles == 80
     assert observe.vertices(objects["Ray"])[1][0] == pytest.approx(1.8, abs=0.01)
     assert api.cull_instances([objects["Scatter"]]) == {}
+
+    origin = np.array(settings.origin.split(","), float) - (500_000, 4_000_000, 100)
+    placed = np.add(observe.vertices(objects["hill"]), objects["hill"].location) + origin
+    np.testing.assert_allclose(np.sort(placed, axis=0), np.sort(clouds.hill(500), axis=0), atol=1e-3)
+    assert api.export_points(objects["hill"], tmp_path / "out.las") == 500
+    if version > 1:
+        assert (cloud.height_range[:], settings.eye_dome, settings.use_occlusion) == ((99, 101), 0.5, True)
+        assert record.system_of(objects["hill"].data).name == "WGS 84 / UTM zone 33N"
 
 
 def test_the_last_releases_interface_is_still_there():

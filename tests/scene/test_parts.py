@@ -218,7 +218,7 @@ def open_edges():
     for each in bpy.context.evaluated_depsgraph_get().object_instances:
         if each.object.type == "MESH" and (each.parent or each.object).original.visible_get():
             shape.from_mesh(each.object.data)
-    bmesh.ops.remove_doubles(shape, verts=shape.verts, dist=1e-6)
+    bmesh.ops.remove_doubles(shape, verts=shape.verts, dist=1e-4)
     return sum(edge.calc_length() for edge in shape.edges if edge.is_boundary)
 
 

@@ -1,5 +1,9 @@
 """Point clouds from the installed zip, with its bundled wheels."""
 
+import shutil
+
+import laspy
+import numpy as np
 import pytest
 
 from support import clouds, observe
@@ -57,3 +61,77 @@ def test_an_animation_started_from_the_window_renders_to_its_end(window, tmp_pat
     assert len(frames) == 100
     assert min(observe.pixels(frame)[..., 3].mean() for frame in frames) > 0.97
     assert window.run("live.state.running")
+
+
+def test_an_unclear_file_asks_for_its_columns(window, tmp_path):
+    (tmp_path / "marks.csv").write_text("901,4100000.5,500000.5,100.5,TOP\n7,4100020.5,500030.5,105.5,TREE\n")
+    drop(window, tmp_path / "marks.csv")
+    assert window.run("len(scene.objects)") == 1
+    window.input("key", "Return")
+    window.until("'marks' in scene.objects")
+    size = np.ptp(window.run("observe.vertices(scene.objects['marks'])"), axis=0)
+    np.testing.assert_allclose(size, (30, 20, 5), atol=1e-3)
+
+
+def test_eye_dome_lighting_shows_the_edge_of_a_roof_of_the_grounds_colour(window, tmp_path):
+    ground = np.mgrid[-10:10:0.1, -10:10:0.1, 0:1].reshape(3, -1).T
+    ground[(np.abs(ground) < 4).all(axis=1), 2] = 3
+    drop(window, clouds.write_las(tmp_path / "house.las", ground, red=0, green=255, blue=0))
+    window.until("'house' in scene.objects")
+    window.run("view.view_rotation = (1, 0, 0, 0)")
+    dark = []
+    for strength in (0, 1):
+        window.run(f"scene.frustum_lod.eye_dome = {strength}")
+        window.settle()
+        red, green, blue, _ = observe.pixels(window.screenshot(tmp_path / "shot.png"))[300:600, 350:700].T
+        dark.append(((red + blue < 0.02) & (green < 0.8)).sum())
+    assert dark[1] > dark[0] + 300
+
+
+@pytest.fixture
+def beach(window, data, tmp_path):
+    """All its points in survey coordinates, and the scene's origin. It is seen at a slant."""
+    window.run("scene.frustum_lod.point_budget = 60_000")
+    drop(window, shutil.copy(data / "pointclouds/brighton_beach.laz", tmp_path))
+    window.until("'brighton_beach' in scene.objects", timeout=180)
+    window.run("view.view_rotation = (0.92, 0.39, 0, 0); view.view_distance = 40")
+    window.settle()
+    origin = np.array(window.run("scene.frustum_lod.origin").split(","), float)
+    return laspy.read(tmp_path / "brighton_beach.laz").xyz, origin
+
+
+def nearest(points, place):
+    return points[np.linalg.norm(points - place, axis=1).argmin()]
+
+
+def test_the_cursor_lands_on_a_point_and_gives_its_survey_coordinates(window, beach):
+    points, origin = beach
+    for step in (("mousemove", 520, 380), ("keydown", "shift"), ("click", 3), ("keyup", "shift")):
+        window.input(*step)
+    told, cursor = np.array(window.run("state.picked").split(","), float), window.run("scene.cursor.location")
+    np.testing.assert_allclose(told, nearest(points, told), rtol=0, atol=1e-6)
+    np.testing.assert_allclose(cursor + origin, told, rtol=0, atol=1e-4)
+
+
+def test_the_measure_tool_is_exact(window, beach):
+    points, origin = beach
+    window.run("bpy.ops.wm.tool_set_by_id(name='builtin.measure'); area.tag_redraw()")
+    window.until("state.snapping_for is not None")
+    window.input("mousemove", 420, 380)
+    window.input("keydown", "ctrl")
+    window.input("mousedown", 1)
+    for x in (440, 520, 600, 602):
+        window.input("mousemove", x, 420)
+    window.input("mouseup", 1)
+    window.input("keyup", "ctrl")
+    ruler = "scene.grease_pencil if hasattr(scene, 'grease_pencil') else scene.annotation"
+    ends = window.run(f"[point.co for point in ({ruler}).layers['RulerData3D'].frames[0].strokes[0].points]") + origin
+    window.run("bpy.ops.wm.tool_set_by_id(name='builtin.select_box')")
+    true = np.array([nearest(points, end) for end in ends])
+    assert np.abs(ends - true).max() < 1e-4 and np.linalg.norm(true[1] - true[0]) > 3
+
+
+def test_export_points_runs_from_the_window(window, beach, tmp_path):
+    window.run(f"bpy.ops.frustum_lod.export_points('INVOKE_DEFAULT', filepath={str(tmp_path / 'out.laz')!r})")
+    window.until("not bpy.context.window.modal_operators")
+    assert len(laspy.read(tmp_path / "out.laz").points) == len(beach[0])
