@@ -35,6 +35,8 @@ _FEWEST_FOR_A_LEAF = 5
 _NEARLY_ALL = 0.7
 # A step that keeps this much more of the triangles than it should is not worth having.
 _SHORTFALL = 0.35
+# Plants come in thousands, so for them a step that keeps this share is still worth it.
+_WORTH_A_FOREST = 0.8
 # Up to this many triangles, a mesh has too little detail to need many rays.
 _LIGHT = 20_000
 # The measured error is about this many times meshoptimizer's estimate.
@@ -186,7 +188,7 @@ class Ladder:
         share = 0.5 ** (number - _above(number))
         mesh, step = self._simplified(above, round(len(above) * share))
         self._meshes[number] = mesh
-        if 0 < step.triangles < (share + _SHORTFALL) * len(above):
+        if 0 < step.triangles < max(share + _SHORTFALL, _WORTH_A_FOREST * step.is_regrown) * len(above):
             step.estimate = max(step.estimate, self._steps[_above(number)].estimate if _above(number) else 0)
             self._steps[number] = replace(step, errors=self._steps[number].errors)
             self._cache.write_mesh(f"{self._key}-{number}", mesh)

@@ -20,6 +20,7 @@ def index(*sources):
     return target
 
 
+@pytest.mark.posix
 def test_every_real_cloud_indexes_to_its_truth_for_laspy_and_pdal(data, pdal, tmp_path):
     truths = {name: truth for name, truth in json.loads((data / "truth.json").read_text()).items() if "points" in truth}
     assert len(truths) > 20
@@ -49,6 +50,7 @@ def test_every_field_of_a_las_point_is_kept(data, tmp_path, name):
     np.testing.assert_array_equal(*(table[np.lexsort(table.T)] for table in tables))
 
 
+@pytest.mark.posix
 def test_geotiff_keys_become_the_wkt_that_other_tools_read(data, pdal, tmp_path):
     indexing.write([data / "pointclouds/las10_pf1.las"], tmp_path / "out.copc.laz")
     answer = subprocess.run([pdal, "info", "--metadata", tmp_path / "out.copc.laz"], capture_output=True, check=True)

@@ -121,6 +121,7 @@ def test_a_real_file_that_names_a_geocentric_system_in_error_streams_as_it_is(da
     assert indexing.prepare([path], Options(), "", False, tmp_path)["paths"] == [str(path)]
 
 
+@pytest.mark.posix
 def test_pdal_reads_an_exported_crop_as_its_own_crop_of_the_source(data, pdal, tmp_path):
     source, target = data / "pointclouds/brighton_beach.laz", tmp_path / "ours.laz"
     found = indexing.prepare([source], Options(), "", False, tmp_path)

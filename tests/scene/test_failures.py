@@ -12,7 +12,8 @@ from frustum_lod_addon import api
 from support import build, clouds
 from support.commands import ROOT, command_line, frustum_lod
 
-resource = pytest.importorskip("resource", reason="the full disk is simulated by a limit on the size of files")
+if os.name == "posix":
+    import resource
 
 
 @pytest.fixture(params=["index", "bake"])
@@ -32,6 +33,7 @@ def shown(folder):
     return [path.name for path in folder.iterdir() if not path.name.startswith(".")]
 
 
+@pytest.mark.posix
 def test_a_kill_leaves_no_result_and_the_next_run_works(job):
     target, source = job[-1], job[1].read_bytes()
     with subprocess.Popen(command_line(*job), cwd=ROOT, start_new_session=True) as process:
@@ -52,6 +54,7 @@ def fill_the_disk():
     resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
 
 
+@pytest.mark.posix
 def test_a_full_disk_keeps_the_earlier_result(job):
     target = job[-1]
     target.write_bytes(b"earlier")
@@ -62,13 +65,15 @@ def test_a_full_disk_keeps_the_earlier_result(job):
     assert target.read_bytes() == b"earlier"
 
 
-def test_a_read_only_folder_is_refused(job):
+def test_a_read_only_folder_is_refused_unless_that_is_only_a_mark(job):
+    """Windows marks Documents so, and writes there all the same."""
     job[-1].parent.chmod(0o555)
     result = frustum_lod(*job)
-    assert (result.returncode, list(job[-1].parent.iterdir())) == (2, [])
-    assert "read-only" in result.stderr
+    expected = (0, [job[-1]], False) if os.name == "nt" else (2, [], True)
+    assert (result.returncode, list(job[-1].parent.iterdir()), "read-only" in result.stderr) == expected
 
 
+@pytest.mark.posix
 def test_a_save_to_a_full_disk_leaves_the_scene_applied_and_the_old_file(scene, tmp_path):
     obj, path = build.cube(location=build.BEHIND), tmp_path / "scene.blend"
     bpy.ops.wm.save_as_mainfile(filepath=str(path))

@@ -109,7 +109,7 @@ def test_live_suspends_it_while_it_saves_too_little(scene, wall):
     live._tick(), live._tick()
     assert state.thrift.is_suspended
     assert observe.drawn_at(rock)
-    rock.data = build.primitive("uvsphere", u_segments=400, v_segments=400, radius=1)
+    rock.data = build.primitive("grid", x_segments=400, y_segments=400, size=1)
     live._tick(), live._tick(), live._tick()
     assert not state.thrift.is_suspended
     assert not observe.drawn_at(rock)

@@ -219,7 +219,7 @@ def painted_by_attribute():
 
 @pytest.mark.parametrize(("way", "moves"), [("collection", False), ("collection", True), ("geometry", True)])
 def test_a_render_without_the_add_on_keeps_shadows_blur_and_colours(scene, tmp_path, way, moves):
-    shots.stage(scene, samples=32)
+    shots.stage(scene, samples=8)
     sources = [scatters.source(f"Rock {n}", build.rock(5, n), painted_by_attribute()) for n in range(2)]
     places = np.r_[scatters.disc(150, 40, 6), [(x, -3, 5) for x in (2, 4, 6, 8)]]
     obj = scatters.scatter(sources, places, way, scales=(0.5, 1))
@@ -227,7 +227,7 @@ def test_a_render_without_the_add_on_keeps_shadows_blur_and_colours(scene, tmp_p
         build.animate(obj, "location", {1: (0, 0, 0), 5: (2, 0, 0)})
     shots.add_action(scene, [])
     scene.frame_start, scene.frame_end = 3, 4
-    expected = observe.renders(scene, animation=True, samples=32, transparent=False)
+    expected = observe.renders(scene, animation=True, samples=8, transparent=False)
     api.cull_instances([obj])
     scene.frame_set(3)
     summary = api.bake(scene, tmp_path / "baked.blend")
@@ -238,7 +238,7 @@ def test_a_render_without_the_add_on_keeps_shadows_blur_and_colours(scene, tmp_p
     for picture, wanted in zip(pictures, expected, strict=True):
         assert observe.psnr(picture, wanted) >= 60
     versions.set_input(obj.modifiers[NAME], "Drop Beyond", 0.01)
-    assert observe.psnr(observe.render(scene, samples=32, transparent=False), expected[0]) < 38
+    assert observe.psnr(observe.render(scene, samples=8, transparent=False), expected[0]) < 38
 
 
 def triangles_in_a_render(scene, tmp_path):

@@ -11,6 +11,7 @@ from support.commands import frustum_lod
 @pytest.fixture
 def shot(scene, tmp_path):
     shots.stage(scene, samples=32)
+    scene.render.resolution_x, scene.render.resolution_y = 192, 108
     objects = shots.strew([build.rock(5, seed) for seed in range(6)] * 2, 30, 1, shots.randomly_coloured())
     for obj in objects[6:]:
         obj.data = obj.data.copy()
@@ -81,7 +82,7 @@ def test_render_honours_the_output_settings(shot, tmp_path):
     result = frustum_lod("render", saved(tmp_path), "--frames", "2-4", "--chunk", 2, "-o", tmp_path / "out")
     assert result.returncode == 0, result.stderr
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [f"take_0{n}.jpg" for n in (2, 3, 4)]
-    assert observe.pixels(tmp_path / "out" / "take_04.jpg").shape == (180, 320, 4)
+    assert observe.pixels(tmp_path / "out" / "take_04.jpg").shape == (108, 192, 4)
     assert bpy.ops.frustum_lod.render() == {"FINISHED"}
     assert [path.name for path in (tmp_path / "x").iterdir()] == ["take_01.jpg"]
 
