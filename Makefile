@@ -7,8 +7,9 @@ RUN = $(VENV)/bin/python
 demo: environment
 	$(RUN) -m frustum_lod_addon demo -o demo
 
+# For the long tests too: make test ARGS="-m ''"
 test: environment
-	$(RUN) -m pytest tests $(ARGS)
+	$(RUN) -m pytest tests -m 'not slow' $(ARGS)
 
 bench: environment
 	$(RUN) -m benchmarks $(ARGS)

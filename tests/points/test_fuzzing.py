@@ -9,6 +9,7 @@ from support.commands import ROOT
 FILES = int(os.environ.get("FRUSTUM_LOD_FUZZ_FILES", "1000"))
 
 
+@pytest.mark.slow
 def test_a_damaged_file_is_read_or_refused_within_the_caps(tmp_path):
     pytest.importorskip("resource")
     command = [sys.executable, "-m", "support.fuzzing", tmp_path, str(FILES)]

@@ -21,6 +21,7 @@ def index(*sources):
 
 
 @pytest.mark.posix
+@pytest.mark.slow
 def test_every_real_cloud_indexes_to_its_truth_for_laspy_and_pdal(data, pdal, tmp_path):
     truths = {name: truth for name, truth in json.loads((data / "truth.json").read_text()).items() if "points" in truth}
     assert len(truths) > 20
@@ -40,6 +41,7 @@ def test_every_real_cloud_indexes_to_its_truth_for_laspy_and_pdal(data, pdal, tm
 
 
 @pytest.mark.parametrize("name", ["autzen_trim.laz", "ign_france.laz", "las13_pf5.laz", "las11_pf1.las"])
+@pytest.mark.slow
 def test_every_field_of_a_las_point_is_kept(data, tmp_path, name):
     source = laspy.read(data / "pointclouds" / name)
     indexing.write([data / "pointclouds" / name], tmp_path / "out.copc.laz")

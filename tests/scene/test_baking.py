@@ -51,6 +51,7 @@ def test_the_open_scene_and_its_file_stay_as_they_were(scene, tmp_path):
     assert all(obj.visible_get() for obj in bpy.data.objects)
 
 
+@pytest.mark.slow
 def test_it_judges_by_what_the_render_uses(scene, tmp_path):
     names = ("Far", "Comes", "Blurred", "Cut", "Layered", "Unrendered", "Subdivided", "Shared", "Instanced")
     _, comes, blurred, cut, layered, unrendered, subdivided, shared, instanced = rocks(
@@ -136,6 +137,7 @@ def test_the_off_screen_factor_coarsens_only_what_is_off_screen(scene, tmp_path)
 
 
 @pytest.mark.parametrize("how", ["object", "instance", "override"])
+@pytest.mark.slow
 def test_linked_assets_get_local_levels(scene, tmp_path, how):
     group = build.collection("Kit")
     obj = build.add("Asset", build.rock(), FAR, group)

@@ -23,6 +23,7 @@ def strew(random, count):
     return cubes
 
 
+@pytest.mark.slow
 def test_over_200_cameras_nothing_in_frame_is_culled_and_nearly_all_else_is(scene):
     random = np.random.default_rng(1)
     cubes = strew(random, 100)

@@ -270,6 +270,7 @@ def test_the_range_sets_the_ends_of_the_ramp(scene, hill):
 
 
 @pytest.mark.parametrize("suffix", [".las", ".LAZ", ".ply"])
+@pytest.mark.slow
 def test_an_export_has_the_crop_and_the_shown_classes_at_full_density(scene, tmp_path, suffix):
     points = np.round(clouds.hill(150_000), 3)
     classes, reds = 2 + 4 * (points[:, 0] > 0), np.arange(len(points)) % 256

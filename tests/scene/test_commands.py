@@ -26,6 +26,7 @@ def test_report_prints_json_alone_for_the_asked_frame(scene, tmp_path):
 
 
 @pytest.mark.parametrize("case", ["no such file", "not a .blend file", "has no camera"])
+@pytest.mark.slow
 def test_bad_input_gives_one_line_and_status_2(scene, tmp_path, case):
     path = tmp_path / "a.blend"
     if case == "not a .blend file":
@@ -39,6 +40,7 @@ def test_bad_input_gives_one_line_and_status_2(scene, tmp_path, case):
     assert len(result.stderr.splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_the_demo_leaves_a_whole_scene_and_a_picture_of_the_levels(scene, tmp_path):
     result = frustum_lod("demo", "-o", tmp_path)
     assert result.returncode == 0, result.stderr

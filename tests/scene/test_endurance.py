@@ -19,6 +19,7 @@ def memory(scene):
     return float(re.search(r"([\d.]+) MiB", scene.statistics(bpy.context.view_layer))[1]), sys.getallocatedblocks()
 
 
+@pytest.mark.slow
 def test_live_does_not_grow(scene, tmp_path):
     playing.make_start(scene)
     api.import_points(scene, clouds.write_las(tmp_path / "hill.las", clouds.hill(20_000)))

@@ -34,6 +34,7 @@ def shown(folder):
 
 
 @pytest.mark.posix
+@pytest.mark.slow
 def test_a_kill_leaves_no_result_and_the_next_run_works(job):
     target, source = job[-1], job[1].read_bytes()
     with subprocess.Popen(command_line(*job), cwd=ROOT, start_new_session=True) as process:
@@ -55,6 +56,7 @@ def fill_the_disk():
 
 
 @pytest.mark.posix
+@pytest.mark.slow
 def test_a_full_disk_keeps_the_earlier_result(job):
     target = job[-1]
     target.write_bytes(b"earlier")
@@ -65,6 +67,7 @@ def test_a_full_disk_keeps_the_earlier_result(job):
     assert target.read_bytes() == b"earlier"
 
 
+@pytest.mark.slow
 def test_a_read_only_folder_is_refused_unless_that_is_only_a_mark(job):
     """Windows marks Documents so, and writes there all the same."""
     job[-1].parent.chmod(0o555)

@@ -101,6 +101,7 @@ def test_openjd_renders_it(shot, tmp_path, openjd, flags):
 
 
 @pytest.mark.posix
+@pytest.mark.slow
 def test_a_render_finds_relative_files_from_a_temporary_folder_that_is_a_link(shot, tmp_path, monkeypatch):
     (tmp_path / "private/var/tmp").mkdir(parents=True)
     (tmp_path / "link").symlink_to(tmp_path / "private/var/tmp")
@@ -123,6 +124,7 @@ def simulated():
 
 
 @pytest.mark.parametrize("where", ["PACKED", "DISK"])
+@pytest.mark.slow
 def test_a_baked_simulation_is_no_cause_for_a_warning_and_goes_with_the_job(scene, tmp_path, where):
     obj, scene.frame_end, source = simulated(), 3, tmp_path / "home/shot.blend"
     if hasattr(obj.modifiers[0], "bake_target"):

@@ -98,6 +98,7 @@ def test_multires_drops_with_distance(scene, tmp_path):
 
 
 @pytest.mark.parametrize("is_animated", [False, True])
+@pytest.mark.slow
 def test_shape_keys_that_stand_still_are_applied(scene, tmp_path, is_animated):
     obj = build.add("Rock", build.rock(), (0, 80, 0))
     obj.shape_key_add()
@@ -121,6 +122,7 @@ def sources(*names):
 
 
 @pytest.mark.parametrize(("way", "is_lighter"), [("collection", True), ("object", True), ("geometry", False)])
+@pytest.mark.slow
 def test_the_source_of_a_scatter_is_sized_by_its_nearest_instance(scene, tmp_path, way, is_lighter):
     far, near = sources("Far", "Near")
     scatters.scatter([far], [(x, 200, 0) for x in range(-40, 40, 4)], way)
@@ -141,6 +143,7 @@ def test_a_source_whose_instances_are_realised_later_stays_whole(scene, tmp_path
 
 
 @pytest.mark.parametrize("kind", ["OBJECT", "COLLECTION"])
+@pytest.mark.slow
 def test_the_source_of_particles_gets_a_level(scene, tmp_path, kind):
     [source] = sources("Far")
     settings = build.cube("Emitter", (0, 200, 0)).modifiers.new("Hair", "PARTICLE_SYSTEM").particle_system.settings
@@ -186,6 +189,7 @@ def limb(name, y, frames, kind="rig"):
 
 @pytest.mark.parametrize("kind", ["rig", "keys"])
 @pytest.mark.parametrize("bent", [(5,), (3,)])
+@pytest.mark.slow
 def test_a_mesh_that_deforms_gets_lighter_only_where_that_holds_in_every_pose(scene, tmp_path, kind, bent):
     limb("Limb", 30, bent, kind)
     build.sun((1.2, 0, 0.3))

@@ -24,6 +24,7 @@ def cache_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["props", "vehicles"])
+@pytest.mark.slow
 def test_stored_errors_hold_on_real_assets(scene, data, kind):
     objects = [obj for path in assets.files(data, kind) for obj in assets.load(path)]
     objects = [obj for obj in objects if bulk.triangle_count(obj.data) > 2000]
@@ -52,6 +53,7 @@ def test_a_crown_of_cards_keeps_its_cover(scene):
 
 
 @pytest.mark.parametrize("name", ["trees/japanese_maple/japaneseMaple.obj", "plants/bush/bush.obj"])
+@pytest.mark.slow
 def test_real_plants_keep_their_cover(scene, data, name):
     check_cover(scene, build.scan(data / "assets" / name), 1 / 64)
 

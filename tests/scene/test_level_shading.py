@@ -68,6 +68,7 @@ def edited_normals(mesh):
 
 
 @pytest.mark.parametrize("decorate", [second_uv_map, number_on_faces, thin_line, one_other_face, edited_normals])
+@pytest.mark.slow
 def test_a_bake_keeps_what_the_shading_reads(scene, tmp_path, decorate):
     decorate(wall().data)
     wall("Plain", (3, 14, 0)).data.materials[0] = build.material(glow=False)

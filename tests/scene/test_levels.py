@@ -44,6 +44,7 @@ def open_edges(mesh):
 
 
 @pytest.mark.parametrize("name", build.SCANS)
+@pytest.mark.slow
 def test_the_chosen_level_keeps_the_silhouette(scene, data, name):
     obj = build.add("Scan", build.scan(data / "meshes" / name))
     obj.rotation_euler = (0.3, 0.2, 0.9)

@@ -61,6 +61,7 @@ def starts():
 
 
 @pytest.mark.parametrize("seed", range(SEQUENCES))
+@pytest.mark.slow
 def test_a_random_sequence(scene, tmp_path_factory, starts, seed):
     count = COUNTS[seed % 2]
     if count not in starts:

@@ -218,6 +218,7 @@ def painted_by_attribute():
 
 
 @pytest.mark.parametrize(("way", "moves"), [("collection", False), ("collection", True), ("geometry", True)])
+@pytest.mark.slow
 def test_a_render_without_the_add_on_keeps_shadows_blur_and_colours(scene, tmp_path, way, moves):
     shots.stage(scene, samples=8)
     sources = [scatters.source(f"Rock {n}", build.rock(5, n), painted_by_attribute()) for n in range(2)]
@@ -245,6 +246,7 @@ def triangles_in_a_render(scene, tmp_path):
     return api.bake(scene, tmp_path / "baked.blend", range(1, 2))["files"][0]["instances"]["triangles"]
 
 
+@pytest.mark.slow
 def test_only_a_render_that_gains_by_levels_gets_them(scene, tmp_path):
     obj, _ = forest(scene)
     api.cull_instances([obj])

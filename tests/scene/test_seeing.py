@@ -88,6 +88,7 @@ def test_what_a_wall_hides_gets_coarser_and_stays(scene, tmp_path):
         out_of_focus,
     ],
 )
+@pytest.mark.slow
 def test_what_the_camera_sees_through_hides_nothing(scene, tmp_path, add):
     rock(8)
     add(scene)
@@ -152,6 +153,7 @@ def a_sun_in_the_sky(scene):
 
 
 @pytest.mark.parametrize("light", [a_sun, a_lamp, a_glowing_mesh, a_sun_in_the_sky])
+@pytest.mark.slow
 def test_a_long_shadow_keeps_the_detail_of_what_casts_it(scene, tmp_path, light):
     rock(-60)
     build.add("Aside", build.rock(), (30, 0, 0))
@@ -163,6 +165,7 @@ def test_a_long_shadow_keeps_the_detail_of_what_casts_it(scene, tmp_path, light)
 
 @pytest.mark.parametrize("is_joined", [False, True])
 @pytest.mark.parametrize(("radius", "is_lighter"), [(1.001, False), (1.2, True)])
+@pytest.mark.slow
 def test_a_label_just_above_a_ball_does_not_sink_into_it(scene, tmp_path, radius, is_lighter, is_joined):
     for name, size, colour in (("Ball", 1, (1, 1, 1)), ("Label", radius, (1, 0, 0))):
         mesh = build.primitive("uvsphere", u_segments=96, v_segments=48, radius=size)

@@ -18,6 +18,7 @@ def sequence(seed):
 
 
 @pytest.mark.parametrize("seed", range(SEQUENCES))
+@pytest.mark.slow
 def test_a_random_sequence(scene, tmp_path, seed, disabling):
     playing.make_start(scene)
     bpy.ops.wm.save_as_mainfile(filepath=str(start := tmp_path / "start.blend"))

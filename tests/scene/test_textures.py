@@ -56,6 +56,7 @@ def widths():
 
 
 @pytest.mark.parametrize("kind", ["colour", "data", "cut-out", "float", "16 bits", "packed"])
+@pytest.mark.slow
 def test_each_kind_of_image_gets_smaller_and_keeps_its_look(scene, tmp_path, kind):
     poster(painted(tmp_path, kind))
     expected = by_two_seeds(scene)
@@ -68,6 +69,7 @@ def test_each_kind_of_image_gets_smaller_and_keeps_its_look(scene, tmp_path, kin
 
 
 @pytest.mark.parametrize(("scale", "width"), [(4, 23), (0.5, 181), (0.1, SIDE)])
+@pytest.mark.slow
 def test_tiling_counts(scene, tmp_path, scale, width):
     _, node = poster(painted(tmp_path))
     tree = node.id_data
@@ -112,6 +114,7 @@ def particles(obj, node):
         (particles, "needs its size"),
     ],
 )
+@pytest.mark.slow
 def test_what_is_needed_or_not_understood_stays_whole(scene, tmp_path, add, reason):
     add(*poster(painted(tmp_path)))
     summary = api.bake(scene, tmp_path / "shot.blend", range(1, 2))

@@ -24,6 +24,7 @@ def saved(tmp_path):
     return tmp_path / "shot.blend"
 
 
+@pytest.mark.slow
 def test_a_shot_with_a_cut_blur_and_random_colours_keeps_its_picture(shot, tmp_path):
     result = frustum_lod("verify", saved(tmp_path), "--chunk", 3, "-o", tmp_path / "check", "--json")
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
@@ -40,6 +41,7 @@ def test_a_shot_with_a_cut_blur_and_random_colours_keeps_its_picture(shot, tmp_p
     assert observe.psnr(observe.render(shot, samples=32, transparent=False), baked) >= 40
 
 
+@pytest.mark.slow
 def test_verify_fails_when_the_shadows_are_lost(shot, tmp_path):
     shot.frustum_lod.remove_off_screen = True
     build.add("Tower", build.rock(), (2, -3, 3)).scale = (2, 2, 5)
@@ -49,6 +51,7 @@ def test_verify_fails_when_the_shadows_are_lost(shot, tmp_path):
     assert 'is on "Ground". Switch off Remove Off Screen' in result.stdout
 
 
+@pytest.mark.slow
 def test_few_samples_pass_and_a_coarse_object_is_named(shot, tmp_path):
     shot.cycles.samples, shot.frame_end = 2, 1
     assert bpy.ops.frustum_lod.verify() == {"FINISHED"}
@@ -77,6 +80,7 @@ def test_few_samples_pass_and_a_coarse_object_is_named(shot, tmp_path):
     assert "Render Pixel Error" in frame["objects"][0]["advice"]
 
 
+@pytest.mark.slow
 def test_render_honours_the_output_settings(shot, tmp_path):
     shot.render.filepath, shot.render.image_settings.file_format, shot.cycles.samples = "//x/take_##", "JPEG", 1
     result = frustum_lod("render", saved(tmp_path), "--frames", "2-4", "--chunk", 2, "-o", tmp_path / "out")
@@ -91,6 +95,7 @@ def test_render_honours_the_output_settings(shot, tmp_path):
     ("options", "message"),
     [(["--frames", "9-2"], "rising range"), (["--chunk", "-1"], "at least one"), ([], "no camera")],
 )
+@pytest.mark.slow
 def test_bad_input_exits_with_2(scene, tmp_path, options, message):
     bpy.data.objects.remove(scene.camera)
     result = frustum_lod("bake", saved(tmp_path), "-o", tmp_path / "baked.blend", *options)
@@ -100,6 +105,7 @@ def test_bad_input_exits_with_2(scene, tmp_path, options, message):
 
 
 @pytest.mark.parametrize("is_saved", [False, True])
+@pytest.mark.slow
 def test_pictures_arrive_where_a_plain_render_puts_them(scene, tmp_path, monkeypatch, is_saved):
     home = tmp_path / "shots {new}"
     home.mkdir()
