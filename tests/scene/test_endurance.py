@@ -4,6 +4,7 @@ import re
 import sys
 
 import bpy
+import pytest
 
 from frustum_lod_addon import api
 from frustum_lod_addon.events import live
