@@ -40,7 +40,8 @@ def _environment() -> dict[str, str]:
     """Blender ignores the user's variables for Python, which may be meant for another one. So must its workers."""
     ignored = sys.flags.ignore_environment
     kept = {name: value for name, value in os.environ.items() if not (ignored and name.startswith("PYTHON"))}
-    return kept | {"PYTHONPATH": os.pathsep.join(import_paths()), "PYTHONNOUSERSITE": "1"}
+    # Unbuffered, the cause of a crash is its last line.
+    return kept | {"PYTHONPATH": os.pathsep.join(import_paths()), "PYTHONNOUSERSITE": "1", "PYTHONUNBUFFERED": "1"}
 
 
 class WorkerCrash(RuntimeError):

@@ -61,7 +61,7 @@ def test_quad_view_and_a_second_window_keep_what_any_of_them_shows(window):
     window.until("'Cube 12' not in kept()")
 
 
-@pytest.mark.parametrize("platform", ["linux-x64", "windows-x64", "macos-arm64"])
+@pytest.mark.parametrize("platform", ["linux-x64", "windows-x64", "macos-arm64", "macos-x64"])
 def test_each_zip_validates_and_has_its_wheels(blender, tmp_path, platform):
     script = ROOT / "scripts" / "build_extension.py"
     subprocess.run([sys.executable, script, "--output", tmp_path, "--platform", platform], check=True)
@@ -70,11 +70,12 @@ def test_each_zip_validates_and_has_its_wheels(blender, tmp_path, platform):
     subprocess.run([blender, "--command", "extension", "validate", archive], env=os.environ, check=True)
     with zipfile.ZipFile(archive) as opened:
         wheels = [name.removeprefix("wheels/") for name in opened.namelist() if name.endswith(".whl")]
-    tag = {"linux-x64": "x86_64", "windows-x64": "win_amd64", "macos-arm64": "macosx"}[platform]
+    tag = {"linux-x64": "linux", "windows-x64": "win_amd64"}.get(platform, "macosx")
     assert all(tag in wheel or wheel.endswith("none-any.whl") for wheel in wheels)
-    for python in ("cp311", "cp313"):
-        names = {wheel.partition("-")[0] for wheel in wheels if python in wheel or "none-any" in wheel}
-        assert names == {"laspy", "lazrs", "pye57", "pyquaternion", "python_neo_lzf"}
+    wanted = {"certifi", "laspy", "lazrs", "pyproj", "python_neo_lzf"}
+    wanted |= set() if platform == "macos-x64" else {"pye57", "pyquaternion"}
+    for minor in {"linux-x64": (11, 12, 13, 14), "macos-x64": (11,)}.get(platform, (11, 13)):
+        assert {wheel.partition("-")[0] for wheel in wheels if f"cp3{minor}" in wheel or "none-any" in wheel} == wanted
 
 
 def test_after_a_kill_during_live_the_autosave_opens_restored(open_window, blender, installed, tmp_path):

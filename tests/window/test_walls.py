@@ -12,7 +12,7 @@ YARD = """
         instances = bpy.context.view_layer.depsgraph.object_instances
         shown = (each for each in instances if (each.parent or each.object).original.visible_get())
         is_drawn = any(each.object.type == "MESH" and len(each.object.data.polygons) > 6 for each in shown)
-        drawn.append((bpy.context.region_data.view_matrix.inverted().translation.x, wall.matrix_world[0][3], is_drawn))
+        drawn.append((bpy.context.region_data.view_matrix[2][0], wall.matrix_world[0][3], is_drawn))
     bpy.ops.frustum_lod.optimize("INVOKE_DEFAULT")
 """
 
@@ -45,8 +45,8 @@ def test_no_picture_lacks_what_an_orbit_uncovers(yard):
     """)
     yard.until("observe.drawn_at(rock) is None and not live.is_busy()")
     yard.input("key", "KP_3")
-    yard.until("any(x > 10 for x, _, _ in drawn)")
-    assert yard.run("{is_drawn for x, _, is_drawn in drawn if x > 10}") == [True]
+    yard.until("any(x > 0.9 for x, _, _ in drawn)")
+    assert yard.run("{is_drawn for x, _, is_drawn in drawn if x > 0.9}") == [True]
 
 
 @pytest.mark.parametrize("change", ["show_xray = True", "type = 'WIREFRAME'"])
