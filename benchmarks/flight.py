@@ -1,6 +1,7 @@
 """A flight through any files in the real window: the time of a frame with Live off and on."""
 
 import os
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +13,10 @@ from .timing import figure
 
 _FLY = """
     import statistics, time
+    tried = []
+    def open_file(path):
+        tried.append(path)
+        bpy.ops.wm.open_mainfile(filepath=path, load_ui=False)
     def fly(frames):
         camera, times = bpy.context.scene.camera, []
         start = camera.matrix_basis.copy()
@@ -29,10 +34,10 @@ _FLY = """
 
 
 def measure(window, path):
-    window.run(
-        f"bpy.app.timers.register(lambda: bpy.ops.wm.open_mainfile(filepath={str(path)!r}, load_ui=False) and None)"
-    )
-    window.until(f"bpy.data.filepath == {str(path)!r}", timeout=600)
+    window.run(f"bpy.app.timers.register(lambda: open_file({str(path)!r}))")
+    window.until(f"{str(path)!r} in tried")
+    if not window.run("bpy.data.filepath == tried[-1]"):
+        sys.exit(f"Blender did not open {path}:\n{window.log.read_text()}")
     window.run("view.view_perspective = 'CAMERA'; view.view_camera_zoom = 29; scene.camera.animation_data_clear()", 600)
     off = window.run("fly(5)", timeout=1200)
     window.run("api.optimize(scene); live.start(scene)", timeout=1200)
@@ -51,4 +56,4 @@ def run():
     ):
         window.run(_FLY)
         for path in shots():
-            measure(window, path)
+            measure(window, path.resolve())
