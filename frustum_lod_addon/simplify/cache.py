@@ -17,7 +17,7 @@ from .triangles import Attribute, Triangles
 
 MOST_BYTES = 4 << 30
 # Raise it whenever the same mesh would get other levels or errors.
-_VERSION = 6
+_VERSION = 7
 
 
 def key_of(facts: Any, arrays: Mapping[str, Array]) -> str:

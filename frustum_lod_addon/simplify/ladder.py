@@ -14,11 +14,10 @@ from typing import Any, cast
 import numpy as np
 
 from ..core.arrays import Array
-from . import cache, channels, foliage, meshopt
+from . import cache, decimating, foliage, meshopt
 from .cache import Cache
 from .cover import Cover
 from .error import ErrorMeter, of_foliage
-from .snapping import snapped
 from .tools import Tools
 from .triangles import Triangles
 
@@ -219,24 +218,8 @@ class Ladder:
     def _collapse(self, mesh: Triangles, target: int) -> tuple[Triangles, float]:
         if self._library:
             return meshopt.collapse(self._library, mesh, target, self._source.is_tile)
-        results = [self._tools.decimate(mesh, target, np.empty(0, np.int64))]
-        if not results[0].area:
-            return results[0], 0.0
-        errors = self._meter.measure(results)
-        # Decimate is blind to seams. Sparing them costs shape, so it is tried only where they are what went wrong.
-        if (
-            errors[0].look > 1.5 * errors[0].shape
-            and (seams := mesh.seams(each.name for each in channels.of(mesh))).any()
-        ):
-            spared = self._tools.decimate(mesh, target, np.flatnonzero(seams))
-            if spared.area and len(spared) < 1.5 * target:
-                results, errors = [*results, spared], errors + self._meter.measure([spared])
-        # Leaves would lose their area by this.
-        is_blended = errors[-1].look > 3 * errors[-1].shape and not self._plant
-        if is_blended and (exact := snapped(results[-1], mesh, self._tools)).area:
-            results, errors = [*results, exact], errors + self._meter.measure([exact])
-        best = min(range(len(errors)), key=lambda index: errors[index].largest)
-        return results[best], errors[best].largest / _OVER_ESTIMATE
+        result, error = decimating.collapse(mesh, target, self._tools, self._meter, bool(self._plant))
+        return result, error / _OVER_ESTIMATE
 
     def _keeps_cover(self, mesh: Triangles) -> bool:
         return abs(self._cover.share(mesh) - 1) <= _COVER_TOLERANCE

@@ -6,7 +6,7 @@ import pytest
 
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk, versions
-from frustum_lod_addon.levels import chains
+from frustum_lod_addon.levels import chains, workers
 from support import build, observe
 
 
@@ -79,6 +79,23 @@ def test_a_bake_keeps_what_the_shading_reads(scene, tmp_path, decorate):
     assert observe.psnr(picture, expected) > 40
     assert np.mean(np.abs(picture - expected).max(axis=2) > 0.1) < 0.001
     assert bulk.triangle_count(bpy.data.objects["Plain"].data) < 200
+
+
+def test_decimate_keeps_the_paint_of_a_flat_surface(scene, monkeypatch):
+    monkeypatch.setattr(workers, "meshoptimizer", lambda: None)
+    obj = wall()
+    # Flat in the middle, with a rim that curves up.
+    points = bulk.positions(obj.data)
+    points[:, 2] = ((points**2).sum(axis=1) - 0.25).clip(min=0) ** 2
+    obj.data.vertices.foreach_set("co", points.ravel())
+    obj.data.attributes.new("paint", "FLOAT", "POINT").data.foreach_set("value", waves(bulk.positions(obj.data)))
+    show(obj.data.materials[0], "Attribute", attribute_name="paint")
+    api.generate_levels([obj])
+    level = chains.Catalogue().chains[0].meshes[0]
+    corners = bulk.corner_vertices(level).reshape(-1, 3)
+    painted = bulk.read(level.attributes["paint"].data, "value", np.float32)[corners].mean(axis=1)
+    assert len(corners) < 0.3 * bulk.triangle_count(obj.data)
+    assert painted == pytest.approx(waves(bulk.positions(level)[corners].mean(axis=1)), abs=0.15)
 
 
 def test_a_bake_keeps_what_depends_on_a_modifier_or_on_time(scene, tmp_path):
