@@ -60,8 +60,15 @@ def real_points():
     ):
         with tempfile.TemporaryDirectory() as folder:
             source = alone(surveys.tile, scan, Path(folder, "tiled.laz"), SMALL, code)
-            ours = command(sys.executable, "-m", "frustum_lod_addon", "index", source, "-o", Path(folder, "a.copc.laz"))
-            theirs = command(pdal, "translate", source, Path(folder, "b.copc.laz"), *stages)
+            # Either time swings by a third between runs, so they take turns, and the medians count.
+            costs = [
+                (
+                    command(sys.executable, "-m", "frustum_lod_addon", "index", source, "-o", f"{folder}/{n}.copc.laz"),
+                    command(pdal, "translate", source, Path(folder, "pdal.copc.laz"), *stages),
+                )
+                for n in range(5)
+            ]
+        ours, theirs = np.median(costs, axis=0)
         for name, (took, megabytes) in (("", ours), (", by pdal translate", theirs)):
             figure(f"{label} {SMALL:,} real points{name}", took, f"s, {megabytes:,.0f} MB")
         target(f"{label}: times as fast as PDAL", theirs[0] / ours[0], at_least=least)
