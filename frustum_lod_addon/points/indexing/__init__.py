@@ -66,7 +66,7 @@ def _leading_site(sources: Sequence[Path], options: Options) -> Site:
         raise InputError(f"{sources[0]}: is not a table of text, so the option columns cannot apply")
     for path, source in sorted(opened, key=lambda pair: not pair[1].reference):
         with readers.blaming(path):
-            if (site := Site.of(source, options)).sample.size:
+            if (site := Site.of(path, source, options)).sample.size:
                 return site
     raise InputError(f"{sources[0]}: holds no points")
 
@@ -92,7 +92,7 @@ def _stream_as_they_are(sources: Sequence[Path], options: Options, lead: Site, f
 
 def _site(path: Path, options: Options, lead: Site) -> Site:
     with readers.blaming(path):
-        return Site.of(readers.open_source(path, options.columns), options, lead.system)
+        return Site.of(path, readers.open_source(path, options.columns), options, lead.system)
 
 
 def _reading(options: Options, lead: Site, frame: System) -> list[Any]:
@@ -110,8 +110,10 @@ def _write(
         return
     fingerprint = indexes.fingerprint(sources, reading)
 
+    begun = {lead.path: lead}
+
     def source_of(path: Path) -> Any:
-        site = _site(path, options, lead)
+        site = begun.pop(path, None) or _site(path, options, lead)
         with readers.blaming(path):
             return site.source_in(frame)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,19 +29,20 @@ _TURNS = {"X": ([1, 2, 0], [1, 1, 1]), "Y": ([0, 2, 1], [1, -1, 1]), "Z": ([0, 1
 class Site:
     """A source, with its first points."""
 
+    path: Path
     source: Source
     system: System
     sample: Array  # (3, n), with Z up. It is empty if the file is
     up: str
 
     @classmethod
-    def of(cls, source: Source, options: Options, default: System | None = None) -> "Site":
+    def of(cls, path: Path, source: Source, options: Options, default: System | None = None) -> "Site":
         """`default` is for a source that names no system."""
         first = next((each for each in source.batches if len(each[0])), None)
         source = replace(source, batches=chain([first] if first else [], source.batches))
         system = systems.of(source.reference, options) if source.reference or not default else default
         if not first:
-            return cls(source, system, np.empty((3, 0)), options.up)
+            return cls(path, source, system, np.empty((3, 0)), options.up)
         with np.errstate(over="ignore", invalid="ignore"):
             sample = _turned(source.places(first[0][:: len(first[0]) // 1000 + 1]), options.up)
         if not np.abs(sample).max() < 1e30:
@@ -56,7 +58,7 @@ class Site:
                 f"seems to be in degrees, but names no reference system. Set the option crs, to {DEGREES} for WGS 84, "
                 "or set the option unit if these are lengths"
             )
-        return cls(source, system, sample, options.up)
+        return cls(path, source, system, sample, options.up)
 
     @property
     def middle(self) -> Array:

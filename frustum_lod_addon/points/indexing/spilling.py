@@ -1,6 +1,7 @@
 """The first pass: read each source once, into scratch files, and learn its true count and ranges."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,10 +46,15 @@ def spill(paths: Sequence[Path], source_of: Callable[[Path], Source], folder: Pa
     spills = []
     for number, path in enumerate(paths):
         spills.append(each := Spill(path, source_of(path)))
-        for batch, share in _batches(each):
-            if len(batch):
-                each.add(batch, folder / f"batch-{number}-{len(each.files)}")
-            progress((number + share) / len(paths), f"Reading {each.path.name}")
+        # One batch is written while the next is read.
+        with ThreadPoolExecutor(1) as writer:
+            writing = writer.submit(lambda: None)
+            for batch, share in _batches(each):
+                writing.result()
+                if len(batch):
+                    writing = writer.submit(each.add, batch, folder / f"batch-{number}-{len(each.files)}")
+                progress((number + share) / len(paths), f"Reading {each.path.name}")
+            writing.result()
         if each.count and not np.abs(each.bounds).max() < _MAX_COORDINATE:
             raise InputError(f"{each.path}: is damaged: it has a coordinate beyond {_MAX_COORDINATE:g}")
     # An empty tile at the edge of a survey is no reason to refuse the others.
