@@ -113,15 +113,11 @@ def measure(path):
         target(f"{name}: seconds of optimize", seconds(lambda: api.optimize(scene)), at_most=30)
     is_occluded = api.apply(scene).occluded.any()
     figure(f"{name}: % of the triangles", 100 * triangles() / full, f"({triangles():,} of {full:,})")
+    compare_pictures(scene, name)
     api.restore(scene)
-    place = scene.camera.matrix_basis.copy()
     times = updates(scene)
     target(f"{name}: ms of a Live update, median", 1000 * statistics.median(times), at_most=16)
     figure(f"{name}: nine in ten are within", 1000 * np.quantile(times, 0.9), "ms")
-
-    scene.camera.matrix_basis = place
-    api.apply(scene)
-    compare_pictures(scene, name)
     api.restore(scene)
     if is_occluded and not any(obj.is_instancer for obj in scene.objects):
         from_anywhere(scene, name)
