@@ -5,6 +5,8 @@ import resource
 import tempfile
 from pathlib import Path
 
+import bpy
+
 from . import render
 from .timing import empty_cache, figure, target
 
@@ -15,12 +17,21 @@ def cpu_seconds(work):
     return work(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def measure(path, folder):
+def floor_megabytes():
+    """What Cycles needs for the default cube. No bake can save that."""
+    bpy.ops.wm.read_homefile(use_factory_startup=True)
+    scene = bpy.context.scene
+    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
+    with tempfile.TemporaryDirectory() as folder:
+        return render.picture(render.saved(Path(folder, "cube.blend")))[1]["megabytes"]
+
+
+def measure(path, folder, floor):
     with empty_cache():
         baked, baking = cpu_seconds(lambda: render.baked(path, folder / path.name, range(1, 2)))
     source, rendering = cpu_seconds(lambda: render.picture(path, seeds=2))
     light = render.picture(baked, baked=True, seeds=2)
-    ours, theirs, figures = light[1]["megabytes"], source[1]["megabytes"], render.compare(source, light)
+    ours, theirs, figures = light[1]["megabytes"] - floor, source[1]["megabytes"] - floor, render.compare(source, light)
     figure(f"{path.stem}: share of the memory", ours / theirs, f"({ours:,.0f} of {theirs:,.0f} MB)")
     target(f"{path.stem}: PSNR, dB", figures["psnr"], at_least=45)
     target(f"{path.stem}: worst tile, dB", figures["worst_tile"], at_least=35)
@@ -34,6 +45,7 @@ def shots():
 
 
 def run():
+    floor = floor_megabytes()
     for path in shots():
         with tempfile.TemporaryDirectory() as folder:
-            measure(path, Path(folder))
+            measure(path, Path(folder), floor)
