@@ -105,8 +105,17 @@ def _restore_all(*_: Any) -> None:
     pauses.settle_scatters()
 
 
+def _listen_to_tools() -> None:
+    """Switching proportional editing neither updates the depsgraph nor redraws the viewport, and a move may be next."""
+    bpy.msgbus.clear_by_owner(_HANDLERS)
+    key: Any = (bpy.types.ToolSettings, "use_proportional_edit_objects")
+    bpy.msgbus.subscribe_rna(key=key, owner=_HANDLERS, args=(), notify=live.update_now)
+
+
 def _after_load(*_: Any) -> None:
     _restore_all()
+    # Loading a file ends all subscriptions.
+    _listen_to_tools()
     group.set_aside_old_levels()
     for scene in (scene for scene in bpy.data.scenes if settings_of(scene).format_version == 1 and record.meshes()):
         origin.migrate(scene)
@@ -162,6 +171,7 @@ def register() -> None:
     for event, handler in _HANDLERS.items():
         getattr(bpy.app.handlers, event).append(handler)
     scripted_operators.register()
+    _listen_to_tools()
     # An add-on cannot reach the file's data while it is being enabled.
     bpy.app.timers.register(undo.restore_unapplied)
 
@@ -170,5 +180,6 @@ def unregister() -> None:
     for event, handler in _HANDLERS.items():
         getattr(bpy.app.handlers, event).remove(handler)
     scripted_operators.unregister()
+    bpy.msgbus.clear_by_owner(_HANDLERS)
     if bpy.app.timers.is_registered(undo.restore_unapplied):
         bpy.app.timers.unregister(undo.restore_unapplied)
