@@ -45,7 +45,9 @@ def shots():
 
 
 def run():
+    if not (paths := shots()):
+        return
     floor = floor_megabytes()
-    for path in shots():
+    for path in paths:
         with tempfile.TemporaryDirectory() as folder:
             measure(path, Path(folder), floor)
