@@ -116,6 +116,13 @@ class Window:
         subprocess.run(["xdotool", *map(str, arguments)], env=self.environment, check=True)
         self.run("None")
 
+    def let_menu_act(self):
+        """A chosen item flashes for 20 ms before it acts, and Blender drops it if the pointer leaves in that time."""
+        # The answer to the input itself may have come before Blender read the key.
+        self.run("None")
+        time.sleep(0.05)
+        self.run("None")
+
     def screenshot(self, path):
         self.run("None"), self.run("None")
         subprocess.run(["import", "-window", "root", f"PNG24:{path}"], env=self.environment, check=True)
