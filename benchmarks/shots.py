@@ -3,6 +3,7 @@
 import os
 import resource
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import bpy
@@ -17,20 +18,23 @@ def cpu_seconds(work):
     return work(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def floor_megabytes():
-    """What Cycles needs for the default cube. No bake can save that."""
+@cache
+def floor_megabytes(height, width):
+    """What Cycles needs for the default cube, in a picture of this size. No bake can save that."""
     bpy.ops.wm.read_homefile(use_factory_startup=True)
     scene = bpy.context.scene
     scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
+    scene.render.resolution_x, scene.render.resolution_y = width, height
     with tempfile.TemporaryDirectory() as folder:
         return render.picture(render.saved(Path(folder, "cube.blend")))[1]["megabytes"]
 
 
-def measure(path, folder, floor):
+def measure(path, folder):
     with empty_cache():
         baked, baking = cpu_seconds(lambda: render.baked(path, folder / path.name, range(1, 2)))
     source, rendering = cpu_seconds(lambda: render.picture(path, seeds=2))
     light = render.picture(baked, baked=True, seeds=2)
+    floor = floor_megabytes(*source[0][0].shape[:2])
     ours, theirs, figures = light[1]["megabytes"] - floor, source[1]["megabytes"] - floor, render.compare(source, light)
     figure(f"{path.stem}: share of the memory", ours / theirs, f"({ours:,.0f} of {theirs:,.0f} MB)")
     target(f"{path.stem}: PSNR, dB", figures["psnr"], at_least=45)
@@ -45,9 +49,6 @@ def shots():
 
 
 def run():
-    if not (paths := shots()):
-        return
-    floor = floor_megabytes()
-    for path in paths:
+    for path in shots():
         with tempfile.TemporaryDirectory() as folder:
-            measure(path, Path(folder), floor)
+            measure(path, Path(folder))
