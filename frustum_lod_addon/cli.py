@@ -41,7 +41,11 @@ def main(arguments: Sequence[str] | None = None, program: str = "frustum-lod") -
     finally:
         if sys.stderr.isatty():
             print("\033[K", end="", file=sys.stderr, flush=True)
-    print(output, flush=True)
+    try:
+        print(output, flush=True)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would fail again as it flushes at exit.
+        _discard_output()
     return status
 
 
@@ -188,13 +192,17 @@ def _start_blender() -> None:
     register()
 
 
+def _discard_output() -> None:
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+
+
 @contextmanager
 def _blender_silenced() -> Iterator[None]:
     """Blender writes its progress to the process's standard output, which is for the result alone."""
     sys.stdout.flush()
     saved = os.dup(1)
-    with Path(os.devnull).open("w") as nowhere:
-        os.dup2(nowhere.fileno(), 1)
+    _discard_output()
     try:
         yield
     finally:

@@ -1,4 +1,6 @@
 import json
+import signal
+import subprocess
 
 import bpy
 import numpy as np
@@ -6,7 +8,7 @@ import pytest
 
 from frustum_lod_addon.core import palette
 from support import build, observe
-from support.commands import frustum_lod
+from support.commands import ROOT, command_line, frustum_lod
 
 
 def save(path):
@@ -23,6 +25,16 @@ def test_report_prints_json_alone_for_the_asked_frame(scene, tmp_path):
     assert json.loads(result.stdout)["objects"]['Odd "name" é']["state"] == "outside"
     assert "Objects: 1 of 1" in frustum_lod("report", path).stdout
     assert path.read_bytes() == before
+
+
+@pytest.mark.posix
+def test_a_reader_that_leaves_early_is_no_failure(scene, tmp_path):
+    command = command_line("report", save(tmp_path / "a.blend"))
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.close()
+        assert "BrokenPipe" not in process.stderr.read()
+    # The executable ends by the signal, as other programs do.
+    assert process.returncode == (-signal.SIGPIPE if bpy.app.binary_path else 0)
 
 
 @pytest.mark.parametrize("case", ["no such file", "not a .blend file", "has no camera"])
