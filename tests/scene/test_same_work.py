@@ -8,7 +8,7 @@ import pytest
 
 from frustum_lod_addon.events import live
 from frustum_lod_addon.viewport.state import state
-from support import artist
+from support import artist, observe
 
 # Odd seeds play on 2,000 objects, where they are disabled, and even ones on 20, where they are hidden.
 SEQUENCES = int(os.environ.get("FRUSTUM_LOD_WORK_SEQUENCES", "10"))
@@ -42,19 +42,6 @@ def play(start, steps, with_live, rests=()):
     return [*seen, ("saved file", artist.everything())]
 
 
-def difference(ours, theirs, path=()):
-    """The first place at which two nests of lists and dicts differ, or None."""
-    if ours == theirs:
-        return None
-    if isinstance(ours, dict) and isinstance(theirs, dict):
-        key = next(key for key in (*ours, *theirs) if ours.get(key) != theirs.get(key))
-        return difference(ours.get(key), theirs.get(key), (*path, key))
-    if isinstance(ours, list | tuple) and type(ours) is type(theirs) and len(ours) == len(theirs):
-        index = next(index for index, pair in enumerate(zip(ours, theirs, strict=True)) if pair[0] != pair[1])
-        return difference(ours[index], theirs[index], (*path, index))
-    return f"{path}: {ours!r:.300} with Live, {theirs!r:.300} without"
-
-
 @pytest.fixture(scope="module")
 def starts():
     return {}
@@ -70,5 +57,5 @@ def test_a_random_sequence(scene, tmp_path_factory, starts, seed):
         bpy.ops.wm.save_as_mainfile(filepath=str(starts[count]))
     steps = sequence(seed)
     rests = [index for index, (_, number) in enumerate(steps) if number % 5 < 3]
-    found = difference(play(starts[count], steps, True, rests), play(starts[count], steps, False))
+    found = observe.difference(play(starts[count], steps, True, rests), play(starts[count], steps, False))
     assert not found, f"{found} after {list(enumerate(steps))}"

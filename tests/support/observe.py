@@ -145,3 +145,16 @@ def outline_shift(first, second):
         for view in (view for each in grown for view in (each, each.T, each[::-1], each.T[::-1])):
             view[1:] |= view[:-1].copy()
     return shift
+
+
+def difference(ours, theirs, path=()):
+    """The first place at which two nests of lists and dicts differ, or None."""
+    if ours == theirs:
+        return None
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        key = next(key for key in (*ours, *theirs) if ours.get(key) != theirs.get(key))
+        return difference(ours.get(key), theirs.get(key), (*path, key))
+    if isinstance(ours, list | tuple) and type(ours) is type(theirs) and len(ours) == len(theirs):
+        index = next(index for index, pair in enumerate(zip(ours, theirs, strict=True)) if pair[0] != pair[1])
+        return difference(ours[index], theirs[index], (*path, index))
+    return f"{path}: {ours!r:.300} with Live, {theirs!r:.300} without"

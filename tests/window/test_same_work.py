@@ -95,26 +95,7 @@ def finish(window, with_live):
     window.until("not bpy.context.window.modal_operators and not state.pause.is_on and not state.reach")
     window.settle()
     assert window.run("scene.session_uid in state.outcomes") == with_live
-    return window.run("""
-        live.stop()
-        artist.glance() | {"hidden": [obj.name for obj in artist.theirs(scene.objects) if obj.hide_get()]}
-    """)
-
-
-def differences(live, plain):
-    """The first few of each kind, as the whole of 600 objects would flood the log."""
-    found = {
-        "active": [] if live["active"] == plain["active"] else [live["active"], plain["active"]],
-        "places": [
-            (name, live["places"].get(name), plain["places"].get(name))
-            for name in sorted(live["places"] | plain["places"])
-            if live["places"].get(name) != plain["places"].get(name)
-        ],
-    }
-    for kind in ("selected", "hidden"):
-        found[f"{kind} with Live only"] = sorted(set(live[kind]) - set(plain[kind]))
-        found[f"{kind} without Live only"] = sorted(set(plain[kind]) - set(live[kind]))
-    return {kind: (len(items), items[:3]) for kind, items in found.items() if items}
+    return window.run("live.stop(); artist.glance(), [obj.hide_get() for obj in artist.theirs(scene.objects)]")
 
 
 @pytest.mark.parametrize("step", STEPS)
@@ -124,8 +105,9 @@ def test_keys_and_gestures(open_window, start, step):
         reopen(window, start, with_live)
         STEPS[step](window)
         results.append(finish(window, with_live))
-    assert differences(*results) == {}
-    assert results[1]["selected"]
+    found = observe.difference(*results)
+    assert not found
+    assert results[1][0]["selected"]
     assert "Traceback" not in window.log.read_text()
 
 
