@@ -40,6 +40,8 @@ def run(
         files.check_not_in_use(path, source)
     summary = Summary([{"path": str(path)} for path in paths], [Memory() for _ in paths], warnings=warnings.of(scene))
     chunk_list = target.with_suffix(".json") if chunk else None
+    if chunk_list:
+        workspace.check_is_ours(chunk_list, lambda listed: listed.keys() == {"format", "chunks"})
     with workspace.beside(target) as scratch:
         source = scatters.prepared(scene, source, scratch / "source.blend", summary.warnings, part(progress, 0.02, 0.1))
         passes = _plan(

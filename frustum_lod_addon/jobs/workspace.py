@@ -1,15 +1,17 @@
 """Write files whole or not at all."""
 
 import glob
+import json
 import os
 import secrets
 import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from ..core import InputError
 
@@ -57,9 +59,17 @@ def beside(target: Path) -> Iterator[Path]:
         raise InputError(f"{target}: cannot be written ({error.strerror or error})") from None
 
 
+def check_is_ours(path: Path, is_ours: Callable[[Any], bool]) -> None:
+    """For a JSON file whose name we chose: one that is there already must be from an earlier run, and not the user's."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError, OSError):
+        if not path.exists() or is_ours(json.loads(path.read_bytes())):
+            return
+    raise InputError(f"{path}: the bake would replace this file, which it did not write, so choose another name")
+
+
 def _sweep(folder: Path, prefix: str) -> None:
     """Delete the old scratch folders that killed processes have left behind."""
-    for old in folder.glob(glob.escape(prefix) + "*"):
+    for old in folder.glob(glob.escape(prefix) + "[0-9a-f]" * 8):
         with suppress(OSError):
             if time.time() - max(path.stat().st_mtime for path in (old, *old.iterdir())) > _ABANDONED_SECONDS:
                 shutil.rmtree(old)

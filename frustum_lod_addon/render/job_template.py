@@ -21,6 +21,12 @@ def path_of(target: Path) -> Path:
     return target.with_suffix(".job.yaml")
 
 
+def remove(target: Path) -> None:
+    """Delete the template of an earlier bake."""
+    workspace.check_is_ours(path_of(target), lambda template: _BLEND in json.dumps(template["steps"]))
+    path_of(target).unlink(missing_ok=True)
+
+
 def write(target: Path, files: list[dict[str, Any]], is_chunked: bool, is_movie: bool) -> None:
     if is_chunked:
         chunks = [Path(entry["path"]).name.removeprefix(target.stem) for entry in files]

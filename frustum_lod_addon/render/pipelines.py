@@ -41,7 +41,7 @@ def _enabling_us() -> list[str]:
 def job(source: Any, target: Path, frames: range | None, chunk: int | None) -> JobSteps:
     """Bake, bring in all that the render reads, and write a template. The result is the summary, with the `job`."""
     baker.check(target, frames, chunk)
-    job_template.path_of(target).unlink(missing_ok=True)
+    job_template.remove(target)
     summary = yield from bake(source, target, frames, chunk, share=0.9)
     baked = files.Source(target)
     warnings = yield start("job", baked, files=summary["files"], is_chunked=bool(chunk)), 0.1

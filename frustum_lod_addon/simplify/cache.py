@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import accumulate
@@ -18,6 +19,7 @@ from .triangles import Attribute, Triangles
 MOST_BYTES = 4 << 30
 # Raise it whenever the same mesh would get other levels or errors.
 _VERSION = 7
+_NAME = re.compile(r"[0-9a-f]{32}[\w-]*\.[a-z]+")
 
 
 def key_of(facts: Any, arrays: Mapping[str, Array]) -> str:
@@ -61,13 +63,13 @@ class Cache:
         self.write(f"{name}.mesh", file.getvalue())
 
     def trim(self) -> None:
+        """The folder may hold the user's files too. Ours are named by a hash, and begin with their checksum."""
         with suppress(OSError):
-            files = sorted(
-                ((each.stat(), each.path) for each in os.scandir(self._folder)), key=lambda each: -each[0].st_mtime
-            )
-            for total, (_, path) in zip(accumulate(stat.st_size for stat, _ in files), files, strict=True):
-                if total > MOST_BYTES:
-                    Path(path).unlink(missing_ok=True)
+            named = [(each.stat(), each.name) for each in os.scandir(self._folder) if _NAME.fullmatch(each.name)]
+            named.sort(key=lambda each: -each[0].st_mtime)
+            for total, (_, name) in zip(accumulate(stat.st_size for stat, _ in named), named, strict=True):
+                if total > MOST_BYTES and _has_checksum(self._folder / name):
+                    (self._folder / name).unlink(missing_ok=True)
 
     def read(self, name: str) -> bytes:
         """Raises OSError if it is missing, and ValueError if it is damaged."""
@@ -83,3 +85,9 @@ class Cache:
         with suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
             (self._folder / name).write_bytes(hashlib.sha256(content).digest() + content)
+
+
+def _has_checksum(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(32) == hashlib.file_digest(file, "sha256").digest()
+    return False

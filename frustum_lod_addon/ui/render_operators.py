@@ -6,6 +6,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 
+from ..blender import marks
 from ..jobs.processes import Series
 from ..render import pipelines, verify
 from ..viewport.state import state
@@ -139,12 +140,19 @@ def _picture(result: dict[str, Any], kind: str) -> Any:
 
 def _packed(path: str, name: str) -> Any:
     """The picture, in place of the last of this name. It is packed, since Blender deletes its temporary folder."""
-    if name in bpy.data.images:
-        bpy.data.images.remove(bpy.data.images[name])
+    for old in [each for each in bpy.data.images if marks.role_of(each) == name]:
+        # One that a material or a brush has taken is the user's now.
+        if not (old.use_fake_user or _used_outside_editors(old)):
+            bpy.data.images.remove(old)
     image = bpy.data.images.load(path)
     image.name = name
+    marks.give_role(image, name)
     image.pack()
     return image
+
+
+def _used_outside_editors(image: Any) -> bool:
+    return any(not isinstance(user, bpy.types.Screen) for user in bpy.data.user_map(subset=[image])[image])
 
 
 def _warned(summary: dict[str, Any]) -> str:

@@ -93,3 +93,15 @@ def test_a_save_to_a_full_disk_leaves_the_scene_applied_and_the_old_file(scene, 
     assert (obj.visible_get(), path.read_bytes()) == (False, before)
     api.restore(scene)
     assert obj.visible_get()
+
+
+@pytest.mark.parametrize(("name", "flags"), [("shot.json", ("--chunk", 1)), ("shot.job.yaml", ("--job",))])
+@pytest.mark.slow
+def test_a_bake_replaces_its_own_list_or_template_and_never_the_users(scene, tmp_path, name, flags):
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "source.blend"))
+    command = "bake", tmp_path / "source.blend", "--frames", 1, "-o", tmp_path / "shot.blend", *flags
+    assert [frustum_lod(*command).returncode for _ in range(2)] == [0, 0]
+    (tmp_path / name).write_text('{"client": "notes"}')
+    result = frustum_lod(*command)
+    assert (result.returncode, (tmp_path / name).read_text()) == (2, '{"client": "notes"}')
+    assert "did not write" in result.stderr

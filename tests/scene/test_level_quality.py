@@ -107,6 +107,17 @@ def test_the_cache_stays_within_its_size(scene, cache_folder, monkeypatch):
     assert 0 < sum(path.stat().st_size for path in cache_folder.iterdir()) <= 100_000
 
 
+def test_the_cache_deletes_only_its_own_files(cache_folder, monkeypatch):
+    monkeypatch.setattr(cache, "MOST_BYTES", 0)
+    results = cache.Cache(cache_folder)
+    results.write_facts("a" * 64, [1])
+    theirs = {"notes.txt", "b" * 64 + ".json", "c" * 32 + "_8x8.png"}
+    for name in theirs:
+        (cache_folder / name).write_bytes(bytes(100))
+    results.trim()
+    assert {path.name for path in cache_folder.iterdir()} == theirs
+
+
 def test_a_cache_that_cannot_be_written_only_costs_time(scene, cache_folder):
     cache_folder.write_text("a file in the folder's place")
     assert api.generate_levels([build.add("Rock", build.rock())]) == {}
