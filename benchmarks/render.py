@@ -41,7 +41,7 @@ def picture(path, frame=1, baked=False, seeds=1):
 def compare(source, other):
     """Noise is left out only if both have two seeds."""
     seeds = min(len(source[0]), len(other[0]))
-    return Difference(source[0][:seeds], other[0][:seeds]).figures()
+    return Difference.between(source[0][:seeds], other[0][:seeds]).figures()
 
 
 def typical(path, **options):

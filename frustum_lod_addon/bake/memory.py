@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bpy.types import Object
-
-from ..blender import bulk
+from bpy.types import Mesh, Object
 
 # The bytes that Blender and Cycles together take for each. Normals that differ between corners cost much.
 _TRIANGLE, _TRIANGLE_WITH_CORNERS, _POINT = 240, 660, 170
@@ -14,12 +12,21 @@ _MOST_NAMED = 5
 _LEAST_NAMED = 1 << 20
 
 
-@dataclass(frozen=True)
+@dataclass
 class Item:
     kind: str
     full: int  # triangles, bytes of texels, or points
     baked: int
     size: int  # the bytes of each
+
+
+def kind_of(obj: Object) -> str:
+    is_subdivided = any(each.show_render and each.type in ("SUBSURF", "MULTIRES") for each in obj.modifiers)
+    return "subdivision" if is_subdivided else "meshes"
+
+
+def per_triangle(obj: Object, mesh: Mesh) -> int:
+    return _TRIANGLE_WITH_CORNERS if kind_of(obj) == "subdivision" or mesh.normals_domain == "CORNER" else _TRIANGLE
 
 
 class Memory:
@@ -29,12 +36,13 @@ class Memory:
         self._objects: dict[str, Item] = {}
         self._images: dict[str, Item] = {}
 
-    def note_mesh(self, obj: Object, full: int, baked: int) -> None:
-        if any(each.show_render and each.type in ("SUBSURF", "MULTIRES") for each in obj.modifiers):
-            self._objects[obj.name_full] = Item("subdivision", full, baked, _TRIANGLE_WITH_CORNERS)
-        else:
-            size = _TRIANGLE_WITH_CORNERS if bulk.mesh_of(obj).normals_domain == "CORNER" else _TRIANGLE
-            self._objects[obj.name_full] = Item("meshes", full, baked, size)
+    def note_mesh(self, obj: Object, mesh: Mesh, triangles: int, is_removed: bool) -> None:
+        baked = 0 if is_removed else triangles
+        self._objects[obj.name_full] = Item(kind_of(obj), triangles, baked, per_triangle(obj, mesh))
+
+    def note_saving(self, kind: str, name: str, count: int) -> None:
+        if item := (self._images if kind == "textures" else self._objects).get(name):
+            item.baked -= count
 
     def note_cloud(self, name: str, full: int, baked: int) -> None:
         self._objects[name] = Item("points", full, baked, _POINT)

@@ -1,5 +1,6 @@
 """The source file, open in order to become the bake of one chunk."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import bpy
@@ -7,6 +8,7 @@ from bpy.types import ID, Scene
 
 from ..blender import names, stored
 from ..blender.relations import Relations
+from ..blender.undoable import put
 
 
 class OpenCopy:
@@ -17,6 +19,17 @@ class OpenCopy:
         self.objects, self.meshes = _by_name(bpy.data.objects), _by_name(bpy.data.meshes)
         self.materials, self.images = _by_name(bpy.data.materials), _by_name(bpy.data.images)
         self.final_names: dict[ID, str] = {}  # given once unused data is gone, and the names are free
+
+    def rename_later(self, block: ID, name: str, undo: ExitStack) -> None:
+        self.final_names[block] = name
+        undo.callback(self.final_names.pop, block)
+
+    def give_own_mesh(self, obj: Any, undo: ExitStack) -> None:
+        """A copy of its mesh, which may be altered."""
+        mesh = obj.data.copy()
+        undo.callback(bpy.data.meshes.remove, mesh)
+        self.rename_later(mesh, obj.data.name, undo)
+        put(undo, obj, data=mesh)
 
     def make_local(self, blocks: list[Any]) -> None:
         """Make these data-blocks local, with all the linked ones that use them, so that changes are saved."""
@@ -35,7 +48,7 @@ class OpenCopy:
             # A local object had its name, as the empty that places an asset often does.
             if copies[block].name != name:
                 copies[block].name = names.with_same_random(name, name[:10])
-        for found in (self.objects, self.meshes, self.images):
+        for found in (self.objects, self.meshes, self.materials, self.images):
             found.update({name: copies.get(block, block) for name, block in found.items()})
 
 

@@ -20,8 +20,8 @@ def file_nodes(scene: Scene) -> list[Any]:
 def rebase(scene: Scene, home: Path | None, target: Path) -> None:
     """Have the copy at `target` write where the file at `home` does. That of an unsaved file writes beside itself."""
     way = _way(home.parent, target.parent) if home else "//"
-    name = _as_text(home.stem) if home else "Unsaved"
-    folder = _as_text(f"{home.parent}{os.sep}") if home else ""
+    name = as_text(home.stem) if home else "Unsaved"
+    folder = as_text(f"{home.parent}{os.sep}") if home else ""
 
     def fill(match: re.Match[str]) -> str:
         if match["kind"] == "dir":
@@ -39,7 +39,7 @@ def as_if_unsaved(scene: Scene) -> None:
     """A file that was never saved takes its relative paths from the working folder."""
     for owner, field in _paths(scene):
         if (path := getattr(owner, field)).startswith("//"):
-            setattr(owner, field, _as_text(f"{Path.cwd()}{os.sep}") + path[2:])
+            setattr(owner, field, as_text(f"{Path.cwd()}{os.sep}") + path[2:])
 
 
 def write_into(scene: Scene, folder: str) -> None:
@@ -49,7 +49,7 @@ def write_into(scene: Scene, folder: str) -> None:
         *above, name = re.split(r"[/\\]", getattr(owner, field))
         # Pictures that had folders of their own may have the same names.
         inner = taken.setdefault("/".join(above), f"{len(taken)}_{above[-1] if above else ''}/" if taken else "")
-        setattr(owner, field, f"//{_as_text(folder)}/{inner}{name}")
+        setattr(owner, field, f"//{as_text(folder)}/{inner}{name}")
 
 
 def _paths(scene: Scene) -> list[tuple[Any, str]]:
@@ -59,11 +59,11 @@ def _paths(scene: Scene) -> list[tuple[Any, str]]:
 
 def _way(old: Path, new: Path) -> str:
     try:
-        return "//" if old == new else _as_text(f"//{Path(os.path.relpath(old, new)).as_posix()}/")
+        return "//" if old == new else as_text(f"//{Path(os.path.relpath(old, new)).as_posix()}/")
     except ValueError:
         # It is on another drive or share. With forward slashes, Blender would take a share for a relative path.
-        return _as_text(f"{old}{os.sep}")
+        return as_text(f"{old}{os.sep}")
 
 
-def _as_text(text: str) -> str:
+def as_text(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}") if versions.HAS_PATH_TEMPLATES else text

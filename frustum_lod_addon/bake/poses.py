@@ -1,7 +1,8 @@
-"""The subdivided objects that deform, and the pose in which subdivision changes each the most."""
+"""The objects that deform, and the poses of the shot in which a lighter mesh would be farthest off."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import bpy
@@ -11,20 +12,51 @@ from bpy.types import Depsgraph, Mesh, Object
 from ..blender import bulk
 from ..blender.dependencies import Dependencies
 from ..blender.shading import Shading
-from ..core.arrays import lengths
+from ..core.arrays import Array, lengths
 from ..levels import eligibility
+
+# A lighter mesh is not worth keeping poses for.
+_FEWEST_TRIANGLES = 2000
+_MOST_POSES = 8
+
+
+@dataclass
+class Figure:
+    """An object as it is first seen, and the poses that differ most."""
+
+    mesh: Mesh
+    poses: list[Array] = field(default_factory=list)
+
+    def note(self, pose: Array) -> None:
+        if not any(np.array_equal(pose, known) for known in self.poses):
+            self.poses.append(pose)
+        if len(self.poses) > _MOST_POSES:
+            self.poses = [self.poses[0], *self.most_different(_MOST_POSES - 1)]
+
+    def most_different(self, count: int) -> list[Array]:
+        """Each as far as can be from the first pose, and from those before it."""
+        chosen, gaps = [0], np.full(len(self.poses), np.inf)
+        for _ in range(min(count, len(self.poses) - 1)):
+            gaps = np.minimum(gaps, [np.abs(pose - self.poses[chosen[-1]]).max() for pose in self.poses])
+            chosen.append(int(gaps.argmax()))
+        return [self.poses[number] for number in chosen[1:]]
 
 
 class Poses:
     def __init__(self, dependencies: Dependencies, shading: Shading) -> None:
         self.modifiers: dict[Any, Any] = {}  # by object: the Subdivision that ends its stack
         self.cages: dict[Any, Mesh] = {}  # by object: what goes into that modifier, in the most bent pose
+        self.figures: dict[Any, Figure] = {}  # by object, of those that a rig or shape keys alone deform
         self._bends: dict[Any, float] = {}
-        for obj in bpy.data.objects:
-            if (modifier := _last_subdivision(obj)) and eligibility.of_object(obj):
-                reason = eligibility.for_less_subdivision(obj, modifier, shading.needs(bulk.materials_of(obj)))
-                if not (reason or eligibility.for_changing_in_bake(obj, dependencies)):
-                    self.modifiers[obj] = modifier
+        self._posed = []
+        for obj in (obj for obj in bpy.data.objects if obj.type == "MESH" and (obj.modifiers or obj.data.shape_keys)):
+            if not eligibility.of_object(obj) or eligibility.for_changing_in_bake(obj, dependencies):
+                continue
+            needs = shading.needs(bulk.materials_of(obj))
+            if (modifier := _last_subdivision(obj)) and not eligibility.for_less_subdivision(obj, modifier, needs):
+                self.modifiers[obj] = modifier
+            elif bulk.triangle_count(obj.data) >= _FEWEST_TRIANGLES and not eligibility.for_posed_levels(obj, needs):
+                self._posed.append(obj)
 
     @contextmanager
     def without_subdivision(self) -> Iterator[None]:
@@ -38,6 +70,11 @@ class Poses:
                 modifier.show_render = True
 
     def note(self, depsgraph: Depsgraph) -> None:
+        for obj in self._posed:
+            if (posed := obj.evaluated_get(depsgraph)).is_evaluated:
+                if obj not in self.figures:
+                    self.figures[obj] = Figure(bulk.plain_copy_of(posed))
+                self.figures[obj].note(np.nan_to_num(bulk.positions(posed.data)))
         for obj in self.modifiers:
             if (posed := obj.evaluated_get(depsgraph)).is_evaluated and (bend := _bend(posed.data)) > self._bends.get(
                 obj, 0
@@ -58,7 +95,7 @@ def _bend(mesh: Mesh) -> float:
     """Subdivision moves a vertex towards the mean of its neighbours. This is how far that is, where it is far."""
     if not mesh.polygons:
         return 0.0
-    points, edges = bulk.positions(mesh), bulk.read(mesh.edges, "vertices", np.int32, 2)
+    points, edges = bulk.positions(mesh), bulk.edge_vertices(mesh)
     ends, others = edges.ravel(), edges[:, ::-1].ravel()
     sums = np.stack([np.bincount(ends, column[others] - column[ends]) for column in points.T], axis=1)
     return float(np.mean(np.nan_to_num(lengths(sums) / np.bincount(ends).clip(min=1)) ** 4))

@@ -1,11 +1,12 @@
 """Bring the instance modifiers up to date before a bake."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from bpy.types import Scene
+from bpy.types import Depsgraph, Object, Scene
 
-from ..blender import files, stored, viewports
+from ..blender import files, instances, measure, nodes, stored, versions, viewports
 from ..blender.relations import Relations
 from ..blender.settings import settings_of
 from ..core import InputError
@@ -22,8 +23,9 @@ def prepared(scene: Scene, source: files.Source, path: Path, notes: list[str], p
     relations, skipped = Relations(), dict[str, Reason]()
     # These would take their levels from a place where they are not drawn.
     misplaced = [obj for obj in objects if modifiers.is_shown_elsewhere(obj, relations)]
-    modifiers.remove(misplaced)
-    for obj in (obj for obj in objects if obj not in misplaced):
+    unwanted = misplaced + list(filter(_is_for_the_viewport, objects))
+    modifiers.remove(unwanted)
+    for obj in (obj for obj in objects if obj not in unwanted):
         try:
             run_to_end(modifiers.add([obj], viewports.view_layer_of(scene), skipped, progress))
         except InputError as error:
@@ -34,3 +36,15 @@ def prepared(scene: Scene, source: files.Source, path: Path, notes: list[str], p
     notes += [f'Instances of "{name}" have no levels: {why}' for name, why in in_words(skipped).items()]
     files.save_copy(path)
     return replace(source, path=path)
+
+
+def count(scene: Scene, depsgraph: Depsgraph) -> Counter[str]:
+    """The instances that the modifiers give, and their triangles."""
+    found = instances.generated_by(set(ownership.objects_in(scene.objects)), depsgraph)
+    triangles = [measure.counts_of(each.object.data)[measure.TRIANGLES] for _, each in found]
+    return Counter(count=len(triangles), triangles=sum(triangles))
+
+
+def _is_for_the_viewport(obj: Object) -> bool:
+    modifier = nodes.modifier_of(obj, ownership.GROUP)
+    return ownership.BY_OPTIMIZE in obj and not (modifier and versions.get_input(modifier, "Drop Beyond"))

@@ -1,7 +1,8 @@
-"""Step through the frames of each chunk, and record how large everything gets on screen."""
+"""Step through the frames of a shot, and record how large everything gets on screen."""
 
+import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -10,115 +11,106 @@ import numpy as np
 from bpy.types import Depsgraph, Mesh, Object, Scene
 
 from .. import lines
-from ..blender import bulk, camera, instances, measure, nodes
+from ..blender import bulk, camera, instances, nodes, scripts, shading
+from ..blender.settings import settings_of
 from ..clouds import streaming
-from ..core import CameraContext
+from ..core import OUTSIDE, CameraContext, sight
 from ..core.arrays import Array
 from ..jobs.progress import Progress
 from ..levels import conversion, eligibility, fingerprint
-from ..scatters import ownership
 from ..simplify.tiles import HUGE, Tiles
-from . import render_depsgraph
-from .parts import WHOLE, PartReader, Parts
+from . import render_depsgraph, scatters
+from .parts import WHOLE, PartReader
 from .poses import Poses
-from .rays.lamps import Lamp
-from .rays.surfaces import Surfaces
-from .sizes import SizeReader
 
 _READS_OBJECTS = {"GeometryNodeObjectInfo", "GeometryNodeCollectionInfo"}
-
-
-@dataclass
-class Shot:
-    """One chunk. The arrays have a row for each object. A scale is the most pixels that a unit of its mesh covers."""
-
-    frames: range
-    in_frame: Array
-    scales: Array  # that the picture needs
-    direct_scales: Array  # if the camera looked straight at it
-    tile_scales: dict[int, Array] = field(default_factory=dict)  # of huge meshes, by row
-    seen: list[tuple[Parts, Array]] = field(default_factory=list)  # at a few moments, with their scales
-    contexts: dict[int, CameraContext] = field(default_factory=dict)  # by frame
-    clouds: list[streaming.View] = field(default_factory=list)
-    spans: dict[str, dict[int, Array]] = field(default_factory=dict)  # of marked lines, by object and frame
-    instances: Counter[str] = field(default_factory=Counter)  # of our modifier, on the first frame: count, triangles
-
-    def scale_of(self, rows: list[int], is_radiant: bool) -> float:
-        """The largest of these objects'. A lamp's light goes with its area, so its distance counts wherever it is."""
-        return float(max(self.scales[rows].max(), self.direct_scales[rows].max() if is_radiant else 0))
+LARGEST_SCALE = 1e12
 
 
 @dataclass(frozen=True)
 class ModifierResult:
     """What an object's shape keys and modifiers give in a render."""
 
-    key: str
+    key: Any
     mesh: Mesh
     materials: tuple[Any, ...]
 
 
-class ShotReader:
-    def __init__(self, scene: Scene, chunks: list[range], poses: Poses, scattered: set[Any], suns: list[Lamp]) -> None:
+class Shot:
+    """One chunk. Its tables have a row for each object, then one for the world, then one for each tile of a huge mesh.
+
+    A scale is the pixels that a unit of a thing's own mesh covers, or would if the camera turned to it.
+    """
+
+    def __init__(self, scene: Scene, frames: range, poses: Poses, scattered: set[Any], progress: Progress) -> None:
+        self.frames = frames  # only the first, if nothing in the shot moves
         self.objects: list[Any] = sorted(bpy.data.objects, key=lambda obj: obj.session_uid)
-        count = len(self.objects)
-        self.shots = [Shot(frames, np.zeros(count, bool), np.zeros(count), np.zeros(count)) for frames in chunks]
+        self.world_row = len(self.objects)
+        self.scales: Array = np.zeros((len(frames), self.world_row + 1), np.float32)  # by frame and row
+        self.in_frame: Array = np.zeros(self.scales.shape, bool)
+        self.diameters: Array = np.r_[np.zeros(self.world_row), math.tau]  # in each one's own units
+        self.stretches: Array = np.zeros(self.world_row + 1)  # the most world units that one of those is
+        self.triangles = np.zeros(self.world_row, np.int64)  # of each object's mesh, after its modifiers
+        self.cameras: dict[int, Any] = {}  # by frame, as are the next two
+        self.contexts: dict[int, CameraContext] = {}
+        self.tile_boxes: dict[int, tuple[Array, Array, Array]] = {}  # their rows, and lowest and highest corners
+        self.tiles: dict[int, Tiles] = {}  # by the row of their object
+        self.first_tile_rows: dict[int, int] = {}
+        self.placed: tuple[Array, Array] = np.empty(0), np.empty(0)  # the rows and matrices of the parts, at first
+        self.clouds: list[streaming.View] = []
+        self.spans: dict[str, dict[int, Array]] = {}  # of marked lines, by object and frame
+        self.instances: Counter[str] = Counter()  # of our modifier, on the first frame: count, triangles
         self.needed: set[Any] = set()  # every object that the render evaluates
-        self.triangles = np.zeros(count, np.int64)  # of each one's mesh after its modifiers, on the first frame
         self.results: dict[Any, ModifierResult] = {}
         self.changing: set[Any] = set()  # objects whose result differs between frames or view layers
         self.scatterers: set[Any] = set()
-        self.tiles: dict[int, Tiles] = {}  # of huge meshes, by row
-        self._scene, self._marked, self._poses, self._suns = scene, lines.marked_objects(scene), poses, suns
-        self.parts, self._tiles_of = PartReader(self.objects, scattered), cache(_tiles_of)
-        self._copies: dict[str, Any] = {}
-
-    def read(self, progress: Progress) -> None:
-        scene = self._scene
-        total = sum(len(shot.frames) for shot in self.shots) * sum(layer.use for layer in scene.view_layers)
-        steps = iter(range(total))
-
-        def look(depsgraph: Depsgraph, set_time: render_depsgraph.SetTime) -> None:
-            modified = self._modified(depsgraph)
-            self._note_results(modified, depsgraph)
-            sizes = self._size_reader(depsgraph)
-            for shot in self.shots:
-                for frame in shot.frames:
-                    progress(next(steps, total) / total, f"Looking at frame {frame}")
-                    set_time(frame)
-                    # A cut does not happen while the shutter is open.
-                    eye = camera.active_camera(scene)
-                    self._note_frame(shot, frame, depsgraph)
-                    self._note_results(modified, depsgraph)
-                    self._note_sizes(shot, sizes, eye, depsgraph, frame)
-                    for offset in filter(None, render_depsgraph.shutter(scene)):
-                        set_time(frame + offset)
-                        self._note_results(modified, depsgraph)
-                        self._note_sizes(shot, sizes, eye, depsgraph, frame + offset)
-
+        self.parts = PartReader(self.objects, scattered)
+        self._scene, self._poses, self._progress = scene, poses, progress
+        self._marked, self._tiles_of, self._copies = lines.marked_objects(scene), cache(_tiles_of), dict[Any, Mesh]()
+        self._moves = _moves_unnoticed(scene)
         with render_depsgraph.time_kept(scene):
-            scene.frame_set(self.shots[0].frames[0])
+            scene.frame_set(frames[0])
             camera.from_scene(scene, bpy.context.evaluated_depsgraph_get())
-            with self._poses.without_subdivision():
-                render_depsgraph.each_view_layer(scene, look)
+            with poses.without_subdivision():
+                render_depsgraph.each_view_layer(scene, self._look)
+        if not self._moves:
+            self.frames, self.scales, self.in_frame = frames[:1], self.scales[:1], self.in_frame[:1]
 
-    def _size_reader(self, depsgraph: Depsgraph) -> SizeReader:
-        """Counts the triangles and cuts the tiles first."""
-        counts = np.zeros(len(self.objects), np.int64)
-        changing = set()
+    def _look(self, depsgraph: Depsgraph, set_time: render_depsgraph.SetTime) -> None:
+        scene, modified = self._scene, self._modified(depsgraph)
+        self._note_results(modified, depsgraph)
+        self._note_meshes(depsgraph)
+        # The Vector pass compares each frame with its neighbours.
+        neighbours = (-1, 1) if depsgraph.view_layer.use_pass_vector else ()
+        for number, frame in enumerate(self.frames):
+            self._progress(number / len(self.frames), f"Looking at frame {frame}")
+            set_time(frame)
+            # Whatever depends on the time is updated on every frame, even where it holds still.
+            self._moves |= number > 0 and len(depsgraph.updates) > 0
+            if number and not self._moves:
+                return
+            # A cut does not happen while the shutter is open.
+            eye = self.cameras[frame] = camera.active_camera(scene)
+            self._note_frame(frame, depsgraph)
+            for offset in dict.fromkeys((0, *render_depsgraph.shutter(scene), *neighbours)):
+                if offset:
+                    set_time(frame + offset)
+                self._note_results(modified, depsgraph)
+                if offset not in neighbours:
+                    self._note_sizes(number, eye, depsgraph)
+
+    def _note_meshes(self, depsgraph: Depsgraph) -> None:
+        """Count their triangles, and cut the huge ones into tiles."""
         for row, obj in enumerate(self.objects):
             if obj.type != "MESH" or not (evaluated := obj.evaluated_get(depsgraph)).is_evaluated:
                 continue
-            counts[row] = bulk.triangle_count(evaluated.data)
-            self.triangles[row] = max(self.triangles[row], counts[row])
-            if is_modified(obj) or eligibility.of_object(obj):
-                changing.add(obj)
-            is_steady = obj in self.results or obj not in changing
-            if counts[row] >= HUGE and is_steady and obj not in self.parts.scattered:
+            self.triangles[row] = max(self.triangles[row], bulk.triangle_count(evaluated.data))
+            is_steady = obj in self.results or not (is_modified(obj) or eligibility.of_object(obj))
+            if self.triangles[row] >= HUGE and is_steady and obj not in self.parts.scattered and row not in self.tiles:
                 self.tiles[row] = self._tiles_of(self.results[obj].mesh if obj in self.results else obj.data)
-            # A cage is larger than what renders, and a scatter may hide its instances from the camera.
-            if obj in self._poses.modifiers or obj in self.parts.scattered:
-                counts[row] = 0
-        return SizeReader(self._scene, self.objects, Surfaces(self.objects, counts, changing, depsgraph), self._suns)
+                self.first_tile_rows[row], more = len(self.diameters), (0, len(self.tiles[row].bounds))
+                self.scales, self.in_frame = (np.pad(each, ((0, 0), more)) for each in (self.scales, self.in_frame))
+                self.diameters, self.stretches = np.pad(self.diameters, more), np.pad(self.stretches, more)
 
     def _modified(self, depsgraph: Depsgraph) -> list[Any]:
         """The objects whose modifiers may give one steady mesh."""
@@ -135,26 +127,22 @@ class ShotReader:
             )
         return [obj for obj in objects if obj not in self.scatterers and not eligibility.of_object(obj)]
 
-    def _note_frame(self, shot: Shot, frame: int, depsgraph: Depsgraph) -> None:
-        context = shot.contexts[frame] = camera.from_scene(self._scene, depsgraph)
+    def _note_frame(self, frame: int, depsgraph: Depsgraph) -> None:
+        context = self.contexts[frame] = camera.from_scene(self._scene, depsgraph)
         self._poses.note(depsgraph)
-        if frame == shot.frames[0] and (culled := set(ownership.objects_in(self._scene.objects))):
-            triangles = [
-                measure.counts_of(each.object.data)[measure.TRIANGLES]
-                for _, each in instances.generated_by(culled, depsgraph)
-            ]
-            shot.instances |= Counter(count=len(triangles), triangles=sum(triangles))
-        shot.clouds.append((context, streaming.placements_in(depsgraph)))
+        if frame == self.frames[0]:
+            self.instances |= scatters.count(self._scene, depsgraph)
+        self.clouds.append((context, streaming.placements_in(depsgraph)))
         for obj, spans in lines.spans_in(self._marked, context, depsgraph).items():
             if obj.evaluated_get(depsgraph).is_evaluated:
-                shot.spans.setdefault(obj.name_full, {})[frame] = spans
+                self.spans.setdefault(obj.name_full, {})[frame] = spans
 
     def _note_results(self, objects: list[Object], depsgraph: Depsgraph) -> None:
         for obj in (obj for obj in objects if obj not in self.changing):
             if obj in self.results and not obj.modifiers:
                 continue
             evaluated = obj.evaluated_get(depsgraph)
-            key = fingerprint.of(bulk.mesh_of(evaluated))
+            key = _look_of(bulk.mesh_of(evaluated), bulk.mesh_of(obj))
             if obj in self.results:
                 if self.results[obj].key != key:
                     self.changing.add(obj)
@@ -163,22 +151,41 @@ class ShotReader:
                 self._copies[key] = bulk.copy_of(evaluated, depsgraph)
             self.results[obj] = ModifierResult(key, self._copies[key], bulk.materials_of(evaluated))
 
-    def _note_sizes(self, shot: Shot, reader: SizeReader, eye: Any, depsgraph: Depsgraph, time: float) -> None:
-        parts = self.parts.read(depsgraph, self.tiles)
-        sizes, whole = reader.read(parts, eye, depsgraph), parts.tiles == WHOLE
-        shot.in_frame[parts.rows[sizes.in_frame]] = True
-        np.maximum.at(shot.scales, parts.rows[whole], sizes.needed[whole])
-        np.maximum.at(shot.direct_scales, parts.rows[whole], sizes.direct[whole])
-        for row, tiles in self.tiles.items():
-            own = ~whole & (parts.rows == row)
-            scales = shot.tile_scales.setdefault(row, np.zeros(len(tiles.bounds)))
-            np.maximum.at(scales, parts.tiles[own], sizes.needed[own])
-        if time in (shot.frames[0], shot.frames[len(shot.frames) // 2], shot.frames[-1]):
-            shot.seen.append((parts[sizes.seen & whole], sizes.direct[sizes.seen & whole]))
+    def _note_sizes(self, number: int, eye: Any, depsgraph: Depsgraph) -> None:
+        parts, context = self.parts.read(depsgraph, self.tiles), camera.from_scene(self._scene, depsgraph, eye)
+        looked = sight.look(context, parts.boxes, settings_of(self._scene).margin)
+        in_frame, is_tile, rows = looked.states != OUTSIDE, parts.tiles != WHOLE, parts.rows.copy()
+        if (blur := camera.lens_blur(eye, depsgraph))[0]:
+            in_frame |= sight.blurred_into_view(context, parts.boxes, *blur)
+        rows[is_tile] = [self.first_tile_rows[row] for row in rows[is_tile].tolist()] + parts.tiles[is_tile]
+        with np.errstate(invalid="ignore", over="ignore"):
+            scales = np.fmin(looked.scales * parts.stretches, LARGEST_SCALE)
+            np.fmax.at(self.diameters, rows, np.linalg.norm(parts.bounds[:, 1] - parts.bounds[:, 0], axis=1))
+        np.maximum.at(self.scales[number], rows, scales)
+        np.fmax.at(self.stretches, rows, parts.stretches)
+        self.in_frame[number, [self.world_row, *rows[in_frame]]] = True
+        # A unit of the world is a radian.
+        self.scales[number, self.world_row] = context.scale_at(np.ones(1))[0]
+        self.tile_boxes.setdefault(self.frames[number], (rows[is_tile], *parts.boxes[np.flatnonzero(is_tile)].extents()))
+        if not len(self.placed[0]):
+            self.placed = rows[~is_tile], parts.matrices[~is_tile]
 
 
 def is_modified(obj: Object) -> bool:
     return obj.type == "MESH" and bool(bulk.mesh_of(obj).shape_keys or any(each.show_render for each in obj.modifiers))
+
+
+def _moves_unnoticed(scene: Scene) -> bool:
+    """Whether frames may differ in a way that the depsgraph does not report."""
+    is_cut = len({marker.camera for marker in scene.timeline_markers if marker.camera}) > 1
+    films = any(each.source in ("SEQUENCE", "MOVIE") for each in bpy.data.images if each.users)
+    return is_cut or films or bool(scripts.handlers())
+
+
+def _look_of(result: Mesh, own: Mesh) -> Any:
+    """What two results must share to shade alike. A shader can read the custom properties of the object's mesh."""
+    has_properties = any(not name.startswith("_frustum_lod") for name in own.keys())  # noqa: SIM118
+    return fingerprint.of(result), shading.default_names(result), own.name_full if has_properties else ""
 
 
 def _tiles_of(mesh: Mesh) -> Tiles:

@@ -45,6 +45,16 @@ def corner_vertices(mesh: Mesh) -> Array:
     return read(attribute.data, "value", np.int32) if attribute else read(mesh.loops, "vertex_index", np.int32)
 
 
+def corner_edges(mesh: Mesh) -> Array:
+    attribute: Any = mesh.attributes.get(".corner_edge")
+    return read(attribute.data, "value", np.int32) if attribute else read(mesh.loops, "edge_index", np.int32)
+
+
+def edge_vertices(mesh: Mesh) -> Array:
+    attribute: Any = mesh.attributes.get(".edge_verts")
+    return read(attribute.data, "value", np.int32, 2) if attribute else read(mesh.edges, "vertices", np.int32, 2)
+
+
 def triangle_count(mesh: Mesh) -> int:
     return len(mesh.loops) - 2 * len(mesh.polygons)
 

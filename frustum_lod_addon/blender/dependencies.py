@@ -7,17 +7,21 @@ from typing import Any
 import bpy
 from bpy.types import ID, Mesh, Object, Scene
 
-from . import nodes, scattering
+from . import nodes, scattering, scripts
 from .relations import Relations
 from .settings import settings_of
 
 _GEOMETRY = ("modifiers", "data", "dimensions", "bound_box", "vertex_groups")
+_ON_GEOMETRY = {"SHRINKWRAP", "GEOMETRY_ATTRIBUTE"}  # constraints
 _LINE_ART = {"LINEART", "GP_LINEART"}
 
 
 class Dependencies:
-    def __init__(self, scene: Scene, relations: Relations, needed: set[ID]) -> None:
-        """`needed` is every data-block that the render uses."""
+    def __init__(self, scene: Scene, relations: Relations, needed: set[ID], lacks_handlers: bool) -> None:
+        """`needed` is every data-block that the render uses. A handler that has not run may move any of them."""
+        self.scripted = scripts.moved_by_drivers_not_run(relations, needed | {scene})
+        cameras = {scene.camera, *(marker.camera for marker in scene.timeline_markers)}
+        self.all_scripted = lacks_handlers or not self.scripted.isdisjoint(cameras | {scene})
         self._relations = relations
         objects = [obj for obj in bpy.data.objects if obj in needed]
         self.draws_edges = scene.render.use_freestyle or any(map(_draws_line_art, objects))
@@ -66,10 +70,10 @@ def _read_by_drivers_of(user: ID) -> Iterator[ID]:
         drivers = getattr(getattr(block, "animation_data", None), "drivers", ())
         for variable in (variable for curve in drivers for variable in curve.driver.variables):
             for target in variable.targets if variable.type == "SINGLE_PROP" else ():
-                if isinstance(target.id, Mesh) or (
+                if isinstance(target.id, Mesh | bpy.types.Key) or (
                     isinstance(target.id, Object) and target.data_path.startswith(_GEOMETRY)
                 ):
-                    yield target.id
+                    yield getattr(target.id, "user", target.id)
 
 
 def is_force(obj: Object) -> bool:
@@ -97,7 +101,7 @@ def _reads(user: Any, block: ID) -> bool:
     if not isinstance(user, Object):
         return not (isinstance(user, bpy.types.Collection | Scene | bpy.types.Camera) or _scatters(user, block))
     constraints: Any = user.constraints
-    on_surface = (each for each in constraints if each.type == "SHRINKWRAP" or getattr(each, "subtarget", ""))
+    on_surface = (each for each in constraints if each.type in _ON_GEOMETRY or getattr(each, "subtarget", ""))
     return (
         user.type == "ARMATURE"
         or (user.parent == block and user.parent_type != "OBJECT")

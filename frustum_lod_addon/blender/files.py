@@ -18,13 +18,14 @@ class Source:
     path: Path
     scene: str | None = None  # None for the one that the file shows
     home: Path | None = None  # the user's own file, of which `path` may be a snapshot
+    runs_scripts: bool = False
 
     @property
     def name(self) -> str:
         return (self.home or self.path).name
 
     def open(self) -> Any:
-        scene = open_scene(self.path)
+        scene = open_scene(self.path, self.runs_scripts)
         if self.home:
             external_files.make_unlisted_absolute(self.home.parent)
         if self.scene and scene.name != self.scene:
@@ -39,10 +40,6 @@ def frames_of(scene: Scene) -> range:
     return range(scene.frame_start, scene.frame_end + 1, scene.frame_step)
 
 
-def has_blocked_scripts() -> bool:
-    return bpy.app.autoexec_fail
-
-
 def check_not_in_use(target: Path, source: Source) -> None:
     libraries = [Path(bpy.path.abspath(library.filepath)) for library in bpy.data.libraries]
     if target.exists() and any(path and path.exists() and path.samefile(target) for path in (source.home, *libraries)):
@@ -54,11 +51,11 @@ def check_exists(path: Path) -> None:
         raise InputError(f"{path}: {'is a folder' if path.is_dir() else 'no such file'}")
 
 
-def open_scene(path: Path) -> Scene:
-    """Open a file without running its scripts, and return the scene that it shows."""
+def open_scene(path: Path, runs_scripts: bool = False) -> Scene:
+    """Open a file, and return the scene that it shows."""
     check_exists(path)
     try:
-        bpy.ops.wm.open_mainfile(filepath=str(path.absolute()), use_scripts=False)
+        bpy.ops.wm.open_mainfile(filepath=str(path.absolute()), use_scripts=runs_scripts)
     except RuntimeError as error:
         reason = " ".join(str(error).removeprefix("Error: ").split())
         raise InputError(f"{path}: not a .blend file that this Blender can open ({reason})") from None

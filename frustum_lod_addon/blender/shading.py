@@ -10,7 +10,7 @@ from bpy.types import Material, Mesh, Scene
 from ..blender import nodes
 from . import versions
 
-_OF_TOPOLOGY = {"Pointiness", "Random Per Island", "Parametric"}
+_OF_TOPOLOGY = {"Pointiness", "Random Per Island", "Parametric", "pointiness", "random_per_island"}
 # With nothing plugged in, these textures do not use generated coordinates.
 _NOT_GENERATED = {"TEX_IMAGE", "TEX_ENVIRONMENT", "TEX_COORD", "TEX_WHITE_NOISE"}
 # The share of its card that a leaf fills. Cover depends little on the exact figure.
@@ -88,6 +88,8 @@ def _read(material: Material) -> Needs:
     uv_maps = {node.uv_map for node in read if _reads_uv_map(node)}
     colours = {node.layer_name for node in read if node.type == "VERTEX_COLOR"}
     named = {node.attribute_name for node in read if node.type == "ATTRIBUTE" and node.attribute_type == "GEOMETRY"}
+    # Cycles derives these from the UV map of that name.
+    named |= {name.rpartition(".")[0] for name in named if name.endswith((".tangent", ".tangent_sign"))}
     # Solid shading shows an image by the default UV map, however its node is wired.
     has_image = any(node.type == "TEX_IMAGE" for node in found)
     return Needs(
@@ -96,8 +98,8 @@ def _read(material: Material) -> Needs:
         default_colour="" in colours,
         names=frozenset(uv_maps | colours | named) - {""},
         displaces="Displacement" in outputs and material.displacement_method != "BUMP",
-        topology=bool(used & _OF_TOPOLOGY) or wireframe,
-        generated="Generated" in used or unmapped,
+        topology=bool((used | named) & _OF_TOPOLOGY) or wireframe,
+        generated="Generated" in used or "generated" in named or unmapped,
         radiant="Volume" in outputs or any(map(_emits, found)),
         cut_out=any(map(_cuts_out, read)),
         holdout=any(node.type == "HOLDOUT" for node in found),

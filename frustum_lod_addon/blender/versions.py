@@ -4,7 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import ID, Scene
+from mathutils import Color
+
+from ..core.arrays import Array
 
 HAS_INSTANCE_REFERENCES = hasattr(bpy.types, "GeometryNodeInputInstanceReference")
 HAS_FREE_NORMALS = bpy.app.version >= (4, 5)
@@ -12,6 +16,7 @@ HAS_PATH_TEMPLATES = bpy.app.version >= (4, 5)
 HAS_NODE_MESSAGES = bpy.app.version >= (4, 3)
 # The property of a File Output node that holds its folder.
 OUTPUT_FOLDER = "directory" if bpy.app.version >= (5, 0) else "base_path"
+_REC_709 = "Linear Rec.709"
 
 
 def get_input(modifier: Any, name: str) -> Any:
@@ -45,11 +50,19 @@ def compositor_of(scene: Scene) -> Any:
     return getattr(scene, "compositing_node_group" if bpy.app.version >= (5, 0) else "node_tree")
 
 
-def use_png(render: Any) -> None:
-    settings = render.image_settings
-    if bpy.app.version >= (5, 0):
-        settings.media_type = "IMAGE"
-    settings.file_format, settings.color_mode, settings.color_depth = "PNG", "RGBA", "8"
+def working_space() -> str:
+    """The linear colour space in which the open file is rendered."""
+    data: Any = bpy.data
+    return data.colorspace.working_space if hasattr(data, "colorspace") else _REC_709
+
+
+def in_working_space(colours: Array) -> Array:
+    """From linear Rec.709, as rows of RGBA."""
+    if working_space() == _REC_709:
+        return colours
+    matrix = np.identity(4, np.float32)
+    matrix[:3, :3] = [Color(primary).from_rec709_linear_to_scene_linear() for primary in np.identity(3).tolist()]
+    return np.einsum("nc,cd->nd", colours, matrix)
 
 
 def curves_of(block: ID) -> list[Any]:

@@ -12,7 +12,7 @@ import bpy
 import numpy as np
 from bpy.types import Depsgraph, Mesh, Object, Scene
 
-from ..blender import instances, marks
+from ..blender import instances, marks, versions
 from ..blender.settings import settings_of
 from ..core import CameraContext, InputError, octree
 from ..core.arrays import Array
@@ -207,14 +207,13 @@ def _has_moved_on(ready: Choice, shown: Shown) -> bool:
 
 def _key(choice: Choice, renders: bool) -> str:
     """A digest of what a fill holds. It is stored with the vertices, so that it stays true through undo."""
-    facts = (id(choice.stream), np.sort(choice.rows).tolist(), choice.count, choice.style, renders)
+    facts = (id(choice.stream), np.sort(choice.rows).tolist(), choice.count, choice.style, renders, versions.working_space())
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
 def _fill(mesh: Mesh, choice: Choice, renders: bool) -> None:
     if mesh[marks.CLOUD]["shown"] != (key := _key(choice, renders)):
         points = choice.stream.points(choice.rows, choice.limit)
-        display.fill(
-            mesh, styling.attributes(choice.stream.survey, points, record.to_object(mesh), choice.style), renders
-        )
+        values = styling.attributes(choice.stream.survey, points, record.to_object(mesh), choice.style)
+        display.fill(mesh, values | {"Color": versions.in_working_space(values["Color"])}, renders)
         mesh[marks.CLOUD]["shown"] = key

@@ -5,6 +5,7 @@ cancels, and the true error is left.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,49 +14,81 @@ from .arrays import Array
 OFF_BY = 0.1
 # What equal pictures get, since JSON has no infinity.
 BEST_PSNR = 100.0
-_TILES_ALONG, _SMALLEST_TILE = 16, 32
+_TILES_ALONG, _SMALLEST_TILE, _LARGEST_TILE = 16, 32, 120
+
+Grid = tuple[int, int]  # rows and columns
+
+
+@dataclass(frozen=True)
+class Estimate:
+    values: Array
+    variances: Array  # the squares of their standard errors
+
+    def mean(self) -> "Estimate":
+        return Estimate(self.values.mean(keepdims=True), self.variances.mean(keepdims=True) / self.values.size)
+
+    def regions(self) -> "Estimate":
+        return Estimate(regions(self.values), regions(self.variances) / 4)
 
 
 class Difference:
-    def __init__(self, first: Sequence[Array], second: Sequence[Array]) -> None:
-        """Each is a picture by one or two seeds. With one, any noise counts as error."""
-        changes = [_weighted(other) - _weighted(one) for one, other in zip(first, second, strict=True)]
-        product = changes[0] * changes[-1]
-        self.squared: Array = product[..., :3].mean(axis=2)
+    def __init__(self, changes: Sequence[Array]) -> None:
+        """What has changed in each pixel and channel, by one or two seeds. With one, any noise counts as error."""
+        self._product, self._has_noise = changes[0] * changes[-1], len(changes) > 1
         large = (np.abs(changes[0]) > OFF_BY) & (np.abs(changes[-1]) > OFF_BY)
+        self._squared: Array = np.einsum("yxc->yx", self._product) / self._product.shape[2]
         # Noise makes the two disagree as often as it makes them agree.
-        self._off: Array = np.sign((np.sign(product) * large).sum(axis=2))
-        self.sizes: Array = np.sqrt(product.clip(min=0).max(axis=2))
+        self._off: Array = np.sign(np.einsum("yxc->yx", np.sign(self._product) * large))
+
+    @classmethod
+    def between(cls, first: Sequence[Array], second: Sequence[Array]) -> "Difference":
+        """Each is an RGBA picture by one or two seeds. Colour is weighted by alpha."""
+        pairs = zip(first, second, strict=True)
+        return cls([other[..., :3] * other[..., 3:] - one[..., :3] * one[..., 3:] for one, other in pairs])
+
+    def sizes(self) -> Array:
+        return np.sqrt(self._product.clip(min=0).max(axis=2))
 
     def figures(self) -> dict[str, float]:
+        rows, columns = grid_of(self._squared.shape)
         return {
-            "psnr": _decibels(float(self.squared.mean(dtype=np.float64))),
+            "psnr": _decibels(float(self._squared.mean(dtype=np.float64))),
             "off_percent": max(100 * float(self._off.mean()), 0.0),
-            "worst_tile": _decibels(float(self._tiles().max())),
+            "worst_tile": _decibels(float(self.errors((rows // 2, columns // 2)).values.max())),
         }
 
-    def worst_pixels(self, count: int) -> Array:
-        """(count, 2): the x and y of pixels, drawn by their share of the error in the tiles that are truly off."""
-        tiles = self._tiles()
-        weights = (self.squared.clip(min=0) * (tiles >= tiles.max() / 4)).ravel().astype(np.float64)
-        if not weights.any():
-            return np.empty((0, 2), np.int64)
-        chosen = np.random.default_rng(0).choice(len(weights), count, p=weights / weights.sum())
-        return np.column_stack(np.unravel_index(chosen, self.squared.shape)[::-1])
+    def errors(self, grid: Grid) -> Estimate:
+        """The mean squared error of each cell."""
+        return self._by_cell(self._squared, grid)
 
-    def _tiles(self) -> Array:
-        """For each pixel, the mean squared error of its tile."""
-        side = max(max(self.squared.shape) // _TILES_ALONG, _SMALLEST_TILE)
-        rows, columns = (np.arange(size) * max(size // side, 1) // size for size in self.squared.shape)
-        numbers = (rows[:, None] * (columns[-1] + 1) + columns).ravel()
-        means = np.bincount(numbers, self.squared.ravel()) / np.bincount(numbers)
-        return means[numbers].reshape(self.squared.shape)
+    def off(self) -> Estimate:
+        """The share of the pixels that are off."""
+        return self._by_cell(self._off, (1, 1))
+
+    def _by_cell(self, values: Array, grid: Grid) -> Estimate:
+        cells, values = cells_of(values.shape, grid).ravel(), values.ravel()
+        counts, sums, squares = (np.bincount(cells, each, grid[0] * grid[1]) for each in (None, values, values**2))
+        counts = counts.clip(min=1)
+        variances = (squares / counts - (sums / counts) ** 2).clip(min=0) / counts * self._has_noise
+        return Estimate((sums / counts).reshape(grid), variances.reshape(grid))
+
+
+def grid_of(shape: tuple[int, ...]) -> Grid:
+    """The cells of a picture. A tile is two by two of them."""
+    side = min(max(max(shape[:2]) // _TILES_ALONG, _SMALLEST_TILE), _LARGEST_TILE)
+    return 2 * max(shape[0] // side, 1), 2 * max(shape[1] // side, 1)
+
+
+def cells_of(shape: tuple[int, ...], grid: Grid) -> Array:
+    """The number of each pixel's cell."""
+    rows, columns = (np.arange(size) * count // size for size, count in zip(shape, grid, strict=False))
+    return rows[:, None] * grid[1] + columns
+
+
+def regions(cells: Array) -> Array:
+    """The mean of every two by two cells. They overlap, so that a spot cannot hide on the corner of four tiles."""
+    return (cells[..., 1:, 1:] + cells[..., 1:, :-1] + cells[..., :-1, 1:] + cells[..., :-1, :-1]) / 4
 
 
 def _decibels(squared: float) -> float:
     return min(-10 * float(np.log10(squared)), BEST_PSNR) if squared > 0 else BEST_PSNR
-
-
-def _weighted(pixels: Array) -> Array:
-    """With colour weighted by alpha."""
-    return np.dstack([pixels[..., :3] * pixels[..., 3:], pixels[..., 3]])

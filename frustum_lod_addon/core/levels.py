@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .arrays import Array
 
@@ -12,10 +11,6 @@ UNTAGGED = -2
 
 # Going coarser needs this much room, so that a size near a limit does not flicker.
 SLACK = 0.9
-# The side of a square with a surface's area, in pixels, from which it counts as large.
-LARGE = 64
-# How many times the error a large surface may have. One that is tiled reaches far beyond the frame.
-MOST_FOR_LARGE, MOST_FOR_TILES = 2, 3
 
 
 def by_size(pixels: Array, thresholds: Iterable[float], previous: Array) -> Array:
@@ -37,20 +32,6 @@ def in_pixels(errors: Array, scales: Array) -> Array:
 def coarsest_within(errors: Array, limit: float) -> Array:
     """The coarsest level within the limit. `errors` is in pixels, with a column for each level from 1."""
     return (errors <= limit) @ np.ones(errors.shape[1], np.int64)
-
-
-def may_be_large(diagonal: float) -> bool:
-    """Whether the area of a mesh that is this many pixels across counts. In less, it would be folded on itself."""
-    return diagonal > LARGE / 2
-
-
-def allowed_in_render(pixel_error: float, scales: ArrayLike, area: float, most: float = MOST_FOR_LARGE) -> Array:
-    """The error that a surface of this area may have, in its own units, at these pixels per unit.
-
-    An error shows along outlines. A large surface has little outline for its area, so it may have more.
-    """
-    scales = np.clip(scales, 1e-12, 1e12)
-    return pixel_error / scales * np.sqrt(scales * np.sqrt(np.nan_to_num(area)) / LARGE).clip(1, most)
 
 
 def by_error(errors: Array, limit: float, previous: Array) -> Array:

@@ -132,7 +132,7 @@ class Job:
                 self._process.stdin.close()
 
 
-# Yields each job with its share of the whole, and is sent its result.
+# Yields each job with its share of the whole, and is sent its result. If the job crashes, that is raised within it.
 JobSteps = Generator[tuple[Job, float], Any, Any]
 
 
@@ -156,9 +156,7 @@ class Series:
     def done(self) -> bool:
         if self._end is None and self._job.done:
             try:
-                weight = self._weight
-                self._job, self._weight = self._steps.send(self._job.result())
-                self._before += weight
+                self._job, self._weight = self._next()
             except (StopIteration, InputError, WorkerCrash) as end:
                 self._end = end
         return self._end is not None
@@ -178,6 +176,14 @@ class Series:
     def cancel(self) -> None:
         self._job.cancel()
         self._steps.close()
+
+    def _next(self) -> tuple[Job, float]:
+        try:
+            result = self._job.result()
+        except WorkerCrash as crash:
+            return self._steps.throw(crash)
+        self._before += self._weight
+        return self._steps.send(result)
 
 
 def serve(work: Callable[[Any, Progress], Any], abrupt: bool = False) -> None:

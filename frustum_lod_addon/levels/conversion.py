@@ -1,7 +1,7 @@
 """Between Blender's meshes and the arrays that are simplified."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import bpy
@@ -13,6 +13,20 @@ from ..core.arrays import Array, lengths
 from ..simplify.triangles import MATERIALS, NORMALS, Attribute, Triangles
 
 _MOST_VERTICES = 1.5  # for each triangle
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a level takes over from its full mesh, beside the arrays."""
+
+    slots: int
+    default_names: tuple[str, str]
+    texture_space: tuple[Any, Any]
+
+    @classmethod
+    def of(cls, mesh: Mesh) -> "Layout":
+        space = mesh.texspace_location.copy(), mesh.texspace_size.copy()
+        return cls(len(mesh.materials), shading.default_names(mesh), space)
 
 
 def to_arrays(mesh: Mesh, names: Iterable[str], with_shading: bool = True) -> Triangles:
@@ -84,7 +98,7 @@ def to_mesh(arrays: Triangles, renamed: Mapping[str, str] | None = None) -> Mesh
     return mesh
 
 
-def to_level(arrays: Triangles, full: Mesh) -> Mesh:
+def to_level(arrays: Triangles, full: Layout) -> Mesh:
     """A new mesh that shades as the full one does. Its material slots are empty."""
     mesh = to_mesh(
         replace(arrays, attributes={name: each for name, each in arrays.attributes.items() if name != NORMALS})
@@ -94,20 +108,19 @@ def to_level(arrays: Triangles, full: Mesh) -> Mesh:
     else:
         mesh.shade_flat()
     numbers = arrays.attributes.get(MATERIALS)
-    for _ in range(max(len(full.materials), int(numbers.values.max()) + 1 if numbers else 1)):
+    for _ in range(max(full.slots, int(numbers.values.max()) + 1 if numbers else 1)):
         mesh.materials.append(None)
-    uv, colour = shading.default_names(full)
+    uv, colour = full.default_names
     if uv in arrays.attributes:
         mesh.uv_layers[uv].active_render = mesh.uv_layers[uv].active = True
     if colour in arrays.attributes:
         mesh.color_attributes.default_color_name = mesh.color_attributes.active_color_name = colour
-    location, size = full.texspace_location.copy(), full.texspace_size.copy()
     mesh.use_auto_texspace = False
-    mesh.texspace_location, mesh.texspace_size = location, size
+    mesh.texspace_location, mesh.texspace_size = full.texture_space
     return mesh
 
 
-def to_baked_level(arrays: Triangles, full: Mesh) -> Mesh:
+def to_baked_level(arrays: Triangles, full: Layout) -> Mesh:
     """The same, for a render. Normals at corners take more of its memory than a few more vertices do."""
     split = arrays.split_at_creases() if versions.HAS_FREE_NORMALS else arrays
     return to_level(split if len(split.positions) < _MOST_VERTICES * len(arrays) else arrays, full)

@@ -114,17 +114,26 @@ def for_stand_ins(scene: Scene) -> Reason | None:
     )
 
 
-def for_changing_in_bake(obj: Object, dependencies: Dependencies) -> Reason | None:
-    """Whether a bake may touch the object at all, to simplify it or to remove it."""
+def for_changing_images(obj: Object, dependencies: Dependencies) -> Reason | None:
+    """Whether a bake may make the images of an object smaller."""
     return _first(
+        {
+            Reason.ALWAYS_KEEP: marks.settings_on(obj).frustum_lod_keep,
+            Reason.OUT_OF_SCOPE: not dependencies.is_in_scope(obj),
+            Reason.SCRIPTED: dependencies.all_scripted or obj in dependencies.scripted,
+            Reason.IN_ANOTHER_SCENE: obj in dependencies.in_other_scenes,
+        }
+    )
+
+
+def for_changing_in_bake(obj: Object, dependencies: Dependencies) -> Reason | None:
+    """Whether a bake may touch the object's mesh, to simplify it or to remove it."""
+    return for_changing_images(obj, dependencies) or _first(
         {
             Reason.LINE_ART: dependencies.draws_edges,
             Reason.CLOUD_OR_LINE: marks.is_cloud(obj) or marks.is_line(obj),
-            Reason.ALWAYS_KEEP: marks.settings_on(obj).frustum_lod_keep,
-            Reason.OUT_OF_SCOPE: not dependencies.is_in_scope(obj),
             Reason.READ_BY_ANOTHER: obj in dependencies.read_by_others,
             Reason.READ_BY_DRIVER: not dependencies.read_by_drivers.isdisjoint((obj, obj.data)),
-            Reason.IN_ANOTHER_SCENE: obj in dependencies.in_other_scenes,
             Reason.SIMULATED: dependencies.is_simulated(obj),
             Reason.WOULD_BE_RENAMED: dependencies.would_be_renamed(obj),
         }

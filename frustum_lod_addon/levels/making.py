@@ -75,7 +75,7 @@ def tiled_chain(workers: Workers, task: Task, progress: Progress) -> Generator[N
 
 
 def _mesh(arrays: Triangles, task: Task, number: int) -> Mesh:
-    mesh = conversion.to_level(arrays, task.mesh)
+    mesh = conversion.to_level(arrays, conversion.Layout.of(task.mesh))
     for index, material in enumerate(task.mesh.materials):
         mesh.materials[index] = material
     return _mark(mesh, task, number)

@@ -37,6 +37,7 @@ class Reason(Enum):
     LINE_ART = "Freestyle or Line Art draws its edges"
     CLOUD_OR_LINE = "it is a cloud or a line"
     ALWAYS_KEEP = "it is set to Always Keep"
+    SCRIPTED = "a script that did not run may move it"
     OUT_OF_SCOPE = "it is out of scope"
     READ_BY_ANOTHER = "another object reads it, or scatters it in a way that cannot be followed"
     READ_BY_DRIVER = "a driver reads its modifiers or its geometry"

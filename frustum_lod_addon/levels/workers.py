@@ -55,7 +55,7 @@ class Workers:
     def source(self, mesh: Mesh, needs: Needs, opacities: tuple[float, ...]) -> Source:
         """Call it on the main thread."""
         names = needs.attributes_of(mesh)
-        read = partial(self._ask, partial(conversion.to_arrays, mesh, names))
+        read = partial(self.ask, partial(conversion.to_arrays, mesh, names))
         return Source(*conversion.defining(mesh, names), opacities, read)
 
     def ladder(self, source: Source) -> Ladder:
@@ -90,15 +90,16 @@ class Workers:
         self._cache.trim()
 
     def nearest(self, mesh: Triangles, points: Array) -> Array:
-        return self._ask(partial(self._tools.nearest, mesh, points))
+        return self.ask(partial(self._tools.nearest, mesh, points))
 
     def hits(self, mesh: Triangles, starts: Array, directions: Array) -> Array:
-        return self._ask(partial(self._tools.hits, mesh, starts, directions))
+        return self.ask(partial(self._tools.hits, mesh, starts, directions))
 
     def decimate(self, mesh: Triangles, target: int, spare: Array, is_strict: bool = False) -> Triangles:
-        return self._ask(partial(self._tools.decimate, mesh, target, spare, is_strict))
+        return self.ask(partial(self._tools.decimate, mesh, target, spare, is_strict))
 
-    def _ask(self, work: Callable[[], Result]) -> Result:
+    def ask(self, work: Callable[[], Result]) -> Result:
+        """From another thread: have the main thread do this, and wait for it."""
         answer: Future[Result] = Future()
 
         def request() -> None:

@@ -1,72 +1,59 @@
-"""Which objects lie behind the pixels that are off, and what to do about them."""
+"""Which objects are behind the errors of a frame, and what to do about them. It is the blame that the bake uses."""
 
-from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Scene
 
-from ..blender import camera, files
-from ..blender.relations import Relations
-from ..blender.settings import settings_of
+from ..blender import files
+from ..core.blame import Blame, Footprints
+from ..core.difference import Estimate, regions
 from ..scatters import ownership
+from . import survey
 
 _MOST_NAMED = 5
 _LEAST_SHARE = 0.05
-# An outline that has moved lies beside the pixels that it has changed.
-_AROUND = np.array([(0.5, 0.5), (-0.5, 0.5), (1.5, 0.5), (0.5, -0.5), (0.5, 1.5)])
-_SHORT_OF_FAR = 1 - 1e-6
+# Where a removed object and a changed one both show, the first is this much likelier to be the cause.
+_REMOVED_ODDS = 100
 
-_SIMPLIFIED = "Lower Render Pixel Error, or set it to Always Keep"
-_SCATTERED = "Lower Render Pixel Error on the scatter's modifier"
-_DROPPED = "Switch off Remove Off Screen: it loses shadows, reflections and bounced light"
-_INDIRECT = "It shows the shadow or reflection of something else: lower Off Screen, or set that to Always Keep"
+_ADVICE = {
+    "removed": "It shows from off screen: switch off Remove Off Screen, or set it to Always Keep",
+    "instances": "Lower Render Pixel Error on the scatter's modifier",
+    "dropped": "Instances off screen were dropped: switch off Remove Off Screen, or raise Drop Beyond on its modifier",
+    "textures": "Its images are smaller: lower Render Pixel Error, or set it to Always Keep",
+    "meshes": "Lower Render Pixel Error, or set it to Always Keep",
+}
 
 
-def find(source: files.Source, frame: int, pixels: list[list[int]], simplified: set[str]) -> list[dict[str, Any]]:
-    """For the worst few: the `name`, its `share` of the error, and `advice`. `simplified` is what the bake changed."""
-    scene = source.open()
-    scatters = ownership.objects_in(scene.objects)
-    for group in (group for obj in scatters for group in ownership.groups_of(obj)):
-        ownership.bypass(group)
-    for obj in bpy.data.objects:
-        if obj.hide_viewport != obj.hide_render:
-            obj.hide_viewport = obj.hide_render
-    scene.frame_set(frame)
-    counts: Counter[str] = Counter()
-    for names in _seen_around(scene, pixels):
-        counts.update([name for name in names if name in simplified][:1] or names[:1])
-    scattered = _scattered_by(scatters)
-
-    def advice(name: str) -> str:
-        if name in simplified:
-            return _SIMPLIFIED
-        if name in scattered and not scene.render.use_spherical_stereo:
-            return _SCATTERED
-        return _DROPPED if settings_of(scene).remove_off_screen else _INDIRECT
-
+def find(source: files.Source, frame: int, errors: list[Any], entry: Any, folder: Path) -> list[dict[str, Any]]:
+    """For the worst few: the `name`, its `share` of the error, and `advice`. `errors` has each cell's, with variances."""
+    scene, kinds = source.open(), dict[str, str]()
+    for obj in ownership.objects_in(scene.objects):
+        kinds[obj.name_full] = "dropped"
+        for group in ownership.groups_of(obj):
+            ownership.bypass(group)
+    for change in reversed(entry["changes"]):
+        kinds |= dict.fromkeys(change["objects"], change["kind"] if change["kind"] in _ADVICE else "meshes")
+    kinds |= dict.fromkeys(entry["removed"], "removed")
+    if not (objects := [obj for obj in bpy.data.objects if obj.name_full in kinds]):
+        return []
+    with survey.set_up(scene):
+        seen = survey.Survey(scene, frame, objects, folder)
+        found, is_seen = [seen.direct(seen.rows)], np.isin(np.arange(len(objects)), seen.rows)
+        for rows in (np.flatnonzero(~is_seen), np.flatnonzero(is_seen)):
+            own = seen.indirect([[objects[row]] for row in rows], not is_seen[rows].any())[0]
+            found.append(Footprints(own.cells, rows[own.things], own.weights))
+    measured = Estimate(*(np.array(each)[None] for each in errors))
+    blame = Blame(Footprints.joined(found), len(objects), measured.values.shape)
+    losses = 1e-4 * np.array([_REMOVED_ODDS if kinds[obj.name_full] == "removed" else 1 for obj in objects])
+    blame.learn(losses, measured)
+    # Only the regions that are truly off count.
+    is_worst = (worst := regions(measured.values)) >= worst.max() / 4
+    shares = losses * blame.costs(regions(np.pad(is_worst * 1.0, ((0, 0), (1, 1), (1, 1)))) > 0)
+    shares /= shares.sum()
     return [
-        {"name": name, "share": count / len(pixels), "advice": advice(name)}
-        for name, count in counts.most_common(_MOST_NAMED)
-        if count >= _LEAST_SHARE * len(pixels)
+        {"name": objects[row].name_full, "share": float(shares[row]), "advice": _ADVICE[kinds[objects[row].name_full]]}
+        for row in np.argsort(-shares)[:_MOST_NAMED]
+        if shares[row] >= _LEAST_SHARE
     ]
-
-
-def _seen_around(scene: Scene, pixels: list[list[int]]) -> list[list[str]]:
-    """For each pixel, the objects that it and its neighbours show. Stereo views lie one above the other."""
-    depsgraph = bpy.context.evaluated_depsgraph_get()
-    context, found = camera.from_scene(scene, depsgraph), []
-    for x, y in () if context.panoramic else pixels:
-        eye = context.frusta[min(int(y // context.height), len(context.frusta) - 1)]
-        places = (np.array([x, y % eye.height]) + _AROUND) / (eye.width, eye.height) * 2 - 1
-        starts, ends = (eye.unproject(places, depth) for depth in (-1, _SHORT_OF_FAR))
-        rays = zip(starts.tolist(), (ends - starts).tolist(), strict=True)
-        hits: list[Any] = [scene.ray_cast(depsgraph, start, way)[4] for start, way in rays]
-        found.append([obj.original.name_full for obj in hits if obj])
-    return found
-
-
-def _scattered_by(scatters: list[Any]) -> set[str]:
-    """A ray names the instanced object, or for bare geometry the scatter."""
-    return {block.name_full for block in Relations().reached_from(scatters) if isinstance(block, bpy.types.Object)}

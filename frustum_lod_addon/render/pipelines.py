@@ -9,13 +9,14 @@ from typing import Any
 
 import bpy
 
-from ..bake import baker
-from ..blender import files
+from ..blender import files, scripts
+from ..core.difference import BEST_PSNR
 from ..jobs import workspace
-from ..jobs.processes import Job, JobSteps
-from . import job_template
+from ..jobs.processes import Job, JobSteps, WorkerCrash
+from . import baking, job_template, search
 
 _PACKAGE = __name__.rsplit(".", 2)[0]
+_MOST_CRASHES, _MOST_NAMED = 5, 3
 
 
 def start(task: str, source: files.Source, **request: Any) -> Job:
@@ -30,7 +31,7 @@ def start(task: str, source: files.Source, **request: Any) -> Job:
         command = [bpy.app.binary_path, "--background", "--python-use-system-env", *_enabling_us()]
         command += ["--python-exit-code", "1", "--python-expr", code]
     where = {"source": str(source.path.absolute()), "scene": source.scene, "home": source.home and str(source.home)}
-    return Job(command, {"task": task, **where, **request})
+    return Job(command, {"task": task, **where, "runs_scripts": source.runs_scripts, **request})
 
 
 def _enabling_us() -> list[str]:
@@ -40,7 +41,7 @@ def _enabling_us() -> list[str]:
 
 def job(source: Any, target: Path, frames: range | None, chunk: int | None) -> JobSteps:
     """Bake, bring in all that the render reads, and write a template. The result is the summary, with the `job`."""
-    baker.check(target, frames, chunk)
+    baking.check(target, frames, chunk)
     job_template.remove(target)
     summary = yield from bake(source, target, frames, chunk, share=0.9)
     baked = files.Source(target)
@@ -50,10 +51,22 @@ def job(source: Any, target: Path, frames: range | None, chunk: int | None) -> J
 
 def bake(source: Any, target: Path, frames: range | None, chunk: int | None, share: float = 1) -> JobSteps:
     """Bake a file or an open scene. The result is the summary."""
-    baker.check(target, frames, chunk)
+    baking.check(target, frames, chunk)
     with as_file(source, target) as (saved, notes):
         span = frames and (frames.start, frames.stop, frames.step)
-        summary = yield start("bake", saved, target=str(target.absolute()), frames=span, chunk=chunk), share
+        request = {"target": str(target.absolute()), "frames": span, "chunk": chunk, "handlers": scripts.handlers()}
+        summary, crashes, in_cycles = None, 0, False
+        # Blender does not survive a lack of memory or of a graphics driver, so the next try asks for less.
+        while summary is None:
+            job = start("bake", saved, crashes=crashes, in_cycles=in_cycles, **request)
+            try:
+                summary = yield job, share
+            except WorkerCrash as crash:
+                if job.doing == search.STARTING_ENGINE and not in_cycles:
+                    in_cycles = True
+                elif job.doing != search.LOADING_SOURCE or (crashes := crashes + 1) > _MOST_CRASHES:
+                    raise
+                crash.log.unlink()
     return summary | {"warnings": notes + summary["warnings"]}
 
 
@@ -68,7 +81,7 @@ def render(source: Any, folder: Path | None, frames: range | None, chunk: int | 
         summary = yield from bake(source, Path(scratch, name).with_suffix(".blend"), frames, chunk, share=0.2)
         pictures = []
         for entry in summary["files"]:
-            baked = files.Source(Path(entry["path"]))
+            baked = files.Source(Path(entry["path"]), runs_scripts=not isinstance(source, Path) and scripts.are_trusted())
             where = folder and str(folder.absolute())
             rendering = start("render", baked, baked=True, folder=where, still=still, unsaved=unsaved)
             pictures += yield rendering, 0.8 / len(summary["files"])
@@ -94,7 +107,7 @@ def describe(summary: dict[str, Any], paths: bool = True) -> str:
             )
         if entry["points"]:
             rows.append(f"  Points: {entry['points']:,}")
-        rows += [f"  {line}" for line in memory_of(entry)]
+        rows += [f"  {line}" for line in (*memory_of(entry), *checks_of(entry))]
     if paths and summary["list"]:
         rows.append(f"List of chunks: {summary['list']}")
     if "job" in summary:
@@ -122,6 +135,19 @@ def memory_of(entry: dict[str, Any]) -> list[str]:
     return kinds + whole
 
 
+def checks_of(entry: dict[str, Any]) -> list[str]:
+    rows = [
+        f"Probed frame {each['frame']}: {decibels(each['psnr'])}, worst region {decibels(each['worst_tile'])}"
+        for each in entry["checked"]
+    ]
+    named, more = entry["stepped_back"][:_MOST_NAMED], len(entry["stepped_back"]) - _MOST_NAMED
+    return rows + ([f"Stepped back: {', '.join(named)}{f' and {more:,} more' if more > 0 else ''}"] if named else [])
+
+
+def decibels(psnr: float) -> str:
+    return "equal" if psnr == BEST_PSNR else f"{psnr:.1f} dB"
+
+
 def warnings_of(summary: dict[str, Any]) -> list[str]:
     return [f"Warning: {warning}" for warning in summary["warnings"]]
 
@@ -140,4 +166,4 @@ def as_file(source: Any, target: Path) -> Iterator[tuple[files.Source, list[str]
     with workspace.beside(target) as scratch:
         home = Path(bpy.data.filepath) if bpy.data.filepath else None
         files.save_copy(scratch / "snapshot.blend")
-        yield files.Source(scratch / "snapshot.blend", source.name, home), unsaved
+        yield files.Source(scratch / "snapshot.blend", source.name, home, scripts.are_trusted()), unsaved

@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ import bpy
 from bpy.types import Scene
 
 from ..bake import outputs
-from ..blender import files, versions
+from ..blender import files, formats
+from ..blender.undoable import force
 from ..core import InputError
 from ..jobs.progress import Progress
 from ..scatters import ownership
@@ -31,7 +33,7 @@ def render(source: files.Source, folder: str | None, still: bool, unsaved: bool,
     # A cancel would leave an empty file, which the next render would take for a finished one.
     settings.use_placeholder = False
     if still and settings.is_movie_format:
-        versions.use_png(settings)
+        formats.use(ExitStack(), settings.image_settings, "PNG", 8, "RGBA", is_packed=True)
 
     frame_now = frames[0]
 
@@ -63,7 +65,7 @@ def sample(source: files.Source, frame: int, full: bool, seeds: int, folder: Pat
     idle = memory.peak_megabytes()
     scene = source.open()
     settings = scene.render
-    versions.use_png(settings)
+    formats.use(ExitStack(), settings.image_settings, "PNG", 8, "RGBA", is_packed=True)
     settings.use_file_extension = True
     settings.dither_intensity, settings.use_stamp, settings.use_render_cache = 0, False, False
     for node in outputs.file_nodes(scene):
@@ -83,10 +85,7 @@ def sample(source: files.Source, frame: int, full: bool, seeds: int, folder: Pat
     }
     # Only Cycles has a seed.
     if seeds > 1 and settings.engine == "CYCLES":
-        scene.driver_remove("cycles.seed")
-        for curve in versions.curves_of(scene):
-            curve.mute |= curve.data_path == "cycles.seed"
-        scene.cycles.seed ^= 1
+        force(ExitStack(), scene.cycles, seed=scene.cycles.seed ^ 1)
         settings.filepath = str(folder / "1" / "picture")
         _render(scene, write_still=True)
     return cost

@@ -4,20 +4,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import bpy
 import numpy as np
 
+from ..bake.textures import resizing
 from ..blender import files
 from ..core.arrays import Array
-from ..core.difference import BEST_PSNR, OFF_BY, Difference
+from ..core.difference import OFF_BY, Difference, grid_of
 from ..jobs import workspace
 from ..jobs.processes import JobSteps
 from . import pipelines
+from .pipelines import decibels
 
 # The worst tile may be this many decibels under the whole picture's limit.
 TILE_ALLOWANCE = 10
 _DIFFERENCE_GAIN = 5
-_PIXELS_TRACED = 200
 
 
 @dataclass(frozen=True)
@@ -42,26 +42,28 @@ def verify(source: Any, folder: Path, frames: range | None, chunk: int | None, l
         for frame, entry in samples.items():
             share = 0.8 / 2 / len(samples)
             full, full_cost = yield from pictures(saved, frame, share)
-            light, light_cost = yield from pictures(files.Source(Path(entry["path"])), frame, share, baked=True)
-            difference = Difference(full, light)
+            baked = files.Source(Path(entry["path"]), runs_scripts=saved.runs_scripts)
+            light, light_cost = yield from pictures(baked, frame, share, baked=True)
+            difference = Difference.between(full, light)
             result: dict[str, Any] = {
                 "frame": frame,
                 "passed": limits.allow(figures := difference.figures()),
                 **figures,
             }
-            result["with_noise"] = Difference(full[:1], light[:1]).figures()
-            result["noise"] = Difference(full[:1], full[1:]).figures() if len(full) > 1 else None
+            result["with_noise"] = Difference.between(full[:1], light[:1]).figures()
+            result["noise"] = Difference.between(full[:1], full[1:]).figures() if len(full) > 1 else None
             result["objects"] = []
             if not result["passed"]:
-                pixels = difference.worst_pixels(_PIXELS_TRACED).tolist()
-                job = pipelines.start("culprits", saved, frame=frame, pixels=pixels, simplified=entry["simplified"])
+                errors = _by_cell(full, light, round(len(full[0]) / full_cost["views"]))
+                job = pipelines.start("culprits", saved, frame=frame, errors=errors, entry=entry, folder=str(scratch))
                 job.doing = f"Finding what is off in frame {frame}"
                 result["objects"] = yield job, 0
             shown = np.ones_like(full[0])
-            shown[..., :3] = _DIFFERENCE_GAIN * difference.sizes[..., None]
+            shown[..., :3] = _DIFFERENCE_GAIN * difference.sizes()[..., None]
             result["pictures"] = {}
             for name, picture in {"source": full[0], "baked": light[0], "difference": shown}.items():
-                _save(picture, scratch / "picture.png")
+                with resizing.holding(picture.clip(0, 1), is_float=False) as image:
+                    resizing.save(image, scratch / "picture.png", 8, "RGBA")
                 result["pictures"][name] = str((scratch / "picture.png").replace(folder / f"{frame:04}_{name}.png"))
             for name, cost in {"source": full_cost, "baked": light_cost}.items():
                 result[name] = {key: cost[key] for key in ("megabytes", "seconds")}
@@ -78,7 +80,7 @@ def pictures(source: files.Source, frame: int, share: float, baked: bool = False
         job.doing = f"Rendering frame {frame} from the {'bake' if baked else 'source'}"
         cost = yield job, share
         views = [sorted(each.iterdir()) for each in sorted(folder.iterdir())]
-        return [np.concatenate([_load(path) for path in paths]) for paths in views], cost
+        return [np.concatenate([_load(path) for path in paths]) for paths in views], cost | {"views": len(views[0])}
 
 
 def describe(outcome: dict[str, Any]) -> str:
@@ -112,10 +114,6 @@ def advice(result: dict[str, Any]) -> list[str]:
     return named or ["No one object stands out. Lower Render Pixel Error or Off Screen"]
 
 
-def decibels(psnr: float) -> str:
-    return "equal" if psnr == BEST_PSNR else f"{psnr:.1f} dB"
-
-
 def _samples(entries: list[dict[str, Any]]) -> dict[int, dict[str, Any]]:
     """The first, middle and last frames, and both sides of the middle boundary between chunks, with their chunks."""
     spans = [range(each["frames"]["start"], each["frames"]["end"] + 1, each["frames"]["step"]) for each in entries]
@@ -126,20 +124,12 @@ def _samples(entries: list[dict[str, Any]]) -> dict[int, dict[str, Any]]:
     return {frame: by_frame[frame] for frame in sorted(chosen)}
 
 
+def _by_cell(source: list[Array], baked: list[Array], height: int) -> list[Any]:
+    """The errors of the first view, and their variances."""
+    difference = Difference.between(*([each[:height] for each in pictures] for pictures in (source, baked)))
+    return [each.tolist() for each in vars(difference.errors(grid_of(source[0][:height].shape))).values()]
+
+
 def _load(path: Path) -> Array:
-    image: Any = bpy.data.images.load(str(path))
-    pixels = np.empty((image.size[1], image.size[0], 4), np.float32)
-    image.pixels.foreach_get(pixels.ravel())
-    bpy.data.images.remove(image)
-    return pixels
-
-
-def _save(pixels: Array, path: Path) -> None:
-    image: Any = bpy.data.images.new("Picture", pixels.shape[1], pixels.shape[0], alpha=True)
-    try:
-        image.pixels.foreach_set(pixels.clip(0, 1).ravel())
-        image.save(filepath=str(path))
-    except RuntimeError as error:
-        raise OSError(str(error).strip()) from None
-    finally:
-        bpy.data.images.remove(image)
+    with resizing.as_stored(path) as image:
+        return resizing.pixels_of(image)

@@ -6,11 +6,10 @@ from typing import Any
 import bpy
 
 from .. import register
-from ..bake import baker
 from ..blender import files
 from ..jobs import processes
 from ..jobs.progress import Progress
-from . import culprits, job_folder, render_file
+from . import baking, culprits, job_folder, render_file
 
 
 def main() -> None:
@@ -19,17 +18,17 @@ def main() -> None:
 
 
 def _work(request: dict[str, Any], progress: Progress) -> Any:
-    source = files.Source(Path(request["source"]), request["scene"], request["home"] and Path(request["home"]))
+    home = request["home"] and Path(request["home"])
+    source = files.Source(Path(request["source"]), request["scene"], home, request["runs_scripts"])
     # A bake has to render without the add-on.
     if not request.get("baked"):
         register()
     if request["task"] == "bake":
-        frames = request["frames"] and range(*request["frames"])
-        return baker.run(source, Path(request["target"]), frames, request["chunk"], progress)
+        return baking.run(source, request, progress)
     if request["task"] == "job":
         return job_folder.complete(source.path, request["files"], request["is_chunked"], progress)
     if request["task"] == "render":
         return render_file.render(source, request["folder"], request["still"], request["unsaved"], progress)
     if request["task"] == "culprits":
-        return culprits.find(source, request["frame"], request["pixels"], set(request["simplified"]))
+        return culprits.find(source, request["frame"], request["errors"], request["entry"], Path(request["folder"]))
     return render_file.sample(source, request["frame"], not request["baked"], request["seeds"], Path(request["folder"]))

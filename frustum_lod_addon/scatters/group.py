@@ -10,6 +10,7 @@ from . import checksums, counter, ownership, view
 from .library import Library
 
 PAUSE, REMOVE_OFF_SCREEN = "Pause", "Remove Off Screen"  # the names of nodes
+RENDER_SHARE = "Render Share"  # of the Render Pixel Error, which a bake lowers where its probes say so
 _VECTOR = "FLOAT_VECTOR"
 # Nodes work in single precision. In doubt, the finer level is taken.
 _DOUBT = 0.9999
@@ -41,7 +42,9 @@ def build(keys: Any, library: Library, blur_needs_full: bool) -> Any:
 
     tree.section("How does the camera see it?")
     outside, scale, distance, usable = tree.call(view.build(), centre, half, inputs["Margin"])
-    limit = tree.switch("FLOAT", viewport, inputs["Render Pixel Error"], inputs["Pixel Error"])
+    rendered = tree.math("MULTIPLY", inputs["Render Pixel Error"], 1)
+    rendered.node.name = rendered.node.label = RENDER_SHARE
+    limit = tree.switch("FLOAT", viewport, rendered, inputs["Pixel Error"])
     limit = tree.math("MULTIPLY", limit, tree.switch("FLOAT", outside, 1, inputs["Off Screen"]))
     allowed = tree.math("DIVIDE", tree.math("MULTIPLY", limit, _DOUBT), scale)
     originals = tree.all(tree.no(viewport), _render_needs_originals(tree, blur_needs_full))

@@ -54,6 +54,7 @@ def add(objects: list[Object], view_layer: ViewLayer, skipped: dict[str, Reason]
                 built = library.build(scatter.prototypes, levels.chains)
                 is_new = not ownership.groups_of(scatter.obj)
                 _install(scatter.obj, group.build(scatter.keys, built, blur_needs_full))
+                scatter.obj.pop(ownership.BY_OPTIMIZE, None)
                 if is_new:
                     inputs.follow(scene, [scatter.obj])
     finally:
@@ -67,6 +68,7 @@ def remove(objects: Iterable[Object]) -> None:
         while modifier := nodes.modifier_of(obj, ownership.GROUP):
             obj.modifiers.remove(modifier)
         obj.pop(inputs.PAUSED, None)
+        obj.pop(ownership.BY_OPTIMIZE, None)
     ownership.sweep()
     chains.sweep()
 

@@ -9,6 +9,8 @@ from ..blender import marks, nodes
 
 NAME = "Frustum LOD Instances"
 GROUP, PART = "scatter", "scatter part"
+# On an object whose modifier Optimize Scene has added. It is for the viewport, and a bake leaves it out.
+BY_OPTIMIZE = "_frustum_lod_optimized"
 
 
 def builder(name: str) -> nodes.Builder:

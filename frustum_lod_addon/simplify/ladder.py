@@ -19,7 +19,7 @@ from .cache import Cache
 from .cover import Cover
 from .error import ErrorMeter, of_foliage
 from .tools import Tools
-from .triangles import Triangles
+from .triangles import Triangles, are_among
 
 # A mesh this small gets no further level.
 FEWEST_TRIANGLES = 96
@@ -67,6 +67,7 @@ class Source:
     opacities: tuple[float, ...]  # as `Cover` takes them
     read: Callable[[], Triangles]
     is_tile: bool = False  # then its borders stay as they are, which only meshoptimizer can do
+    locked: Array | None = None  # the places of vertices that must stay
 
     @classmethod
     def of(cls, mesh: Triangles, opacities: tuple[float, ...], is_tile: bool = False) -> "Source":
@@ -75,6 +76,9 @@ class Source:
         layout = [(name, each.domain, each.data_type, each.is_read) for name, each in mesh.attributes.items()]
         arrays |= {"position": mesh.positions, ".corner_vert": mesh.indices}
         return cls(arrays, ("tile" if is_tile else "whole", layout), opacities, lambda: mesh, is_tile)
+
+    def locking(self, places: Array) -> "Source":
+        return replace(self, arrays=self.arrays | {".locked": places}, locked=places)
 
 
 class Ladder:
@@ -117,6 +121,18 @@ class Ladder:
                 number = max(number - math.ceil(math.log2(min(error / max(limit, 1e-30), 64))), best + 1)
         self._save()
         return Level(best, self._mesh(best), self._error(best)) if best else None
+
+    def first_error(self) -> float | None:
+        """What the error of step 1 is likely to be. None if there is no such step."""
+        found = self._guess(1) if self._exists(1) else None
+        self._save()
+        return found
+
+    def at_most(self, number: int) -> tuple[int, Triangles | None]:
+        """The coarsest step that there is up to this one, unmeasured. The full mesh is None."""
+        number = next((each for each in range(number, 0, -1) if self._exists(each)), 0)
+        self._save()
+        return number, self._mesh(number) if number else None
 
     @cached_property
     def _full(self) -> Triangles:
@@ -216,8 +232,12 @@ class Ladder:
         return self._regrown(flat if share > _NEARLY_ALL else flat.thinned(share), wood)
 
     def _collapse(self, mesh: Triangles, target: int) -> tuple[Triangles, float]:
+        locked = self._source.locked
         if self._library:
-            return meshopt.collapse(self._library, mesh, target, self._source.is_tile)
+            return meshopt.collapse(self._library, mesh, target, self._source.is_tile, locked)
+        if locked is not None:
+            result = self._tools.decimate(mesh, target, np.flatnonzero(are_among(mesh.positions, locked)), True)
+            return result, self._meter.measure([result])[0].largest / _OVER_ESTIMATE if result.area else 0.0
         result, error = decimating.collapse(mesh, target, self._tools, self._meter, bool(self._plant))
         return result, error / _OVER_ESTIMATE
 

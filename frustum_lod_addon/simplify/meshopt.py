@@ -12,11 +12,11 @@ import numpy as np
 from ..core.arrays import Array
 from . import channels
 from .channels import Channel, Kind
-from .triangles import Triangles, distinct_rows, dot, gradients
+from .triangles import Triangles, are_among, distinct_rows, dot, gradients
 
 _FILE_NAMES = ("libmeshoptimizer.so", "libmeshoptimizer.dylib", "meshoptimizer.dll")
 _KEEP_BORDERS, _ABSOLUTE_ERROR, _ACROSS_SEAMS = 1, 4, 32  # its options
-_KEEP_SEAM = 2  # its flag for a vertex
+_LOCK, _KEEP_SEAM = 1, 2  # its flags for a vertex
 _MOST_ATTRIBUTES, _MOST_COLUMNS = 16, 64  # the library's limits
 _MOST_CANDIDATES = 8
 # How much a unit of change counts, against a move by the size of a triangle.
@@ -59,22 +59,22 @@ def _weighs_seams(library: ctypes.CDLL) -> bool:
 
 
 def collapse(
-    library: ctypes.CDLL, mesh: Triangles, target: int, keeps_borders: bool = False
+    library: ctypes.CDLL, mesh: Triangles, target: int, keeps_borders: bool = False, locked: Array | None = None
 ) -> tuple[Triangles, float]:
     """A mesh of about `target` triangles, and the library's estimate of its error, which is too low to rely on."""
     found = channels.of(mesh)
-    result, estimate = _collapse(library, mesh, found, target, keeps_borders)
+    result, estimate = _collapse(library, mesh, found, target, keeps_borders, locked)
     stuck = _STUCK * target if _weighs_seams(library) else target + _STUCK_SHARE * len(mesh)
     if len(result) > stuck and any(mesh.attributes[each.name].domain != "POINT" for each in found):
         # Seams and sharp edges are given up. The measured error says what that costs.
         on_points = [each for each in found if mesh.attributes[each.name].domain == "POINT"]
-        result, estimate = _collapse(library, mesh, on_points, target, keeps_borders)
+        result, estimate = _collapse(library, mesh, on_points, target, keeps_borders, locked)
         result = _facing_alike(mesh, result)
     return mesh.subset(result), estimate
 
 
 def _collapse(
-    library: ctypes.CDLL, mesh: Triangles, found: list[Channel], target: int, keeps_borders: bool
+    library: ctypes.CDLL, mesh: Triangles, found: list[Channel], target: int, keeps_borders: bool, locked: Array | None
 ) -> tuple[Array, float]:
     """The corners of each new triangle. Corners whose attributes differ are vertices of their own to the library."""
     columns: list[Array] = [mesh.points.reshape(-1, 3)]
@@ -99,6 +99,8 @@ def _collapse(
     if _weighs_seams(library):
         on_seam = mesh.seams(each.name for each in found if each.kind is Kind.LABEL)
         flags[on_seam[mesh.indices.ravel()[corner_of]]] = _KEEP_SEAM
+    if locked is not None:
+        flags[are_among(vertices[:, :3], locked)] |= _LOCK
     options = (
         _ABSOLUTE_ERROR | (_ACROSS_SEAMS if _weighs_seams(library) else 0) | (_KEEP_BORDERS if keeps_borders else 0)
     )

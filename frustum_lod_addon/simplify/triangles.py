@@ -170,6 +170,10 @@ def row_hashes(values: Array) -> Array:
     return hashes
 
 
+def are_among(points: Array, others: Array) -> Array:
+    return np.isin(row_hashes(points), row_hashes(others))
+
+
 def distinct_rows(values: Array) -> tuple[Array, Array]:
     """The first of each distinct row of floats, and for every row which of those it is."""
     _, first, inverse = np.unique(row_hashes(values), return_index=True, return_inverse=True)

@@ -27,7 +27,7 @@ class Baking(JobOperator):
     def summary(self, context: Any) -> dict[str, Any]:
         summary = self._job.result()
         heaviest = max(summary["files"], key=lambda entry: sum(each["baked"] for each in entry["memory"].values()))
-        state.baked[context.scene.session_uid] = pipelines.memory_of(heaviest)
+        state.baked[context.scene.session_uid] = [*pipelines.memory_of(heaviest), *pipelines.checks_of(heaviest)]
         for warning in summary["warnings"]:
             self.report({"WARNING"}, warning)
         return summary
@@ -129,7 +129,7 @@ class ShowVerified(Action):
 
 
 def _verdict(result: dict[str, Any]) -> str:
-    figures = f"{verify.decibels(result['psnr'])}, worst region {verify.decibels(result['worst_tile'])}"
+    figures = f"{pipelines.decibels(result['psnr'])}, worst region {pipelines.decibels(result['worst_tile'])}"
     memory = f"{result['baked']['megabytes']:,.0f} MB instead of {result['source']['megabytes']:,.0f}"
     return f"Frame {result['frame']} {'passed' if result['passed'] else 'failed'}: {figures}, {memory}"
 

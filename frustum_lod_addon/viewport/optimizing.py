@@ -2,7 +2,7 @@
 
 from bpy.types import Object, ViewLayer
 
-from ..blender import bulk, instances, marks, nodes, viewports
+from ..blender import bulk, instances, marks, nodes, stored, viewports
 from ..blender.relations import Relations
 from ..blender.settings import settings_of, stamp_format
 from ..jobs.progress import Progress, Steps, part, silent
@@ -28,11 +28,14 @@ def optimize(view_layer: ViewLayer, reasons: dict[str, str], progress: Progress 
     # Nodes cull the instances, and cannot reach the scatter's own surface.
     skipped |= {obj.name: Reason.SEVERAL_MESHES for obj in scatters if _has_surface(obj, view_layer)}
     share = 0.5 if scatters else 1
+    asked_for = [obj for obj in ownership.objects_in(scatters) if ownership.BY_OPTIMIZE not in obj]
     try:
         yield from generator.generate(drawn, view_layer.depsgraph, skipped, part(progress, 0, share))
         if scatters:
             yield from modifiers.add(scatters, view_layer, skipped, part(progress, share, 1))
     finally:
+        for obj in set(ownership.objects_in(scatters)).difference(asked_for):
+            obj[ownership.BY_OPTIMIZE] = stored.FORMAT
         reasons |= in_words(skipped) | reasons
     settings_of(scene).use_occlusion = True
 

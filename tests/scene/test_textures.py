@@ -64,7 +64,7 @@ def test_each_kind_of_image_gets_smaller_and_keeps_its_look(scene, tmp_path, kin
     summary = bake_and_open(scene, tmp_path)
     assert widths() == [91]
     assert summary["files"][0]["textures"] == {"count": 1, "full": SIDE**2, "baked": 91**2}
-    assert Difference(expected, by_two_seeds(bpy.context.scene)).figures()["psnr"] > 45
+    assert Difference.between(expected, by_two_seeds(bpy.context.scene)).figures()["psnr"] > 45
     assert {path: path.read_bytes() for path in before} == before
 
 

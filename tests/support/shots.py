@@ -98,7 +98,7 @@ def bake_and_compare(scene, folder, frames=range(1, 2), samples=4):
     """The summary, with the figures of the present frame. The bake is left open."""
     expected = by_two_seeds(scene, samples)
     summary = bake_and_open(scene, folder, frames)
-    return summary | Difference(expected, by_two_seeds(bpy.context.scene, samples)).figures()
+    return summary | Difference.between(expected, by_two_seeds(bpy.context.scene, samples)).figures()
 
 
 def triangles(name):

@@ -1,24 +1,15 @@
-"""The passes of a bake, in the order in which they run."""
+"""What a bake does whatever the probes show."""
 
 from .base import Pass, Summary
 from .cloud_points import CloudPoints
-from .deforming_meshes import DeformingMeshes
+from .emptied_objects import EmptiedObjects
 from .frame_range import FrameRange
 from .line_keys import LineKeys
-from .meshes import Meshes
-from .subdivision import Subdivision
-from .textures import Textures
+from .scatter_originals import ScatterOriginals
 from .unused_data import UnusedData
 
-PASSES: tuple[type[Pass], ...] = (
-    CloudPoints,
-    Meshes,
-    Subdivision,
-    DeformingMeshes,
-    Textures,
-    LineKeys,
-    UnusedData,
-    FrameRange,
-)
+# These make the picture that the changes are held to.
+FIRST: tuple[type[Pass], ...] = (CloudPoints, EmptiedObjects, LineKeys, ScatterOriginals)
+LAST: tuple[type[Pass], ...] = (UnusedData, FrameRange)
 
-__all__ = ["PASSES", "Pass", "Summary"]
+__all__ = ["FIRST", "LAST", "Pass", "Summary"]

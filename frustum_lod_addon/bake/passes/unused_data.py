@@ -4,7 +4,6 @@ from typing import Any
 
 import bpy
 
-from ...jobs.progress import Progress
 from ...levels import chains
 from ..open_copy import OpenCopy
 from ..study import Study
@@ -12,12 +11,12 @@ from .base import Pass, Summary
 
 
 class UnusedData(Pass):
-    def plan(self, study: Study, summary: Summary, progress: Progress) -> None:
+    def __init__(self, study: Study, summary: Summary) -> None:
         self._scenes = {scene.name_full for scene in study.scenes}
         # Particles do not count as users of their object, so it may hang by its fake user alone.
         self._held = {obj.name for obj in bpy.data.objects if obj.use_fake_user and obj in study.used}
 
-    def apply(self, copy: OpenCopy, chunk: int) -> None:
+    def apply(self, copy: OpenCopy) -> None:
         bpy.data.batch_remove([scene for scene in bpy.data.scenes if scene.name_full not in self._scenes])
         blocks: list[Any] = [*bpy.data.meshes, *bpy.data.scenes]
         for block in blocks:

@@ -1,143 +1,191 @@
-"""Smaller copies of an image, through the cache. The user's file is only read."""
+"""Smaller copies of an image, through the cache. The user's files are only read."""
 
+import hashlib
 import math
-from collections.abc import Collection
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
 
+from ...blender import versions
 from ...core.arrays import Array
-from ...simplify import cache
+from ...levels.workers import cache_folder
+from ...simplify import cache, texels
 from ...simplify.cache import Cache
-from . import lost_bumps
-from .uses import Use
+from ..study import Study
+from . import resizing
 
-_SMALLEST = 16
-_STEPS = 8  # of size, for each halving
-_GAMMA = 2.2
+TOKEN = "<UDIM>"
 # With this much of each neighbour, noise loses as much contrast as it does to linear interpolation.
 _NEIGHBOUR = 0.1
-_BYTES = np.arange(256) / 255
-_LINEAR = np.where(_BYTES <= 0.04045, _BYTES / 12.92, ((_BYTES + 0.055) / 1.055) ** 2.4).astype(np.float32)
+_STRIP = 1 << 18  # texels that are worked on at once
+_CLEAR = 1e-3  # the weight of a colour under no alpha
+
+
+def files_of(image: Any) -> dict[int, Path]:
+    """By the number of its tile. An image that has no tiles has tile 1001."""
+    pattern = bpy.path.abspath(bpy.path.native_pathsep(image.filepath), library=image.library)
+    numbers = [tile.number for tile in image.tiles] if image.source == "TILED" else [1001]
+    named = ((n, f"u{(n - 1001) % 10 + 1}_v{(n - 1001) // 10 + 1}") for n in numbers)
+    return {n: Path(pattern.replace(TOKEN, str(n)).replace("<UVTILE>", uv)).resolve() for n, uv in named}
 
 
 class Copies:
-    """Use it in a `closing` block, which frees the decoded image. Raises OSError if the image cannot be read."""
+    """Of all the tiles of an image. Raises OSError if it cannot be read."""
 
-    def __init__(self, image: Any, uses: Collection[Use], for_cycles: bool, results: Cache) -> None:
-        self._image, self._cache = image, results
-        packed, space = image.packed_file, image.colorspace_settings
-        content = packed.data if packed else Path(bpy.path.abspath(image.filepath, library=image.library)).read_bytes()
-        self._is_encoded = not space.is_data and "lin" not in space.name.lower()
-        # Where alpha cuts the surface out, the colour under it must not bleed in.
-        has_cut_outs = any(use.cuts_out for use in uses)
-        has_alpha = image.alpha_mode == "STRAIGHT" and not space.is_data
-        self._weighs_by_alpha = has_alpha and has_cut_outs
-        # Where nothing reads the alpha, Blender multiplies the colour by it.
-        self._flattens = has_alpha and not has_cut_outs
-        # Cycles blends neighbouring texels before it decodes them, which darkens fine detail. A copy does likewise.
-        self._blends_first = self._is_encoded and for_cycles and not self._weighs_by_alpha
-        # EEVEE's own smaller copies lose the bumps of the source too.
-        is_normal_map = space.is_data and not has_cut_outs and all(use.inputs == {"Normal"} for use in uses)
-        self.holds_lost_bumps = for_cycles and is_normal_map
-        ways = self._weighs_by_alpha, self._blends_first, self.holds_lost_bumps
-        facts = bpy.app.version[:2], space.name, image.alpha_mode, *ways
-        self._key = cache.key_of(facts, {"file": np.frombuffer(content, np.uint8)})
-        if not (known := results.read_facts(self._key)):
-            if not all(image.size):
-                raise OSError(f"{image.filepath} is not an image")
-            known = [*image.size, image.is_float, image.depth]
-            results.write_facts(self._key, known)
-        self.size: tuple[int, int] = known[0], known[1]
-        self.is_float: bool = known[2]
-        # A copy has four channels, of bytes or of full floats. So it must be this many times smaller to gain by it.
-        self._least_gain = 1.4 if known[3] in (24, 32) and not self.is_float else 7.9
+    def __init__(self, image: Any, places_of: Callable[[], Array], alpha: str, study: Study, side: float) -> None:
+        """`side` is about how many texels wide a copy will be."""
+        self._is_tiled, self._tiles = image.source == "TILED", {}
+        for number, path in files_of(image).items():
+            places = partial(_places_in, number, places_of)
+            self._tiles[number] = Tile(image, image if image.packed_file else path, places, alpha, study, side)
+        if len({each.suffix for each in self._tiles.values()}) != 1:
+            raise OSError(f"The tiles of {image.name} differ in their depth")
+        self._largest = max(self._tiles.values(), key=lambda each: each.size)
+        self.size, self.alpha_mode = self._largest.size, self._largest.alpha_mode
+        self.texels = sum(math.prod(each.size) for each in self._tiles.values())
+        self.bytes = sum(math.prod(each.size) * each.texel_bytes for each in self._tiles.values())
 
-    def size_for(self, share: float) -> tuple[int, int] | None:
-        """A size of at least this share of the width and height, or None. Sizes go in steps, for the cache's sake."""
-        least = min(max(share, _SMALLEST / min(self.size)), 1)
-        step = 2 ** (math.ceil(_STEPS * math.log2(least)) / _STEPS)
-        return (round(self.size[0] * step), round(self.size[1] * step)) if step**-2 >= self._least_gain else None
+    def detail_lost(self, shares: Array) -> Array:
+        """The variance that copies of these shares of the width have lost. Rounding alone loses some."""
+        detail = self._largest.facts["detail"]
+        return np.interp(-np.log2(shares), range(len(detail)), detail) + 1e-6
 
-    def bytes_at(self, size: tuple[int, int]) -> int:
-        return size[0] * size[1] * (16 if self.is_float else 4)
+    def write(self, share: float) -> Path:
+        """Returns the path, or the pattern of the tiles' paths."""
+        paths = {number: each.write(share) for number, each in self._tiles.items()}
+        if not self._is_tiled:
+            return paths[1001]
+        stem = hashlib.sha256(repr([(number, path.name) for number, path in paths.items()]).encode()).hexdigest()[:32]
+        for number, path in paths.items():
+            path.with_stem(f"{stem}.{number}").write_bytes(path.read_bytes())
+        return path.with_stem(f"{stem}.{TOKEN}")
 
-    def write(self, size: tuple[int, int], folder: Path) -> Path:
-        name = f"{self._key[:32]}_{size[0]}x{size[1]}.{'exr' if self.is_float else 'png'}"
+
+class Tile:
+    def __init__(self, image: Any, source: Any, places: Callable[[], Array], alpha: str, study: Study, side: float) -> None:
+        self._source, self._places, self._folder, self._cache = source, places, study.folder, Cache(cache_folder())
+        space, self._for_cycles = image.colorspace_settings, study.scene.render.engine == "CYCLES"
+        self._space = None if space.is_data else space.name
+        self._alpha = alpha if image.alpha_mode in ("STRAIGHT", "PREMUL") and not space.is_data else "APART"
+        self._is_premultiplied = image.alpha_mode == "PREMUL"
+        # Cycles interpolates plain sRGB, and multiplies it by alpha, before it decodes it. A copy has to do likewise.
+        self._decodes_last = self._for_cycles and space.name == "sRGB" and versions.working_space() == "Linear Rec.709"
+        content = source.read_bytes() if isinstance(source, Path) else image.packed_file.data
+        ways = self._space, self._alpha, image.alpha_mode, self._for_cycles, versions.working_space()
+        arrays = {"file": np.frombuffer(content, np.uint8), "places": places().astype(np.float32)}
+        self._key = cache.key_of((bpy.app.version[:2], *ways), arrays)[:32]
+        self.facts = self._cache.read_facts(self._key)
+        if not self.facts:
+            self._decode(1.5 * side, fewest_halvings=1)
+        self.size: tuple[int, int] = tuple(self.facts["size"])
+        self.suffix, depth, channels = self.facts["format"]
+        self.texel_bytes = depth // 8 * (1 if channels == "BW" else 4)
+        self.alpha_mode = "CHANNEL_PACKED" if self._alpha == "DATA" else image.alpha_mode
+
+    def write(self, share: float) -> Path:
+        width, height = (max(round(each * share), 1) for each in self.size)
+        path = self._folder / f"{self._key}_{width}x{height}{self.suffix}"
         with suppress(OSError, ValueError):
-            (folder / name).write_bytes(self._cache.read(name))
-            return folder / name
-        copy: Any = bpy.data.images.new("Copy", *size, alpha=True, float_buffer=self.is_float, is_data=True)
-        try:
-            copy.pixels.foreach_set(self._shrunk(size).astype(np.float32).ravel())
-            copy.file_format = "OPEN_EXR" if self.is_float else "PNG"
-            copy.save(filepath=str(folder / name))
-        except RuntimeError as error:
-            raise OSError(str(error).strip()) from None
-        finally:
-            bpy.data.images.remove(copy)
-        self._cache.write(name, (folder / name).read_bytes())
-        return folder / name
+            path.write_bytes(self._cache.read(path.name))
+            return path
+        kept = [self._between(n) for n in range(self._halvings(width), 0, -1) if self._between(n).exists()]
+        pixels, wanted = map(np.load(kept[0]).get, ("pixels", "wanted")) if kept else self._decode(width)
+        between_texel, pixels = width / pixels.shape[1], resizing.resized(pixels, width, height)
+        if self._for_cycles:
+            texels.sharpen(pixels, share, between_texel)
+        if len(wanted):
+            texels.mend(pixels, self._places(), wanted)
+        self._save(pixels, path)
+        self._cache.write(path.name, path.read_bytes())
+        return path
 
-    def close(self) -> None:
-        self._image.buffers_free()
+    def _between(self, halvings: int) -> Path:
+        """Where linear pixels are kept, so that most copies of an image come from one decoding."""
+        return self._folder / f"{self._key}_{halvings}.npz"
 
-    def _shrunk(self, size: tuple[int, int]) -> Array:
-        """Each texel is the mean of the light in its area. Blender gives floats as linear already."""
-        pixels: Array = np.empty((self.size[1], self.size[0], self._image.channels), np.float32)
-        self._image.pixels.foreach_get(pixels.ravel())
-        if pixels.shape[2] < 4:
-            pixels = np.dstack([np.broadcast_to(pixels, (*pixels.shape[:2], 3)), np.ones_like(pixels[..., 0])])
-        decodes, weighs = (each and not self.is_float for each in (self._is_encoded, self._weighs_by_alpha))
-        if self._flattens and not self.is_float and self._image.depth == 32:
+    def _halvings(self, width: float) -> int:
+        """To twice this width, but for the first, which is always worth keeping."""
+        return max(int(math.log2(self.size[0] / 2 / min(max(width, 1), self.size[0]))), int(width <= self.size[0] / 2))
+
+    def _decode(self, side: float, fewest_halvings: int = 0) -> tuple[Array, Array]:
+        """The linear pixels from which to make a copy of this width, and the source's values at the places."""
+        with resizing.as_stored(self._source) as image:
+            pixels, is_float, is_exr = resizing.pixels_of(image), image.is_float, image.file_format != "PNG"
+            is_grey = image.depth == (32 if is_float else 8)
+        height, width = pixels.shape[:2]
+        has_alpha, some = bool((pixels[..., 3] != 1).any()), pixels[::7, ::7]
+        if is_float and (is_exr or (has_alpha and self._alpha in ("APART", "DATA"))):
+            # Blender would divide the colours of a deep PNG by its alpha.
+            suffix, depth = ".exr", 16 if (some.clip(-6e4, 6e4).astype(np.float16) == some).all() else 32
+        else:
+            suffix, depth = ".png", 16 if is_float else 8
+        is_opaque = not has_alpha or (self._alpha == "UNREAD" and suffix == ".png")
+        channels = "BW" if is_grey else "RGB" if is_opaque else "RGBA"
+        facts = {"size": (width, height), "format": (suffix, depth, channels)}
+        self.facts = facts | {"detail": texels.detail(pixels, places := self._places())}
+        self.size, self.suffix = (width, height), suffix
+        # Strips keep the memory of the work small beside that of the image.
+        shrink = 1 << (halvings := max(self._halvings(side), fewest_halvings))
+        rows, narrow = shrink * max(_STRIP // width // shrink, 1), max(width // shrink, 1)
+        strips = [pixels[start : start + rows] for start in range(0, height, rows)]
+        for strip in strips:
+            self._as_seen(strip, has_alpha and suffix == ".png")
+        x, y = (places * (width, height)).astype(np.int64).T
+        wanted = pixels[y, x]
+        if shrink > 1:
+            lower = math.gcd(height, shrink)
+            narrowed = np.concatenate([resizing.resized(each, narrow, len(each) // lower) for each in strips])
+            pixels = resizing.resized(narrowed, narrow, max(height // shrink, 1))
+            np.savez(self._between(halvings), pixels=pixels, wanted=wanted)
+        self._cache.write_facts(self._key, self.facts)
+        return pixels, wanted
+
+    def _as_seen(self, pixels: Array, has_alpha: bool) -> None:
+        """Turn stored values into those whose mean is the mean of what the shader gets."""
+        colour, alpha, use = pixels[..., :3], pixels[..., 3:], self._alpha if has_alpha else "APART"
+        divides = self._decodes_last and use in ("COVER", "DATA")
+        if use != "APART" and self._decodes_last != self._is_premultiplied:
+            colour *= alpha if self._decodes_last else 1 / alpha.clip(min=_CLEAR)
+        if self._decodes_last:
+            texels.blend(pixels, _NEIGHBOUR)
+        if divides:
+            colour /= alpha.clip(min=_CLEAR)
+        if self._space:
+            resizing.curve_of(self._space).decode(pixels)
+        if use == "COVER" or (use == "UNREAD" and not self._decodes_last):
+            colour *= alpha + _CLEAR * (use == "COVER")
+        if use == "UNREAD":
+            alpha[:] = 1
+
+    def _save(self, pixels: Array, path: Path) -> None:
+        _, depth, channels = self.facts["format"]
+        is_weighted = self._alpha == "COVER" and channels == "RGBA" and self.suffix == ".png"
+        if is_weighted:
+            pixels[..., :3] /= pixels[..., 3:] + _CLEAR
+        if self._space:
+            resizing.curve_of(self._space).encode(pixels, depth)
+        # Blender takes floats to be multiplied by their alpha.
+        for _ in range(is_weighted * (self._is_premultiplied + (depth > 8))):
             pixels[..., :3] *= pixels[..., 3:]
-            pixels[..., 3] = 1
-        if self._blends_first:
-            pixels = _blended(pixels.clip(min=0) ** (1 / _GAMMA)) ** _GAMMA if self.is_float else _blended(pixels)
-        if decodes:
-            alpha = pixels[..., 3].copy()
-            pixels = _LINEAR.take((pixels * 255 + 0.5).astype(np.uint8))
-            pixels[..., 3] = alpha
-        if self.holds_lost_bumps:
-            pixels = _blended(pixels)
-            pixels[..., 3] = lost_bumps.squared_tilts(pixels)
-        if weighs:
-            pixels[..., :3] *= pixels[..., 3:] + 1e-3
-        pixels = _means(_means(pixels, size[1]).swapaxes(0, 1), size[0]).swapaxes(0, 1)
-        if self.holds_lost_bumps:
-            pixels[..., 3] = lost_bumps.alpha_of(pixels)
-        if weighs:
-            pixels[..., :3] /= pixels[..., 3:] + 1e-3
-        if decodes:
-            pixels[..., :3] = np.interp(pixels[..., :3], _LINEAR, _BYTES)
-        return pixels
+        with resizing.holding(pixels, is_float=depth > 8) as image:
+            resizing.save(image, path, depth, channels)
+
+
+def _places_in(tile: int, places_of: Callable[[], Array]) -> Array:
+    places = places_of() - divmod(tile - 1001, 10)[::-1]
+    return places[(np.minimum(*places.T) >= 0) & (np.maximum(*places.T) < 1)]
 
 
 def bytes_of(image: Any) -> int:
     """Of an image that stays whole. Each tile of a UDIM counts as much as the first."""
     if not image.colorspace_settings.name:
         return 0  # reading it would give it a colour space, which the render of the source lacks
-    return image.size[0] * image.size[1] * (16 if image.is_float else 4) * max(len(image.tiles), 1)
-
-
-def _blended(pixels: Array) -> Array:
-    for view in (pixels, pixels.swapaxes(0, 1)):
-        steps = view[1:] - view[:-1]
-        steps *= _NEIGHBOUR
-        view[:-1] += steps
-        view[1:] -= steps
-    return pixels
-
-
-def _means(rows: Array, count: int) -> Array:
-    """`count` rows, each the mean of an equal span of these."""
-    edges, found = np.linspace(0, len(rows), count + 1), np.empty((count, *rows.shape[1:]), np.float32)
-    for number in range(count):
-        start, end = edges[number : number + 2]
-        within = np.arange(math.floor(start), min(math.ceil(end), len(rows)))
-        weights = (np.minimum(within + 1, end) - np.maximum(within, start)) / (end - start)
-        found[number] = np.einsum("n,nwc->wc", weights.astype(np.float32), rows[within[0] : within[-1] + 1])
-    return found
+    size = image.size[0] * image.size[1] * (16 if image.is_float else 4) * max(len(image.tiles), 1)
+    if image.source != "GENERATED":
+        image.buffers_free()
+    return size

@@ -1,147 +1,139 @@
-"""The share of each image's width that its closest use needs."""
+"""What shows each image, how large, and which places of it."""
 
+import math
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import cache
+from enum import Enum
+from functools import cache, lru_cache
 from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Image, Material, Mesh, Object
+from bpy.types import Light, Material, Mesh, Object, World
 
 from ...blender import attributes, bulk, shading
-from ...core.arrays import Array, weighted_quantile
+from ...core.arrays import Array
 from ...levels import eligibility
-from ..shots import is_modified
 from ..study import Study
 from . import uses
-from .uses import Use, Whole
+from .uses import Use
 
-# A texel may be this many times the pixel error wide: two thirds of a pixel, by default.
-_TEXEL_PER_ERROR = 8 / 3
 # This share of a surface may be stretched more than the rest: artists give undersides and insides fewer texels.
 _STRETCHED = 0.25
-# A surface within that share of all that an image covers, as a handle is, may get this much of what it needs.
-_MINOR_SURFACE = 0.5
-_MOST_TRIANGLES = 4000
-# These keep the UVs about as dense as they are. A pose may stretch them, up to this factor.
-_POSING, _POSE_STRETCH = {"ARMATURE", "SUBSURF", "MULTIRES", "CORRECTIVE_SMOOTH", "WEIGHTED_NORMAL"}, 1.25
+_TRIANGLES, _PLACES = 4096, 1 << 16
 
 
-@dataclass(frozen=True, eq=False)
-class Surface:
-    """The faces of one mesh that have one material."""
+class Whole(Enum):
+    """Why an image keeps its size. The values are for people."""
 
-    mesh: Mesh
-    slot: int
-    use: Use
-    scales: Array  # for each chunk, the most pixels that a unit of the mesh covers
+    NOT_ONE_FILE = "it is generated, animated, stereo, missing, or in packed tiles"
+    NO_COLOUR_SPACE = "it has no colour space"
+    OTHER_USER = "something other than a shader reads it"
+    OBJECT_KEPT = "an object that shows it is left as it is"
+    WOULD_BE_RENAMED = "it is linked, and a local copy of its object would be renamed"
+    NEEDED = "the picture needs its size"
 
 
 class Demand:
     def __init__(self, study: Study) -> None:
-        self._study, self._uses, self._steps = study, cache(uses.of), cache(_uv_steps)
-        self.surfaces: dict[Image, list[Surface]] = defaultdict(list)
-        self.whole: dict[Image, Whole] = {}
-        reader = study.reader
-        self._scales = np.array([shot.scales for shot in study.shots])
-        materials = {
-            row: result.materials if (result := reader.results.get(obj)) else bulk.materials_of(obj)
-            for row, obj in enumerate(reader.objects)
-            if obj in study.used
-        }
-        for row, slots in materials.items():
-            self._add(row, slots)
-        for image in (image for image in bpy.data.images if image in study.used):
-            if why := self._reason_against(image):
-                self.whole[image] = why
-        self.surfaces = {image: found for image, found in self.surfaces.items() if image not in self.whole}
+        self._study, self._triangles = study, lru_cache(256)(_uv_triangles)
+        self._rows = {obj: row for row, obj in enumerate(study.shot.objects)}
+        self._uses: dict[Any, list[Use]] = defaultdict(list)
+        self._surfaces: dict[Any, dict[tuple[Mesh, int, Use], list[int]]] = defaultdict(lambda: defaultdict(list))
+        uses_of = cache(lambda owner: uses.of(owner.node_tree))
+        for owner in (each for each in study.used if isinstance(each, Material | World | Light)):
+            for use in uses_of(owner):
+                self._uses[use.image].append(use)
+        for obj, row in self._rows.items():
+            if obj.type == "MESH" and obj in study.used:
+                result = study.shot.results.get(obj)
+                mesh, slots = (result.mesh, result.materials) if result else (obj.data, bulk.materials_of(obj))
+                for slot, material in enumerate(slots):
+                    for use in (each for each in (uses_of(material) if material else ()) if each.mapping is not None):
+                        self._surfaces[use.image][mesh, slot, use].append(row)
 
-    def shares(self, image: Image, size: tuple[int, int]) -> Array:
-        """For each chunk, the share of the image's width and height that it needs. It may be over 1."""
-        alike: dict[Any, Array] = defaultdict(lambda: np.zeros(len(self._study.shots)))
-        for surface in self.surfaces[image]:
-            key = surface.mesh, surface.slot, surface.use
-            alike[key] = np.maximum(alike[key], surface.scales.clip(max=1e12))
-        needs, pixels = np.zeros((2, len(self._study.shots), len(alike)))
-        for number, ((mesh, slot, use), scales) in enumerate(alike.items()):
-            steps, area = self._steps(mesh, slot, use.uv_map)
-            if len(steps):
-                texels = np.linalg.svd(np.diag(size) @ use.mapping @ steps, compute_uv=False)[:, 1]
-                needs[:, number] = use.sharpness * scales / max(float(np.quantile(texels, _STRETCHED)), 1e-30)
-                pixels[:, number] = area * scales**2
-        typical = [weighted_quantile(*each, 1 - _STRETCHED) for each in zip(needs, pixels, strict=True)]
-        needed = np.maximum(typical, _MINOR_SURFACE * needs.max(axis=1))
-        return needed / (_TEXEL_PER_ERROR * self._study.settings.render_pixel_error)
-
-    def _add(self, row: int, slots: tuple[Any, ...]) -> None:
-        found = [(slot, *each) for slot, material in enumerate(slots) if material for each in self._uses(material)]
-        if not found:
-            return
-        obj = self._study.reader.objects[row]
-        mesh, stretch = self._shown_by(obj)
-        scales = self._scales[:, row] * stretch
-        for slot, image, use in found:
-            if isinstance(use, Whole):
-                self.whole[image] = use
-            elif mesh is None:
-                self.whole[image] = Whole.SIZE_UNKNOWN
-            else:
-                self.surfaces[image].append(Surface(mesh, slot, use, scales))
-
-    def _shown_by(self, obj: Object) -> tuple[Mesh | None, float]:
-        """The mesh whose UVs the object shows, or None if that is not known, and how far they may be stretched."""
-        reader = self._study.reader
-        if obj.type != "MESH" or eligibility.for_changing_in_bake(obj, self._study.dependencies):
-            return None, 1
-        if obj in reader.results and obj not in reader.changing:
-            return reader.results[obj].mesh, 1
-        if any(modifier.show_render and modifier.type not in _POSING for modifier in obj.modifiers):
-            return None, 1
-        return bulk.mesh_of(obj), _POSE_STRETCH if is_modified(obj) or eligibility.of_object(obj) else 1
-
-    def _reason_against(self, image: Any) -> Whole | None:
-        if image.source not in ("FILE", "TILED") or image.use_multiview:
+    def reason_against(self, image: Any) -> Whole | None:
+        if image.source not in ("FILE", "TILED") or image.use_multiview or len(image.packed_files) > 1:
             return Whole.NOT_ONE_FILE
         if not image.colorspace_settings.name:
             return Whole.NO_COLOUR_SPACE
-        readers = self._readers(image)
-        holders = {user for material in readers for user in self._users(material)}
-        # A mesh holds its levels, and those have its materials.
-        owners = {user for mesh in holders if isinstance(mesh, Mesh) for user in self._users(mesh)}
-        if not (
-            all(isinstance(each, Material) for each in readers)
-            and all(isinstance(each, Mesh | Object) for each in holders)
-            and all(isinstance(each, Object | Mesh | bpy.types.Key) for each in owners)
-        ):
+        shaders = self._users(image, through=bpy.types.ShaderNodeTree)
+        if not shaders or not all(isinstance(each, Material | World | Light) for each in shaders):
             return Whole.OTHER_USER
-        return Whole.WOULD_BE_RENAMED if self._study.dependencies.would_be_renamed(image) else None
+        dependencies = self._study.dependencies
+        objects = (each for each in self._shown_by(image) if isinstance(each, Object))
+        if dependencies.all_scripted or any(eligibility.for_changing_images(obj, dependencies) for obj in objects):
+            return Whole.OBJECT_KEPT
+        return Whole.WOULD_BE_RENAMED if dependencies.would_be_renamed(image) else None
 
-    def _readers(self, block: Any) -> set[Any]:
-        """Its users, where those of a shader's node group count in place of the group."""
-        users = self._users(block)
-        groups = {user for user in users if isinstance(user, bpy.types.ShaderNodeTree)}
-        return (users - groups).union(*map(self._readers, groups))
+    def reach_of(self, images: list[Any]) -> dict[int, float]:
+        """By row, how long the image's side is there, in that thing's own units."""
+        shot, found = self._study.shot, dict[int, float]()
+        for image in images:
+            for (mesh, slot, use), rows in self._surfaces[image].items():
+                if len(steps := self._triangles(mesh, slot, use.uv_map)[1]):
+                    rates = np.linalg.svd(use.mapping[:, :2] @ steps, compute_uv=False)[:, 1]
+                    # A face that takes its colour from one spot needs no more texels than the rest.
+                    rate = np.quantile(rates[rates > 1e-12], _STRETCHED) if (rates > 1e-12).any() else np.inf
+                    found |= {row: max(found.get(row, 0), 1 / rate) for row in rows}
+            is_plain = all(use.mapping is not None for use in self._uses[image])
+            for owner in self._shown_by(image):
+                row = self._rows.get(owner, shot.world_row)
+                # An image that is placed in another way is taken to span its object once.
+                if not (is_plain and row in found):
+                    found[row] = max(found.get(row, 0), shot.diameters[row])
+            if self._study.scene.view_layers and any(map(shading.overrides_in(self._study.scene).count, self._users(image))):
+                found = {row: shot.diameters[row] for row in range(shot.world_row)} | found
+        for row in [row for row in found if row in shot.tiles]:
+            reach, first = found.pop(row), shot.first_tile_rows[row]
+            found |= dict.fromkeys(range(first, first + len(shot.tiles[row].bounds)), reach)
+        return dict(sorted(found.items()))
 
-    def _users(self, block: Any) -> set[Any]:
-        return (self._study.relations.users.get(block, set()) & self._study.used) - {block}
+    def reading_of(self, images: list[Any]) -> str:
+        """What the alpha is taken for."""
+        found = {use.alpha for image in images for use in self._uses[image]}
+        return next((each for each in ("DATA", "COVER") if each in found), "UNREAD")
+
+    def places_of(self, images: list[Any]) -> Array:
+        """(n, 2): where in the image its surfaces look, drawn evenly by their area."""
+        surfaces = sorted((each for image in images for each in self._surfaces[image]), key=lambda each: each[0].name)
+        found, random = [np.empty((0, 2))], np.random.default_rng(0)
+        for mesh, slot, use in surfaces[: _PLACES // _TRIANGLES]:
+            if len(corners := self._triangles(mesh, slot, use.uv_map)[0]):
+                weights = random.dirichlet([1, 1, 1], (len(corners), math.ceil(_PLACES / _TRIANGLES / len(surfaces))))
+                places = (weights @ corners).reshape(-1, 2) @ use.mapping[:, :2].T + use.mapping[:, 2]
+                if use.image.source != "TILED" and use.extension != "CLIP":
+                    folded = 1 - np.abs(places % 2 - 1) if use.extension == "MIRROR" else places % 1
+                    places = places.clip(0, 1 - 1e-9) if use.extension == "EXTEND" else folded
+                found.append(places)
+        return np.concatenate(found)
+
+    def _shown_by(self, image: Any) -> set[Any]:
+        """The objects and worlds."""
+        kinds = bpy.types.NodeTree | Material | Light | Mesh | bpy.types.Curve | bpy.types.Curves | bpy.types.PointCloud
+        return {each for each in self._users(image, through=kinds) if isinstance(each, Object | World)}
+
+    def _users(self, block: Any, through: Any = bpy.types.ShaderNodeTree) -> set[Any]:
+        """Its users, where those of any of these kinds count in place of them."""
+        found, pending = {block}, [block]
+        while pending:
+            users = (self._study.relations.users.get(pending.pop(), set()) & self._study.used) - found
+            found |= users
+            pending += [user for user in users if isinstance(user, through)]
+        return {each for each in found - {block} if not isinstance(each, through)}
 
 
-def _uv_steps(mesh: Mesh, slot: int, uv_map: str) -> tuple[Array, float]:
-    """For triangles drawn evenly by area, how the UVs change along two unit directions, as (n, 2, 2). And that area."""
+def _uv_triangles(mesh: Mesh, slot: int, uv_map: str) -> tuple[Array, Array]:
+    """For triangles drawn evenly by area: their (n, 3, 2) UVs, and how those change along two unit directions."""
     corners = bulk.read(mesh.loop_triangles, "loops", np.int32, 3)
     slots = bulk.read(mesh.loop_triangles, "material_index", np.int32).clip(max=max(len(mesh.materials) - 1, slot))
     corners = corners[slots == slot]
-    points = bulk.positions(mesh)[bulk.corner_vertices(mesh)[corners]].astype(np.float64)
+    points = bulk.positions(mesh)[bulk.corner_vertices(mesh)[corners]]
     edges = np.nan_to_num(points[:, 1:] - points[:, :1])
-    totals = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1).cumsum()
-    if not totals.any():
-        return np.empty((0, 2, 2)), 0.0
-    area = totals[-1] / 2
+    totals = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1).cumsum(dtype=np.float64)
     layer: Any = mesh.attributes.get(uv_map or shading.default_names(mesh)[0])
-    if not layer or (layer.data_type, layer.domain) != ("FLOAT2", "CORNER"):
-        return np.zeros((1, 2, 2)), area
-    rows = np.searchsorted(totals, (np.arange(_MOST_TRIANGLES) + 0.5) / _MOST_TRIANGLES * totals[-1])
+    if not (totals.any() and layer and (layer.data_type, layer.domain) == ("FLOAT2", "CORNER")):
+        return np.empty((0, 3, 2)), np.empty((0, 2, 2))
+    rows = np.searchsorted(totals, (np.arange(_TRIANGLES) + 0.5) / _TRIANGLES * totals[-1])
     uvs = np.nan_to_num(attributes.read(layer)[corners[rows]])
-    in_plane = np.linalg.qr(edges[rows].transpose(0, 2, 1), mode="r")
-    return (uvs[:, 1:] - uvs[:, :1]).transpose(0, 2, 1) @ np.linalg.pinv(in_plane), area
+    in_plane = np.linalg.qr(edges[rows[::4]].transpose(0, 2, 1), mode="r")
+    return uvs, (uvs[::4, 1:] - uvs[::4, :1]).transpose(0, 2, 1) @ np.linalg.pinv(in_plane)

@@ -1,0 +1,113 @@
+"""Smaller images. The copies go into a folder beside the bake."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...core.arrays import Array
+from ...levels.workers import Workers
+from ..open_copy import OpenCopy
+from ..study import Study
+from ..textures.copies import TOKEN, Copies, files_of
+from ..textures.demand import Demand, Whole
+from .base import Change
+
+_SMALLEST = 16
+# A texel as wide as a pixel counts as the default Render Pixel Error.
+_ERROR_PER_TEXEL = 0.25
+
+
+class ImageChange(Change):
+    """All the data-blocks that show one file in one way."""
+
+    kind = "textures"
+
+    def __init__(self, study: Study, images: list[Any], demand: Demand) -> None:
+        reach = demand.reach_of(images)
+        super().__init__(images[0].name_full, list(reach), 0, 1)
+        self.images, self.reach = [each.name_full for each in images], np.array(list(reach.values()))
+        self._folder = study.target.with_name(f"{study.target.stem}_textures")
+        self._open = partial(Copies, images[0], partial(demand.places_of, images), demand.reading_of(images), study)
+        self._render_share = partial(_share_in_render, study.scene)
+        # EEVEE blends between halvings, so a copy that is one of those looks as the source does.
+        self._steps_to_halve = 4 if study.scene.render.engine == "CYCLES" else 1
+        self.is_readable, self.texels = True, np.zeros(1)
+
+    def measure(self, limit: float, workers: Workers) -> None:
+        try:
+            copies = self._copies = workers.ask(lambda: self._open(_ERROR_PER_TEXEL / max(limit, 1e-30)))
+        except OSError:
+            self.is_readable = False
+            return
+        side, steps = max(copies.size), self._steps_to_halve
+        count = int(steps * math.log2(max(min(copies.size) / _SMALLEST, 1)))
+        shares = 0.5 ** (np.arange((steps + 1) // 2, count + 1) / steps)
+        held, full = np.array([each * self._render_share(each * side) for each in shares]), self._render_share(side)
+        # A copy that Cycles would cut down to its limit is no use.
+        useful = (held < full) & np.isclose(held, shares * self._render_share(1))
+        self._shares, self._held = np.r_[1, shares[useful]], np.r_[full, held[useful]]
+        self.counts, self.texels = copies.bytes * self._held**2, copies.texels * self._shares**2
+        self.errors = np.r_[0, _ERROR_PER_TEXEL / (self._held[1:] * math.sqrt(math.prod(copies.size)))]
+
+    def make(self, step: int, workers: Workers) -> None:
+        self.step = step
+        self._file = workers.ask(partial(self._copies.write, self._shares[step])) if step else Path()
+
+    def losses(self, pixels: Array) -> Array:
+        """The detail that a step averages away, as far as the pixel filter would have let it through."""
+        texels = (pixels / _ERROR_PER_TEXEL) ** 3
+        return np.r_[0, self._copies.detail_lost(self._held[1:]) * texels[1:] / (texels[1:] + 8)] if texels[1:].size else texels
+
+    def blocks(self, copy: OpenCopy) -> list[Any]:
+        return [copy.images[name] for name in self.images]
+
+    def apply(self, copy: OpenCopy, undo: ExitStack) -> None:
+        self._applied = []
+        for image in self.blocks(copy):
+            smaller = image.copy()
+            undo.callback(bpy.data.images.remove, smaller)
+            copy.rename_later(smaller, image.name, undo)
+            if smaller.packed_file:
+                smaller.unpack(method="REMOVE")
+            smaller.filepath, smaller.alpha_mode = str(self._file), self._copies.alpha_mode
+            image.user_remap(smaller)
+            undo.callback(smaller.user_remap, image)
+            self._applied.append(smaller)
+
+    def finish(self, copy: OpenCopy) -> None:
+        self._folder.mkdir(exist_ok=True)
+        # An image with the same content may have moved it already.
+        for path in list(self._file.parent.glob(self._file.name.replace(TOKEN, "*"))):
+            path.replace(self._folder / path.name)
+        for image, smaller in zip(self.blocks(copy), self._applied, strict=True):
+            image.use_fake_user, smaller.filepath = False, str(self._folder / self._file.name)
+            # Saving makes a relative path relative to the bake. On another drive there is none.
+            with suppress(ValueError):
+                smaller.filepath = bpy.path.relpath(smaller.filepath)
+
+
+def find(study: Study, whole: dict[Any, Whole]) -> Iterator[Change]:
+    """`whole` gets the images that may not change."""
+    demand, alike = Demand(study), defaultdict(list)
+    for image in (image for image in bpy.data.images if image in study.used):
+        if why := demand.reason_against(image):
+            whole[image] = why
+        else:
+            file = image.name_full if image.packed_file else tuple(files_of(image).items())
+            alike[file, image.colorspace_settings.name, image.alpha_mode].append(image)
+    return (ImageChange(study, images, demand) for images in alike.values())
+
+
+def _share_in_render(scene: Any, side: float) -> float:
+    """How much of an image's width Cycles keeps, under Simplify."""
+    if not (scene.render.engine == "CYCLES" and scene.render.use_simplify):
+        return 1.0
+    share, limit = getattr(scene.cycles, "texture_resolution_render", 1.0), scene.cycles.texture_limit_render
+    return share if limit == "OFF" else min(share, 0.5 ** max(math.ceil(math.log2(side / int(limit))), 0))

@@ -1,0 +1,194 @@
+"""Simpler meshes, for objects that do not deform. Their modifiers and shape keys are applied."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cache
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...blender import bulk
+from ...blender.undoable import put
+from ...jobs.progress import run_to_end
+from ...levels import chains, conversion, fingerprint, generator, users_levels
+from ...levels.reasons import Reason
+from ...levels.workers import Workers, meshoptimizer
+from ...simplify.ladder import FEWEST_TRIANGLES, Ladder, Source
+from ...simplify.triangles import Triangles
+from .. import memory, shared_borders
+from ..mesh_groups import Group, MeshGroups
+from ..open_copy import OpenCopy
+from ..study import Study
+from .base import Change
+
+# A mesh is worth tiling if its nearest tile needs this many times the detail of its typical one.
+_UNEVEN = 2.5
+# Triangles with normals of their own take more memory than the quads that they may replace.
+_WORTH_JOINING = 0.8
+
+
+class Swap:
+    """Puts a level in place of the mesh of a group's objects."""
+
+    def __init__(self, study: Study, group: Group) -> None:
+        self.objects = [study.shot.objects[row].name_full for row in group.rows]
+        self._layout, self._replaces_modifiers = conversion.Layout.of(group.mesh), group.materials is not None
+        materials = group.mesh.materials if group.materials is None else group.materials
+        self._materials = [material.name_full if material else "" for material in materials]
+
+    def apply(self, arrays: Triangles, copy: OpenCopy, undo: ExitStack) -> None:
+        objects = [copy.objects[name] for name in self.objects]
+        level: Any = conversion.to_baked_level(arrays, self._layout)
+        undo.callback(bpy.data.meshes.remove, level)
+        copy.rename_later(level, objects[0].data.name, undo)
+        for index, name in enumerate(self._materials):
+            if index == len(level.materials):
+                level.materials.append(None)
+            level.materials[index] = copy.materials.get(name)
+        # Shaders can read custom properties.
+        for name, value in objects[0].data.items():
+            if not name.startswith("_frustum_lod"):
+                level[name] = value
+        for obj in objects:
+            for modifier in obj.modifiers:
+                put(undo, modifier, show_render=False, show_viewport=False)
+            for slot in obj.material_slots if self._replaces_modifiers else ():
+                put(undo, slot, link="DATA")
+            put(undo, obj, data=level)
+
+
+class MeshChange(Change):
+    def __init__(self, group: Group, swap: Swap, locked: Any = None) -> None:
+        """`locked` has the places of the vertices that must stay."""
+        count = bulk.triangle_count(group.mesh)
+        super().__init__(swap.objects[0], group.rows, count, memory.per_triangle(group.first, group.mesh))
+        self.kind = memory.kind_of(group.first)
+        self._group, self._swap, self._locked = group, swap, locked
+        self.level: Triangles | None = None
+
+    def measure(self, limit: float, workers: Workers) -> None:
+        ladder = self._ladder(workers)
+        if level := ladder.coarsest_within(limit):
+            # The next step is over the limit, even if this one has no error at all.
+            self._halving(level.step, max(level.error, 0.51 * limit), FEWEST_TRIANGLES)
+        elif (error := ladder.first_error()) is not None:
+            self._halving(1, max(error, 1.01 * limit), FEWEST_TRIANGLES)
+
+    def make(self, step: int, workers: Workers) -> None:
+        reached, self.level = self._ladder(workers).at_most(step) if step else (0, None)
+        self._reached(reached, step, len(self.level) if self.level else int(self.counts[0]))
+
+    def blocks(self, copy: OpenCopy) -> list[Any]:
+        return [copy.objects[name] for name in self._swap.objects]
+
+    def apply(self, copy: OpenCopy, undo: ExitStack) -> None:
+        self._swap.apply(self.level, copy, undo)
+
+    def finish(self, copy: OpenCopy) -> None:
+        for obj in (obj for obj in self.blocks(copy) if obj.data in copy.final_names):
+            obj.modifiers.clear()
+
+    def _ladder(self, workers: Workers) -> Ladder:
+        group = self._group
+        source = workers.ask(lambda: workers.source(group.mesh, group.needs, group.opacities))
+        return workers.ladder(source if self._locked is None else source.locking(self._locked))
+
+
+class UsersLevels(MeshChange):
+    """The levels that the user has made, in place of ours."""
+
+    def __init__(self, group: Group, swap: Swap, chain: chains.Chain) -> None:
+        super().__init__(group, swap)
+        self._levels = [conversion.to_arrays(each, group.needs.attributes_of(each)) for each in chain.meshes]
+        self.counts, self.errors = np.r_[self.counts, list(map(len, self._levels))], np.r_[0, chain.render_errors]
+
+    def measure(self, limit: float, workers: Workers) -> None:
+        """They were measured as they were adopted."""
+
+    def make(self, step: int, workers: Workers) -> None:
+        self.step, self.level = step, self._levels[step - 1]
+
+
+class TileChange(MeshChange):
+    """One tile of a huge mesh. Tiles keep their borders, so no crack opens, and the mesh stays one object."""
+
+    def __init__(self, group: Group, swap: Swap, whole: "TiledMesh", number: int, rows: list[int]) -> None:
+        super().__init__(group, swap)
+        self.whole, self._number, self.rows = whole, number, np.array(rows)
+        self.counts[0] = len(whole.tiles.triangles[number])
+
+    def arrays(self) -> Triangles:
+        return self.whole.tiles.cut(self.whole.full(), self._number)
+
+    def _ladder(self, workers: Workers) -> Ladder:
+        workers.ask(self.whole.full)
+        return workers.ladder(Source.of(self.arrays(), self._group.opacities, is_tile=True))
+
+
+class TiledMesh:
+    def __init__(self, study: Study, group: Group, swap: Swap) -> None:
+        self.tiles, self._swap = study.shot.tiles[group.rows[0]], swap
+        self.full = cache(lambda: conversion.to_arrays(group.mesh, group.needs.attributes_of(group.mesh)))
+        firsts = [study.shot.first_tile_rows[row] for row in group.rows]
+        numbers = range(len(self.tiles.bounds))
+        self.changes = [TileChange(group, swap, self, n, [first + n for first in firsts]) for n in numbers]
+        self._joined: Triangles | None = None
+
+    def join(self) -> None:
+        """Call it after its tiles are made. If together they save too little, they all go back to the original."""
+        made, count = (sum(each.counts[each.step * chosen] for each in self.changes) for chosen in (1, 0))
+        self._joined = None
+        pieces = [each.level or each.arrays() for each in self.changes] if made < _WORTH_JOINING * count else []
+        self.full.cache_clear()
+        if pieces:
+            self._joined = pieces[0].joined(*pieces[1:]).welded()
+        for each in () if pieces else self.changes:
+            each.step, each.level = 0, None
+
+    def apply(self, copy: OpenCopy, undo: ExitStack) -> None:
+        if self._joined:
+            self._swap.apply(self._joined, copy, undo)
+
+
+def find(study: Study, groups: MeshGroups) -> Iterator[Change]:
+    wanted = [g for g in groups.groups if not g.keeps_full and bulk.triangle_count(g.mesh) > FEWEST_TRIANGLES]
+    locked = shared_borders.find(study.shot, groups.groups)
+    for group, chain in zip(wanted, _users_chains(wanted), strict=True):
+        swap, is_uneven = Swap(study, group), _is_uneven(study, group)
+        if chain:
+            yield UsersLevels(group, swap, chain)
+        elif is_uneven and meshoptimizer():
+            yield from TiledMesh(study, group, swap).changes
+        else:
+            if is_uneven:
+                groups.full_detail[swap.objects[0]] = Reason.NO_TILES
+            yield MeshChange(group, swap, locked.get(group))
+
+
+def _is_uneven(study: Study, group: Group) -> bool:
+    """Whether the mesh is huge, and needs its detail only in places."""
+    shot = study.shot
+    if not all(row in shot.tiles for row in group.rows):
+        return False
+    rows = np.add.outer([shot.first_tile_rows[row] for row in group.rows], range(len(shot.tiles[group.rows[0]].bounds)))
+    scales = np.where(shot.in_frame[:, rows], 1, 1 / study.settings.off_screen_factor) * shot.scales[:, rows]
+    return bool(np.median(scales.max(axis=(0, 1))) < scales.max() / _UNEVEN)
+
+
+def _users_chains(groups: list[Group]) -> list[chains.Chain | None]:
+    """For each group, the levels that the user has made, if they have its materials."""
+    named = users_levels.in_file()
+    by_hand = [g.first for g in groups if named and not g.first.modifiers and users_levels.of_others([g.first], named)]
+    if by_hand:
+        run_to_end(generator.generate(by_hand, bpy.context.evaluated_depsgraph_get(), {}))
+    catalogue = chains.Catalogue()
+    found = [catalogue.get(fingerprint.of(group.mesh)) if group.first in by_hand else None for group in groups]
+    return [
+        chain if chain and all(_can_stand_for(level, group.mesh) for level in chain.meshes) else None
+        for chain, group in zip(found, groups, strict=True)
+    ]
+
+
+def _can_stand_for(level: Any, mesh: Any) -> bool:
+    return not chains.is_ours(level) and level.materials[:] in (mesh.materials[:], [])

@@ -1,0 +1,150 @@
+"""The bake of one chunk while it is being decided: the open source, its changes, and the step that each is at."""
+
+import shutil
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..blender import files
+from ..blender.settings import stamp_format
+from ..core import levels
+from ..jobs.progress import Progress
+from ..levels.reasons import Reason, in_words
+from ..levels.workers import Workers
+from . import outputs
+from .changes import deforming_meshes, images, instances, meshes, subdivision
+from .changes.base import Change
+from .memory import Memory
+from .mesh_groups import MeshGroups
+from .open_copy import OpenCopy
+from .passes import FIRST, LAST, Summary
+from .study import Study
+from .textures.copies import bytes_of
+from .textures.demand import Whole
+
+
+class Draft:
+    def __init__(self, study: Study, warnings: list[str]) -> None:
+        self.study, self._groups = study, MeshGroups(study)
+        self._summary = Summary({}, Memory(), self._groups.removed, warnings)
+        self._first, self._last = ([kind(study, self._summary) for kind in each] for each in (FIRST, LAST))
+        self._reasons, whole = self._groups.full_detail, dict[Any, Whole]()
+        found = [
+            *meshes.find(study, self._groups),
+            *subdivision.find(study),
+            *deforming_meshes.find(study, self._reasons),
+            *instances.find(study),
+            *images.find(study, whole),
+        ]
+        self.changes: list[Change] = [c for c in found if c.kind == "textures" or c.name not in self._groups.removed]
+        self._image_reasons = {image.name_full: why for image, why in whole.items()}
+        self.names = [obj.name_full for obj in study.shot.objects]
+        for image in whole:
+            self._summary.memory.note_image(image.name_full, size := bytes_of(image), size)
+        self._groups.note_whole(self._summary.memory)
+        self._shown: dict[Any, ExitStack] = {}
+
+    def measure(self, limits: Sequence[float], progress: Progress) -> None:
+        """Fill in the ladders, and drop the changes that have no steps. Each is likely to be allowed its limit."""
+        _each(dict(zip(self.changes, limits, strict=True)), lambda change: change.measure, "Measuring", progress)
+        for change in (each for each in self.changes if isinstance(each, images.ImageChange)):
+            why = Whole.NEEDED if change.is_readable else Whole.NOT_ONE_FILE
+            self._image_reasons |= dict.fromkeys(change.images, why)
+            self._summary.memory.note_image(change.name, int(change.counts[0]), int(change.counts[0]))
+        self.changes = [each for each in self.changes if len(each.counts) > 1 or isinstance(each, meshes.TileChange)]
+
+    def make(self, steps: Sequence[int], progress: Progress) -> list[Change]:
+        """Returns the changes that have another step now."""
+        due = {each: int(step) for each, step in zip(self.changes, steps, strict=True) if each.step != step}
+        _each(due, lambda change: change.make, "Simplifying", progress)
+        for whole in {each.whole for each in due if isinstance(each, meshes.TileChange)}:
+            whole.join()
+        return list(due)
+
+    def open_for_probes(self) -> OpenCopy:
+        """Make the open source ready for `show`. It is spoilt for saving from here on."""
+        self._copy = self._prepared(self.study.scene, self.changes)
+        return self._copy
+
+    def show(self, steps: Sequence[int], progress: Progress) -> list[int]:
+        """Put these steps into the open file. Returns the steps that were reached."""
+        for owner in dict.fromkeys(map(_owner_of, self.make(steps, progress))):
+            (undo := self._shown.setdefault(owner, ExitStack())).close()
+            if getattr(owner, "step", True):
+                owner.apply(self._copy, undo)
+        return [each.step for each in self.changes]
+
+    def write(self, source: files.Source, path: Path) -> None:
+        """With the steps that were last made."""
+        made = [each for each in self.changes if each.step]
+        copy = self._prepared(source.open(), made)
+        stamp_format(copy.scene)
+        for owner in dict.fromkeys(map(_owner_of, made)):
+            owner.apply(copy, ExitStack())
+        for change in made:
+            change.finish(copy)
+        for each in self._last:
+            each.apply(copy)
+        outputs.rebase(copy.scene, source.home, path)
+        # Blender finds disk caches by the file's name.
+        if source.home and (caches := source.home.with_name(f"blendcache_{source.home.stem}")).is_dir():
+            shutil.copytree(caches, path.with_name(f"blendcache_{path.stem}"), dirs_exist_ok=True)
+        files.save_copy(path)
+
+    def objects_of(self, change: Change) -> list[str]:
+        return sorted({self.names[row] for row in self.study.object_rows[change.rows] if row < len(self.names)})
+
+    def bytes_whole(self) -> int:
+        return sum(each["full"] for each in self._summary.memory.by_kind().values())
+
+    def summary(self, guesses: list[int]) -> tuple[dict[str, Any], dict[str, str], dict[str, str]]:
+        """The file's entry in the public summary, and why objects and images were left whole."""
+        entry, memory, textures = self._summary.entry, self._summary.memory, Counter(count=0, full=0, baked=0)
+        by_object = {name: levels.CULLED if name in self._groups.removed else 0 for name in self._groups.names}
+        simplified: set[str] = set()
+        for change in self.changes:
+            if change.step and change.kind != "instances":
+                memory.note_saving(change.kind, change.name, int(change.counts[0] - change.counts[change.step]))
+            if change.step and isinstance(change, images.ImageChange):
+                textures.update(count=1, full=round(change.texels[0]), baked=round(change.texels[change.step]))
+                self._image_reasons = {n: why for n, why in self._image_reasons.items() if n not in change.images}
+            elif change.step and change.kind != "instances":
+                simplified.update(names := self.objects_of(change))
+                if isinstance(change, meshes.MeshChange):
+                    level = 1 if isinstance(change, meshes.TileChange) else (change.step + 1) // 2
+                    by_object |= dict.fromkeys(names, level)
+        # What has less subdivision needs no reason for having no level.
+        explained = simplified | {each.name for each in self.changes if isinstance(each, subdivision.SubdivisionChange)}
+        objects = in_words({n: why for n, why in self._reasons.items() if n not in explained or why is Reason.NO_TILES})
+        pictures = {name: why.value for name, why in self._image_reasons.items()}
+        entry["levels"] = {str(level): count for level, count in sorted(Counter(by_object.values()).items())}
+        entry |= {"simplified": sorted(simplified), "textures": dict(textures), "triangles": memory.triangles()}
+        back = (each for each, guess in zip(self.changes, guesses, strict=True) if each.step < guess)
+        entry["stepped_back"] = list(dict.fromkeys(each.name for each in back))
+        made = {each.name: each for each in self.changes if each.step}
+        entry["changes"] = [{"name": n, "kind": c.kind, "objects": self.objects_of(c)} for n, c in made.items()]
+        entry |= {"memory": memory.by_kind(), "largest_whole": memory.largest_whole(objects, pictures)}
+        return entry, objects, pictures
+
+    def _prepared(self, scene: Any, changes: list[Change]) -> OpenCopy:
+        copy = OpenCopy(scene)
+        for each in self._first:
+            each.apply(copy)
+        copy.make_local([block for change in changes for block in change.blocks(copy)])
+        return copy
+
+
+def _owner_of(change: Change) -> Any:
+    """What applies the change. The tiles of a mesh are applied together."""
+    return change.whole if isinstance(change, meshes.TileChange) else change
+
+
+def _each(values: dict[Change, Any], work: Callable[[Change], Any], doing: str, progress: Progress) -> None:
+    if values:
+        with closing(Workers()) as workers:
+            done = workers.run(values, lambda change: partial(work(change), values[change], workers))
+            for number, (change, _) in enumerate(filter(None, done), 1):
+                progress(number / len(values), f"{doing} {change.name}")

@@ -1,1 +1,0 @@
-"""Rays cast at the shot: what walls hide, and what shows in mirrors, through glass and as a shadow."""

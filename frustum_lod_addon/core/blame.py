@@ -1,0 +1,92 @@
+"""Which change each error in a picture comes from, and the steps that keep the errors within limits for least memory.
+
+A change has a ladder of steps, of which step 0 is the original. The error of a cell of a picture is taken to be a sum
+over the changes that show there: each one's weight in that cell, times the loss of its step. Probes set the weights.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Array
+from .difference import Estimate, regions
+from .limits import Verdict
+
+# Every change has this much weight in every cell, so that an error where nothing seems to show is blamed too.
+_ANYWHERE = 1e-4
+_FITTING_ROUNDS, _PRICING_ROUNDS, _PRICE_STEP = 6, 600, 1.15
+
+
+@dataclass(frozen=True)
+class Footprints:
+    """How strongly things show in cells, as a sparse table. One that fills a cell has 1."""
+
+    cells: Array
+    things: Array
+    weights: Array
+
+    @classmethod
+    def joined(cls, some: list["Footprints"]) -> "Footprints":
+        none = cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+        return cls(*map(np.concatenate, zip(*(vars(each).values() for each in (none, *some)), strict=True)))
+
+
+class Blame:
+    def __init__(self, footprints: Footprints, count: int, shape: tuple[int, ...]) -> None:
+        """Of `count` changes, in pictures whose cells have this shape."""
+        self._cells, self._changes, self._weights = footprints.cells, footprints.things, footprints.weights * 1.0
+        self._count, self._shape = count, shape
+        self._anywhere = np.full(int(np.prod(shape)), _ANYWHERE / count)
+
+    def learn(self, losses: Array, errors: Estimate) -> None:
+        """Fit the weights to the errors of a probe in which the changes had these losses."""
+        values, variances = errors.values.ravel(), errors.variances.ravel()
+        was_changed = losses[self._changes] > 0
+        for _ in range(_FITTING_ROUNDS):
+            # A change's share of many cells has far less noise than any one cell.
+            parts = self._weights * losses[self._changes]
+            shares = parts / self.predict(losses).ravel()[self._cells].clip(min=1e-30)
+            measured = self._by_change(shares * values[self._cells])
+            noise = np.sqrt(self._by_change(shares**2 * variances[self._cells]))
+            expected = self._by_change(parts)
+            measured = np.maximum.reduce([measured, np.minimum(noise, expected), expected / 4])
+            factors = measured / expected.clip(min=1e-30)
+            self._weights[was_changed] *= factors[self._changes[was_changed]]
+        expected = self.predict(losses).ravel().clip(min=1e-30)
+        spread = np.maximum(expected**2, (values - expected) ** 2 - 4 * variances)
+        factors = (1 + (values / expected - 1) * spread / (spread + variances + 1e-60)).clip(min=0.1)
+        self._weights[was_changed] *= factors[self._cells[was_changed]]
+        self._anywhere *= factors
+
+    def predict(self, losses: Array) -> Array:
+        known = np.bincount(self._cells, self._weights * losses[self._changes], len(self._anywhere))
+        return (known + self._anywhere * losses.sum()).reshape(self._shape)
+
+    def costs(self, prices: Array) -> Array:
+        """For each change, the sum over the cells of its weight times the cell's price."""
+        prices = prices.ravel()
+        return self._by_change(self._weights * prices[self._cells]) + np.einsum("n,n->", self._anywhere, prices)
+
+    def choose(self, sizes: Array, losses: Array, verdict: Verdict, aim: float) -> Array:
+        """The step of each change, for errors within `aim` times the limits. Both tables have a column for each step.
+
+        Each limit has a price, which rises while it is missed, and each change takes its cheapest step at those prices.
+        A step with an infinite size is not taken.
+        """
+        whole_limits, region_limits = verdict.whole_limits * aim, verdict.region_limits * aim
+        # An error as large as its limit starts out as dear as a kilobyte.
+        whole_prices, region_prices = 1e3 / whole_limits, 1e3 / region_limits / region_limits[0].size
+        for _ in range(_PRICING_ROUNDS):
+            prices = regions(np.pad(region_prices, ((0, 0), (1, 1), (1, 1))))
+            prices += whole_prices[:, None, None] / prices[0].size
+            steps = (sizes + losses * self.costs(prices)[:, None]).argmin(axis=1)
+            errors = self.predict(losses[np.arange(self._count), steps])
+            wholes_over, regions_over = errors.mean(axis=(1, 2)) > whole_limits, regions(errors) > region_limits
+            if not (wholes_over.any() or regions_over.any()):
+                break
+            whole_prices[wholes_over] *= _PRICE_STEP
+            region_prices[regions_over] *= _PRICE_STEP**2
+        return steps
+
+    def _by_change(self, values: Array) -> Array:
+        return np.bincount(self._changes, values, self._count)

@@ -1,0 +1,79 @@
+"""Quick renders of the open file, into EXR files. They use the processor: the source may not fit on the card."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import bpy
+import addon_utils  # type: ignore[import-not-found]
+import numpy as np
+
+from ..bake import outputs
+from ..bake.textures import resizing
+from ..blender import formats, versions
+from ..blender.undoable import force, put
+from ..core import InputError
+from ..core.arrays import Array
+from .exr import Passes
+
+ENGINES = ("CYCLES", "BLENDER_EEVEE", "BLENDER_EEVEE_NEXT", "BLENDER_WORKBENCH")
+
+
+def try_out(engine: Any) -> None:
+    """Render nothing. Without a graphics driver, this ends the process."""
+    scene, lens = bpy.data.scenes.new("Trial"), bpy.data.cameras.new("Trial")
+    scene.camera = eye = bpy.data.objects.new("Trial", lens)
+    scene.render.engine, scene.render.resolution_percentage, scene.eevee.taa_render_samples = engine, 1, 1
+    bpy.ops.render.render(scene=scene.name)
+    bpy.data.batch_remove([scene, eye, lens])
+
+
+def set_up(scene: Any, undo: ExitStack, engine: str) -> None:
+    """Until `undo` closes. Nothing is written where the scene would write it, and nothing is loaded twice."""
+    if engine == "CYCLES" and not hasattr(scene, "cycles"):
+        addon_utils.enable("cycles")
+    render = scene.render
+    force(undo, render, engine=engine, use_sequencer=False, use_stamp=False, use_render_cache=False, save_output=True)
+    force(undo, render, use_persistent_data=True, use_file_extension=True, compositor_device="CPU")
+    if engine == "CYCLES":
+        force(undo, scene.cycles, device="CPU", use_denoising=False, use_adaptive_sampling=False, time_limit=0)
+        force(undo, scene.cycles, use_guiding=False, use_layer_samples="IGNORE", debug_use_compact_bvh=True)
+        force(undo, scene.cycles, auto_scrambling_distance=False, scrambling_distance=1, use_animated_seed=False)
+        # With blue noise, the samples of two seeds are related in the same way at every pixel.
+        force(undo, scene.cycles, sampling_pattern="TABULATED_SOBOL")
+
+
+def sample(scene: Any, undo: ExitStack, count: int, seed: int, skips_first: bool = False) -> None:
+    """Cycles puts its first sample in the middle of the pixel whatever the seed, so two seeds share that one."""
+    first = count * skips_first
+    total = first + count if hasattr(scene.cycles, "use_sample_subset") else count
+    force(undo, scene.cycles, seed=seed, samples=total, sample_offset=first)
+    force(undo, scene.cycles, use_sample_subset=skips_first, sample_subset_length=count)
+
+
+def render(scene: Any, frame: int, folder: Path) -> dict[str, Passes]:
+    """By the name of the file: that of each view, and what each File Output node writes."""
+    scene.frame_set(frame)
+    with ExitStack() as undo:
+        formats.use(undo, scene.render.image_settings, "OPEN_EXR_MULTILAYER", 32, "RGBA")
+        put(undo, scene.render, filepath=outputs.as_text(str(folder / "render")))
+        for number, node in enumerate(outputs.file_nodes(scene)):
+            formats.use(ExitStack(), node.format, "OPEN_EXR_MULTILAYER", 32, "RGBA")
+            setattr(node, versions.OUTPUT_FOLDER, outputs.as_text(str(folder / f"node{number}")))
+            put(undo, node, file_name="output")
+        try:
+            bpy.ops.render.render(scene=scene.name, write_still=True)
+        except RuntimeError as error:
+            if "memory" in str(error).lower():
+                raise MemoryError(str(error)) from None
+            raise InputError(f"A probe cannot be rendered: {' '.join(str(error).split())}") from None
+    return {path.relative_to(folder).as_posix(): Passes(path) for path in sorted(folder.rglob("*.exr"))}
+
+
+def as_shown(scene: Any, light: Array, folder: Path) -> Array:
+    """Linear colours through the scene's view transform."""
+    path, opaque = folder / "shown.png", np.dstack([light, np.ones_like(light[..., 0])])
+    with resizing.holding(opaque, is_data=False) as image:
+        resizing.save(image, path, 16, "RGB", like=scene)
+    with resizing.as_stored(path) as shown:
+        return resizing.pixels_of(shown)[..., :3]

@@ -1,0 +1,146 @@
+"""What the surveys of a shot have found: how large each thing is seen, and which frames to probe."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from ..bake.draft import Draft
+from ..bake.open_copy import OpenCopy
+from ..core.arrays import Array, ragged_range
+from ..core.blame import Footprints
+from ..jobs.progress import Progress
+from . import survey
+from .survey import Survey
+
+# A frame shows a thing at its largest if it has this share of that size.
+NEARLY = 0.7
+# The probes of a shot have about this many pixels in all, and at least and at most so many frames.
+_PROBED_PIXELS, _FEWEST_FRAMES, _MOST_FRAMES = 500_000, 3, 8
+# A survey may miss a thing that is fewer of its pixels across.
+_SPECK = 3
+# The world lights everything.
+_WORLD_EVERYWHERE = 0.05
+
+
+class Sightings:
+    def __init__(self, draft: Draft, copy: OpenCopy, progress: Progress) -> None:
+        self._study, self._shot, self._scene = draft.study, draft.study.shot, copy.scene
+        shot, self._changes = self._shot, draft.changes
+        self._objects = [copy.objects[name] for name in draft.names]
+        # By frame and row. A frame has none for a thing that is known to be as large on another.
+        self.direct, self.indirect = np.zeros_like(shot.scales), np.zeros_like(shot.scales)
+        by_row = defaultdict(set)
+        for number, change in enumerate(draft.changes):
+            for row in draft.study.object_rows[change.rows].tolist():
+                by_row[row].add(getattr(change, "whole", number))
+        alike = defaultdict(list)
+        for row in sorted(by_row.keys() - {shot.world_row}):
+            alike[frozenset(by_row[row])].append(row)
+        self._suspects = [draft.study.with_tiles(rows) for rows in alike.values()]
+        self._is_changed = np.isin(np.arange(shot.scales.shape[1]), np.concatenate([c.rows for c in draft.changes]))
+        self._found: dict[int, Footprints] = {}
+        with survey.set_up(self._scene):
+            for number, frame in enumerate(shot.frames if len(shot.frames) > 1 else ()):
+                progress(number / len(shot.frames), f"Surveying frame {frame}")
+                self._look(number, self._is_changed & (NEARLY * shot.scales[number] > self.seen().max(axis=0)))
+            self.numbers = self._to_probe()
+            for number in self.numbers:
+                progress(1, f"Surveying frame {shot.frames[number]}")
+                self._found[number] = self._look(number, self._is_changed, for_blame=True)
+
+    def seen(self) -> Array:
+        return np.maximum(self.direct, self.indirect)
+
+    def footprints(self, pictures: int, cells: int) -> Footprints:
+        """Of the changes, in so many pictures for each probed frame."""
+        rows = np.concatenate([each.rows for each in self._changes])
+        owners = np.repeat(np.arange(len(self._changes)), [len(each.rows) for each in self._changes])[rows.argsort()]
+        rows, found = np.sort(rows), []
+        for picture, number in enumerate(np.repeat(self.numbers, pictures).tolist()):
+            own = self._found[number]
+            which, places = ragged_range(*(np.searchsorted(rows, own.things, side) for side in ("left", "right")))
+            found.append(Footprints(own.cells[which] % cells + picture * cells, owners[places], own.weights[which]))
+        return Footprints.joined(found)
+
+    def _look(self, number: int, wanted: Array, for_blame: bool = False) -> Footprints:
+        """Find out how the wanted things show on this frame."""
+        shot, frame, scales = self._shot, self._shot.frames[number], self._shot.scales[number]
+        if not wanted.any():
+            return Footprints.joined([])
+        seen = Survey(self._scene, frame, self._objects, self._study.folder)
+        rows = self._things(seen, frame)
+        # A box is sized by its nearest corner, which may be far nearer than anything that is seen of it.
+        nearest, context = np.zeros_like(scales), shot.contexts[frame]
+        for own in (seen.rows, rows):
+            np.maximum.at(nearest, own[own >= 0], context.pixel_size(1, seen.points[own >= 0]))
+        nearest = np.where(shot.stretches > 0, nearest * shot.stretches, np.where(nearest, np.inf, 0))
+        is_speck = shot.in_frame[number] & (scales * shot.diameters < _SPECK * np.sqrt(seen.area))
+        self.direct[number] = np.where(is_speck, scales, np.minimum(scales, nearest))
+        cells = np.arange(np.prod(seen.grid))
+        found = [seen.direct(rows), Footprints(cells, cells * 0 + shot.world_row, cells * 0 + _WORLD_EVERYWHERE)]
+        is_shown = self.direct[number] > 0
+        unseen = [each for each in self._suspects if wanted[each].any() and not is_shown[each].any()]
+        # What shows in a mirror is hidden with the mirror, so the unseen are looked for on their own.
+        found.append(self._look_behind(seen, number, unseen, are_unseen=True))
+        rest = [each for each in self._suspects if is_shown[each].any()]
+        if not for_blame:
+            rest = [each for each in rest if (NEARLY * scales[each] > self.seen()[:, each].max(axis=0)).any()]
+            rest = [each for each in rest if each.max() < shot.world_row]
+        return Footprints.joined([*found, self._look_behind(seen, number, rest, are_unseen=False)])
+
+    def _look_behind(self, seen: Survey, number: int, suspects: list[Array], are_unseen: bool) -> Footprints:
+        shot = self._shot
+        objects = [[self._objects[row] for row in each if row < shot.world_row] for each in suspects]
+        found, strengths, pixels = seen.indirect(objects, are_unseen)
+        for rows, strength, area in zip(suspects, strengths, pixels, strict=True):
+            if strength > survey.FAINT and rows.max() < shot.world_row:
+                # A mirror, a lens or a lamp may magnify. A thing covers about a quarter of its diagonal's square.
+                magnified = 2 * np.sqrt(area / len(rows)) / shot.diameters[rows].clip(min=1e-9) * are_unseen
+                self.indirect[number, rows] = np.maximum(shot.scales[number, rows], magnified)
+        # All of a suspect's rows have the same changes, so the first stands for them. Tiles share what their mesh has.
+        own = [each[each > shot.world_row] if each.max() > shot.world_row else each[:1] for each in suspects]
+        counts = np.array([len(each) for each in own], np.int64)
+        which, places = ragged_range((counts.cumsum() - counts)[found.things], counts.cumsum()[found.things])
+        things = np.concatenate([np.empty(0, np.int64), *own])[places]
+        return Footprints(found.cells[which], things, (found.weights / counts[found.things])[which])
+
+    def _things(self, seen: Survey, frame: int) -> Array:
+        """The row of what each pixel shows: the world, an object, or a tile in place of its object."""
+        shot, rows = self._shot, seen.rows.copy()
+        if not self._scene.render.film_transparent:
+            rows[seen.rows == survey.NOTHING] = shot.world_row
+        tiles, lows, highs = shot.tile_boxes[frame]
+        for row in shot.tiles:
+            pixels, own = np.flatnonzero(seen.rows == row), self._study.object_rows[tiles] == row
+            points, gaps = seen.points[pixels].T, np.full(len(pixels), np.inf)
+            for tile, low, high in zip(tiles[own], lows[own], highs[own], strict=True):
+                gap = np.maximum(low[:, None] - points, points - high[:, None]).max(axis=0)
+                rows[pixels[gap < gaps]], gaps = tile, np.minimum(gap, gaps)
+        return rows
+
+    def _to_probe(self) -> list[int]:
+        """The numbers of the frames: where each camera takes over, and then where the most things are largest."""
+        shot = self._shot
+        if len(shot.frames) == 1:
+            return [0]
+        context, cameras = shot.contexts[shot.frames[0]], [shot.cameras[frame] for frame in shot.frames]
+        most = int(np.clip(_PROBED_PIXELS // (context.width * context.height), _FEWEST_FRAMES, _MOST_FRAMES))
+        cuts = [number for number in range(len(cameras)) if not number or cameras[number] != cameras[number - 1]]
+        chosen = cuts[:: -(-len(cuts) // _MOST_FRAMES)] if cuts[1:] else []
+        largest = self.seen().max(axis=0)
+        # A frame that was not surveyed for a thing shows it, if that is in its frustum at about the same size.
+        shows = (self.seen() >= NEARLY * largest) | (shot.in_frame & (self.direct.max(axis=0) > 0) & _about(shot.scales, largest))
+        weights = np.zeros(len(largest))
+        for change in self._changes:
+            weights[change.rows] += change.counts[0] * change.unit / len(change.rows)
+        while len(chosen) < min(max(most, len(cuts) + 1), _MOST_FRAMES, len(cameras)):
+            gains = np.einsum("fr,r->f", shows, weights * (largest > 0) * ~shows[chosen].any(axis=0))
+            # Among equals, the frame that is farthest from the others.
+            apart = np.abs(np.arange(len(cameras))[:, None] - (chosen or [0])).min(axis=1) + (not chosen)
+            chosen.append(int(np.lexsort((apart, gains))[-1]))
+        return sorted(chosen)
+
+
+def _about(scales: Array, largest: Any) -> Array:
+    return scales >= NEARLY * largest

@@ -1,0 +1,132 @@
+"""Ask Cycles where in the picture each object shows.
+
+Cryptomatte names what the camera sees first. For the rest, objects are hidden from all other rays, and what changes is
+their reflections, their shadows and the light that they bounce. Each suspect is hidden in its own few of the renders,
+so that the renders in which a pixel changes spell out which one it shows.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import combinations, count, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..blender.undoable import force, put
+from ..core.arrays import Array
+from ..core.blame import Footprints
+from ..core.difference import cells_of, grid_of
+from . import probe_renders
+from .exr import Passes
+
+NOTHING, UNKNOWN = -1, -2
+_PIXELS = 60_000
+_OTHER_RAYS = ("visible_diffuse", "visible_glossy", "visible_transmission", "visible_volume_scatter", "visible_shadow")
+# A sharp image that changes less than this in all is not worth looking for: one pixel, by a tenth.
+FAINT = 0.01
+# A render counts for a pixel if it changed it by this share of the most that any did.
+_TELLING = 0.3
+_MOST_PATTERNS = 4000
+
+
+class Survey:
+    """Of one frame. Use it within `set_up`."""
+
+    def __init__(self, scene: Any, frame: int, objects: Sequence[Any], folder: Path) -> None:
+        self._scene, self._frame, self._folder = scene, frame, folder / "survey"
+        rows = defaultdict(list)
+        for row, obj in enumerate(objects):
+            rows[obj.name].append(row)
+        files = self._render()
+        self._base, shape = self._shown(files), files[0].shape
+        self.area = (scene.render.resolution_percentage / 100) ** -2  # of a pixel here, in those of the render
+        self.grid = grid_of(tuple(round(each * math.sqrt(self.area)) for each in shape))
+        self._cells = np.tile(cells_of(shape, self.grid), (len(self._base) // shape[0], 1))
+        self._per_cell = math.prod(shape) / math.prod(self.grid)
+        found = []
+        for passes, name in ((each, name) for each in files for name in each.channels if "CryptoObject00" in name):
+            bits, names = passes.read(name)[..., 0].view(np.uint32).ravel(), passes.cryptomatte_names()
+            points = passes.read(name.replace("CryptoObject00", "Position")).reshape(-1, 3)
+            order = np.argsort(bits, kind="stable")
+            for pixels in np.split(order, np.flatnonzero(np.diff(bits[order])) + 1):
+                # Linked objects may have the same name.
+                own = rows.get(names.get(int(bits[pixels[0]]), ""), [UNKNOWN]) if bits[pixels[0]] else [NOTHING]
+                found += [(np.full(len(pixels), row), self._cells.ravel()[pixels], points[pixels]) for row in own]
+        # For each pixel of each view and layer: the row of its object, its cell, and the point that it shows.
+        self.rows, self.cells, self.points = map(np.concatenate, zip(*found, strict=True))
+
+    def direct(self, rows: Array) -> Footprints:
+        """`rows` has the thing that each pixel shows, and a negative number for none."""
+        return self._summed(self.cells[rows >= 0], rows[rows >= 0], np.ones((rows >= 0).sum()))
+
+    def indirect(self, suspects: Sequence[Sequence[Any]], are_unseen: bool) -> tuple[Footprints, Array, Array]:
+        """Where these sets of objects show. Also how strongly each shows for sure, and in how many pixels."""
+        strengths, pixels, found = np.zeros(len(suspects)), np.zeros(len(suspects)), []
+        renders = next(n for n in count(1) if math.comb(n, max(n // 2, 1)) >= len(suspects))
+        everything = [obj for each in suspects for obj in each]
+        if not suspects or (renders > 2 and _sharp(self._without(everything, are_unseen), 1).sum() < FAINT):
+            return Footprints.joined([]), strengths, pixels
+        # No code is part of another, so a pixel that shows two suspects is not taken for a third.
+        chosen = islice(combinations(range(renders), max(renders // 2, 1)), len(suspects))
+        codes = np.random.default_rng(0).permutation([sum(1 << n for n in each) for each in chosen])
+        hidden = ([obj for own in np.flatnonzero(codes >> n & 1) for obj in suspects[own]] for n in range(renders))
+        changes = np.array([self._without(each, are_unseen) for each in hidden])
+        patterns = sum((each > _TELLING * changes.max(axis=0)) * (1 << n) for n, each in enumerate(changes))
+        weights = _sharp(changes.max(axis=0), patterns)
+        totals = np.bincount(np.unique(patterns, return_inverse=True)[1].ravel(), weights.ravel())
+        for pattern in np.unique(patterns)[np.argsort(-totals)[: min((totals > 0).sum(), _MOST_PATTERNS)]]:
+            matches, here = np.flatnonzero(codes & ~pattern == 0), (patterns == pattern) & (weights > 0)
+            if len(matches) == 1:
+                strengths[matches] += weights[here].sum()
+                pixels[matches] += here.sum() * self.area
+            cells, own = np.repeat(self._cells[here], len(matches)), np.repeat(weights[here], len(matches))
+            found.append(self._summed(cells, np.tile(matches, here.sum()), own / max(len(matches), 1)))
+        return Footprints.joined(found), strengths, pixels
+
+    def _without(self, objects: list[Any], are_unseen: bool) -> Array:
+        """How much each pixel changes. What the camera does not see first may still lie behind something clear."""
+        with ExitStack() as undo:
+            for obj in objects:
+                put(undo, obj, **dict.fromkeys((*_OTHER_RAYS, "visible_camera")[: 5 + are_unseen], False))
+            return np.abs(self._shown(self._render()) - self._base).max(axis=2)
+
+    def _render(self) -> list[Passes]:
+        return list(probe_renders.render(self._scene, self._frame, self._folder).values())
+
+    def _shown(self, files: list[Passes]) -> Array:
+        """Views and layers lie one above the other."""
+        pictures = [each.read(name) for each in files for name in each.channels if name.endswith(".Combined")]
+        light = np.nan_to_num(np.concatenate(pictures))
+        return np.dstack([probe_renders.as_shown(self._scene, light[..., :3], self._folder), light[..., 3]])
+
+    def _summed(self, cells: Array, things: Array, weights: Array) -> Footprints:
+        pairs, inverse = np.unique(things.astype(np.int64) * math.prod(self.grid) + cells, return_inverse=True)
+        return Footprints(*np.divmod(pairs, math.prod(self.grid))[::-1], np.bincount(inverse, weights) / self._per_cell)
+
+
+@contextmanager
+def set_up(scene: Any) -> Iterator[None]:
+    """Small renders of one sample."""
+    render = scene.render
+    width, height = (each * render.resolution_percentage // 100 for each in (render.resolution_x, render.resolution_y))
+    percentage = max(min(round(100 * math.sqrt(_PIXELS / max(width * height, 1))), 100), 1)
+    with ExitStack() as undo:
+        probe_renders.set_up(scene, undo, "CYCLES")
+        probe_renders.sample(scene, undo, 1, 0)
+        force(undo, render, resolution_x=width, resolution_y=height, resolution_percentage=percentage)
+        force(undo, render, use_compositing=False, use_freestyle=False)
+        for layer in scene.view_layers:
+            put(undo, layer, use_pass_cryptomatte_object=True, pass_cryptomatte_depth=2, use_pass_position=True)
+        yield
+
+
+def _sharp(changes: Array, patterns: Any) -> Array:
+    """Each pixel's change times its neighbour's, where they agree. Light that is scattered reaches only single pixels."""
+    patterns = np.broadcast_to(patterns, changes.shape)
+    found = np.zeros_like(changes)
+    for sums, values, own in ((found, changes, patterns), (found.T, changes.T, patterns.T)):
+        sums[1:] += values[1:] * values[:-1] * (own[1:] == own[:-1]) / 2
+    return found
