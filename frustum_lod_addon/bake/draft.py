@@ -8,9 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..blender import files
 from ..blender.settings import stamp_format
 from ..core import levels
+from ..core.arrays import Array, padded
 from ..jobs.progress import Progress
 from ..levels.reasons import Reason, in_words
 from ..levels.workers import Workers
@@ -96,6 +99,10 @@ class Draft:
 
     def objects_of(self, change: Change) -> list[str]:
         return sorted({self.names[row] for row in self.study.object_rows[change.rows] if row < len(self.names)})
+
+    def sizes(self) -> Array:
+        """The bytes of each change at each step. It is infinite beyond the last."""
+        return padded([each.counts * each.unit for each in self.changes], np.inf)
 
     def bytes_whole(self) -> int:
         return sum(each["full"] for each in self._summary.memory.by_kind().values())

@@ -50,6 +50,10 @@ def compositor_of(scene: Scene) -> Any:
     return getattr(scene, "compositing_node_group" if bpy.app.version >= (5, 0) else "node_tree")
 
 
+def composites(scene: Any) -> bool:
+    return bool(compositor_of(scene)) and (bpy.app.version >= (5, 0) or scene.use_nodes)
+
+
 def working_space() -> str:
     """The linear colour space in which the open file is rendered."""
     data: Any = bpy.data

@@ -66,3 +66,11 @@ def ragged_range(starts: Array, ends: Array) -> tuple[Array, Array]:
     starts, counts = starts.astype(np.int64), (ends - starts).astype(np.int64).clip(min=0)
     ranges = np.repeat(np.arange(len(counts)), counts)
     return ranges, np.arange(len(ranges)) + (starts - counts.cumsum() + counts)[ranges]
+
+
+def padded(rows: list[Array], filler: float) -> Array:
+    """Rows of different lengths, as one table."""
+    table = np.full((len(rows), max(map(len, rows))), filler, np.float64)
+    for into, row in zip(table, rows, strict=True):
+        into[: len(row)] = row
+    return table

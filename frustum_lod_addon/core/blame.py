@@ -10,7 +10,7 @@ import numpy as np
 
 from .arrays import Array
 from .difference import Estimate, regions
-from .limits import Verdict
+from .limits import Loads
 
 # Every change has this much weight in every cell, so that an error where nothing seems to show is blamed too.
 _ANYWHERE = 1e-4
@@ -67,13 +67,15 @@ class Blame:
         prices = prices.ravel()
         return self._by_change(self._weights * prices[self._cells]) + np.einsum("n,n->", self._anywhere, prices)
 
-    def choose(self, sizes: Array, losses: Array, verdict: Verdict, aim: float) -> Array:
-        """The step of each change, for errors within `aim` times the limits. Both tables have a column for each step.
+    def choose(self, sizes: Array, losses: Array, steps: Array, loads: Loads) -> Array:
+        """The step of each change for which no load is over 1, from the `loads` at these `steps`.
 
-        Each limit has a price, which rises while it is missed, and each change takes its cheapest step at those prices.
-        A step with an infinite size is not taken.
+        Both tables have a column for each step, and a step with an infinite size is not taken. Each limit has a price,
+        which rises while it is missed, and each change takes its cheapest step at those prices.
         """
-        whole_limits, region_limits = verdict.whole_limits * aim, verdict.region_limits * aim
+        now = self.predict(losses[np.arange(self._count), steps]).clip(min=1e-30)
+        whole_limits = now.mean(axis=(1, 2)) / loads.wholes.clip(min=1e-9)
+        region_limits = regions(now) / loads.regions.clip(min=1e-9)
         # An error as large as its limit starts out as dear as a kilobyte.
         whole_prices, region_prices = 1e3 / whole_limits, 1e3 / region_limits / region_limits[0].size
         for _ in range(_PRICING_ROUNDS):

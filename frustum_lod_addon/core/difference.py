@@ -24,8 +24,9 @@ class Estimate:
     values: Array
     variances: Array  # the squares of their standard errors
 
-    def mean(self) -> "Estimate":
-        return Estimate(self.values.mean(keepdims=True), self.variances.mean(keepdims=True) / self.values.size)
+    def means(self) -> "Estimate":
+        """Of each picture's cells."""
+        return Estimate(self.values.mean(axis=(1, 2)), self.variances.mean(axis=(1, 2)) / self.values[0].size)
 
     def regions(self) -> "Estimate":
         return Estimate(regions(self.values), regions(self.variances) / 4)
@@ -50,20 +51,16 @@ class Difference:
         return np.sqrt(self._product.clip(min=0).max(axis=2))
 
     def figures(self) -> dict[str, float]:
-        rows, columns = grid_of(self._squared.shape)
-        return {
-            "psnr": _decibels(float(self._squared.mean(dtype=np.float64))),
-            "off_percent": max(100 * float(self._off.mean()), 0.0),
-            "worst_tile": _decibels(float(self.errors((rows // 2, columns // 2)).values.max())),
-        }
+        grid = grid_of(self._squared.shape)
+        return figures(self.errors(grid).values[None], self.off(grid).values[None])
 
     def errors(self, grid: Grid) -> Estimate:
         """The mean squared error of each cell."""
         return self._by_cell(self._squared, grid)
 
-    def off(self) -> Estimate:
-        """The share of the pixels that are off."""
-        return self._by_cell(self._off, (1, 1))
+    def off(self, grid: Grid) -> Estimate:
+        """The share of each cell's pixels that are off."""
+        return self._by_cell(self._off, grid)
 
     def _by_cell(self, values: Array, grid: Grid) -> Estimate:
         cells, values = cells_of(values.shape, grid).ravel(), values.ravel()
@@ -71,6 +68,15 @@ class Difference:
         counts = counts.clip(min=1)
         variances = (squares / counts - (sums / counts) ** 2).clip(min=0) / counts * self._has_noise
         return Estimate((sums / counts).reshape(grid), variances.reshape(grid))
+
+
+def figures(errors: Array, off: Array) -> dict[str, float]:
+    """The worst of some pictures, from their cells."""
+    return {
+        "psnr": _decibels(float(errors.mean(axis=(1, 2)).max())),
+        "off_percent": max(100 * float(off.mean(axis=(1, 2)).max()), 0.0),
+        "worst_tile": _decibels(float(regions(errors)[:, ::2, ::2].max())),
+    }
 
 
 def grid_of(shape: tuple[int, ...]) -> Grid:

@@ -9,46 +9,51 @@ from .difference import Estimate
 
 # At the default pixel error: 45 dB, no region under 35, and 0.1% of the pixels off.
 _PIXEL_ERROR, _WHOLE, _REGION, _OFF = 0.25, 10**-4.5, 10**-3.5, 0.001
-# A figure is sure within this many standard errors.
-_SURE = 2
-# Doubt takes at most this share off a limit, and the next probe aims at most this share under it.
-_MOST_DOUBT, _MOST_ROOM = 0.15, 0.4
+# A figure holds if it is within its limit by a standard error. The next probe aims for this many, and for this share of
+# the limit, since no forecast is exact.
+_AIMED_DOUBT, _AIM = 1.5, 0.65
+# Errors and noise under this share of a limit need no close look.
+_NEGLIGIBLE = 0.2
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """Of n pictures, such as the passes of some frames. Errors are mean squares."""
+class Loads:
+    """The errors of n pictures, such as the passes of some frames, as shares of what they may be."""
 
-    errors: Estimate  # (n, rows, columns)
-    whole_limits: Array  # (n,): as noise and the pixels that are off have lowered them
-    region_limits: Array  # (n, rows - 1, columns - 1)
-    holds: bool
-    is_in_doubt: bool  # whether more samples might change it
+    wholes: Array  # (n,)
+    regions: Array  # (n, rows - 1, columns - 1)
 
-
-def judge(errors: list[Estimate], off: list[Estimate], pixel_error: float) -> Verdict:
-    """`errors` has the cells of each picture. A picture's error goes with the square of the pixel error."""
-    factor, cells = (pixel_error / _PIXEL_ERROR) ** 2, _stacked(errors)
-    wholes, shares = _stacked([each.mean() for each in errors]), _stacked(off)
-    tests = [_test(*each) for each in ((wholes, _WHOLE * factor), (cells.regions(), _REGION * factor))]
-    tests.append(_test(shares, _OFF * factor))
-    (whole, region, most_off), failures, doubts = zip(*tests, strict=True)
-    # The pixels that are off are taken to fall with the error.
-    by_off = np.abs(wholes.values) * most_off / shares.values.clip(min=1e-12)
-    whole = np.where(failures[2], np.minimum(whole, by_off.clip(min=whole / 100)), whole)
-    fails = any(each.any() for each in failures)
-    surely_fails = any((failed & ~doubt).any() for failed, doubt in zip(failures, doubts, strict=True))
-    return Verdict(cells, whole.ravel(), region, not fails, any(each.any() for each in doubts) and not surely_fails)
+    @property
+    def hold(self) -> bool:
+        return bool(max(self.wholes.max(), self.regions.max()) <= 1)
 
 
-def _test(estimate: Estimate, limit: float) -> tuple[Array, Array, Array]:
-    """What each figure should aim for, whether it fails, and whether noise leaves that open."""
-    doubt = _SURE * np.sqrt(estimate.variances)
-    # A figure that cannot be told from zero fails nothing.
-    allowed = np.maximum(limit - np.minimum(doubt, _MOST_DOUBT * limit), doubt)
-    is_open = (np.abs(estimate.values - limit) < doubt) & (doubt > _MOST_ROOM * limit)
-    return limit - np.minimum(doubt, _MOST_ROOM * limit), estimate.values > allowed, is_open
+class Limits:
+    def __init__(self, pixel_error: float) -> None:
+        """A picture's error goes with the square of the pixel error."""
+        self._whole, self._region, self._off = np.array([_WHOLE, _REGION, _OFF]) * (pixel_error / _PIXEL_ERROR) ** 2
 
+    def loads(self, errors: Estimate, off: Estimate, doubt: float = 1) -> Loads:
+        """From the mean squared error of each cell, and the share of its pixels that are off.
 
-def _stacked(estimates: list[Estimate]) -> Estimate:
-    return Estimate(np.array([each.values for each in estimates]), np.array([each.variances for each in estimates]))
+        `doubt` is how many standard errors count as error.
+        """
+        pairs = (errors.means(), self._whole), (off.means(), self._off), (errors.regions(), self._region)
+        whole, share, region = ((e.values.clip(min=0) + doubt * np.sqrt(e.variances)) / most for e, most in pairs)
+        return Loads(np.maximum(whole, share), region)
+
+    def loads_to_aim_by(self, errors: Estimate, off: Estimate, noise: float) -> Loads:
+        """For a next probe that has this share of the noise."""
+        found = self.loads(errors, off, _AIMED_DOUBT * noise)
+        return Loads(found.wholes / _AIM, found.regions / _AIM)
+
+    def open_cells(self, errors: Estimate) -> Array:
+        """(n, rows, columns): all but the cells whose errors are surely too small to matter, even together."""
+        most = errors.values.clip(min=0) + np.sqrt(errors.variances)
+        in_order = np.sort(most.reshape(len(most), -1), axis=1)
+        fits = in_order.cumsum(axis=1) <= _NEGLIGIBLE * self._whole * most[0].size
+        return most > np.minimum((in_order * fits).max(axis=1), _NEGLIGIBLE * self._region)[:, None, None]
+
+    def is_noisy(self, errors: Estimate) -> bool:
+        pairs = (errors.means(), self._whole), (errors.regions(), self._region)
+        return any(np.sqrt(each.variances.max()) > _NEGLIGIBLE * limit for each, limit in pairs)

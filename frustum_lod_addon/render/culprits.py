@@ -38,8 +38,8 @@ def find(source: files.Source, frame: int, errors: list[Any], entry: Any, folder
     kinds |= dict.fromkeys(entry["removed"], "removed")
     if not (objects := [obj for obj in bpy.data.objects if obj.name_full in kinds]):
         return []
-    with survey.set_up(scene):
-        seen = survey.Survey(scene, frame, objects, folder)
+    with survey.set_up(scene) as grid:
+        seen = survey.Survey(scene, frame, objects, grid, folder)
         found, is_seen = [seen.direct(seen.rows)], np.isin(np.arange(len(objects)), seen.rows)
         for rows in (np.flatnonzero(~is_seen), np.flatnonzero(is_seen)):
             own = seen.indirect([[objects[row]] for row in rows], not is_seen[rows].any())[0]

@@ -34,13 +34,13 @@ class Passes:
             self.channels[layer][letter.upper()] = self._count
             listed, self._count = listed[16:], self._count + 1
 
-    def read(self, name: str) -> Array:
+    def read(self, name: str, which: slice = slice(None)) -> Array:
         """(height, width, channels), from the bottom left."""
         height, width = self.shape
         # Each row begins with its number and its length.
         rows = np.memmap(self.path, np.float32, "r", self._start, (height, 2 + self._count * width))[::-1, 2:]
         places = [self.channels[name][letter] for letter in sorted(self.channels[name], key=_ORDER.find)]
-        return np.stack([np.asarray(rows[:, n * width : (n + 1) * width]) for n in places], axis=2)
+        return np.stack([np.asarray(rows[which, n * width : (n + 1) * width]) for n in places], axis=2)
 
     def cryptomatte_names(self) -> dict[int, str]:
         """By the bits of the float that stands for each in the pass."""

@@ -17,6 +17,7 @@ from ..core.arrays import Array
 from .exr import Passes
 
 ENGINES = ("CYCLES", "BLENDER_EEVEE", "BLENDER_EEVEE_NEXT", "BLENDER_WORKBENCH")
+_SKY_TABLE = 1024
 
 
 def try_out(engine: Any) -> None:
@@ -26,6 +27,15 @@ def try_out(engine: Any) -> None:
     scene.render.engine, scene.render.resolution_percentage, scene.eevee.taa_render_samples = engine, 1, 1
     bpy.ops.render.render(scene=scene.name)
     bpy.data.batch_remove([scene, eye, lens])
+
+
+def size_of(scene: Any) -> tuple[int, int]:
+    """The height and width of its pictures."""
+    own, is_cropped = scene.render, scene.render.use_border and scene.render.use_crop_to_border
+    shares = (own.border_max_y - own.border_min_y, own.border_max_x - own.border_min_x) if is_cropped else (1, 1)
+    sides = (side * own.resolution_percentage // 100 for side in (own.resolution_y, own.resolution_x))
+    height, width = (max(round(side * share), 1) for side, share in zip(sides, shares, strict=True))
+    return height, width
 
 
 def set_up(scene: Any, undo: ExitStack, engine: str) -> None:
@@ -39,6 +49,9 @@ def set_up(scene: Any, undo: ExitStack, engine: str) -> None:
         force(undo, scene.cycles, device="CPU", use_denoising=False, use_adaptive_sampling=False, time_limit=0)
         force(undo, scene.cycles, use_guiding=False, use_layer_samples="IGNORE", debug_use_compact_bvh=True)
         force(undo, scene.cycles, auto_scrambling_distance=False, scrambling_distance=1, use_animated_seed=False)
+        # The table by which the sky is sampled only steers noise, and a large one takes hundreds of megabytes to make.
+        if (sky := scene.world and scene.world.cycles) and sky.sampling_method == "AUTOMATIC":
+            force(undo, sky, sampling_method="MANUAL", sample_map_resolution=_SKY_TABLE)
         # With blue noise, the samples of two seeds are related in the same way at every pixel.
         force(undo, scene.cycles, sampling_pattern="TABULATED_SOBOL")
 
@@ -51,9 +64,10 @@ def sample(scene: Any, undo: ExitStack, count: int, seed: int, skips_first: bool
     force(undo, scene.cycles, use_sample_subset=skips_first, sample_subset_length=count)
 
 
-def render(scene: Any, frame: int, folder: Path) -> dict[str, Passes]:
-    """By the name of the file: that of each view, and what each File Output node writes."""
-    scene.frame_set(frame)
+def render(scene: Any, frame: int, folder: Path) -> list[Passes]:
+    """The file of each view, and what each File Output node writes."""
+    if (scene.frame_current, scene.frame_subframe) != (frame, 0):
+        scene.frame_set(frame)
     with ExitStack() as undo:
         formats.use(undo, scene.render.image_settings, "OPEN_EXR_MULTILAYER", 32, "RGBA")
         put(undo, scene.render, filepath=outputs.as_text(str(folder / "render")))
@@ -67,7 +81,7 @@ def render(scene: Any, frame: int, folder: Path) -> dict[str, Passes]:
             if "memory" in str(error).lower():
                 raise MemoryError(str(error)) from None
             raise InputError(f"A probe cannot be rendered: {' '.join(str(error).split())}") from None
-    return {path.relative_to(folder).as_posix(): Passes(path) for path in sorted(folder.rglob("*.exr"))}
+    return [Passes(path) for path in sorted(folder.rglob("*.exr"))]
 
 
 def as_shown(scene: Any, light: Array, folder: Path) -> Array:

@@ -1,142 +1,129 @@
-"""Render a few frames with a few samples, and compare what the user would get with what the source gives."""
+"""Render a few frames with a few samples, and measure each cell's error against the source.
+
+Every probe covers the whole picture, roughly. One that decides also spends more samples where the errors are.
+"""
 
 import math
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack
-from functools import reduce
+from contextlib import ExitStack, contextmanager
+from dataclasses import astuple, dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..blender import versions
 from ..blender.undoable import force
-from ..core import limits
+from ..core import patches
 from ..core.arrays import Array
-from ..core.difference import Difference, cells_of, grid_of
-from ..core.limits import Verdict
-from . import memory, probe_renders
-from .exr import Passes
+from ..core.difference import Estimate, grid_of
+from ..core.limits import Limits
+from ..core.patches import Patch
+from . import comparing, memory, probe_renders
+from .comparing import Files
 
 # Any two would do. These are unlikely to be the scene's own, to whose noise the bake would then be fitted.
 _SEEDS = 7919, 104_729
-# A small picture gets about this many paths at first, and any may get this many to settle a doubt.
-_FEW_PATHS, _MANY_PATHS = 1 << 18, 1 << 22
+# A small picture gets about this many paths at first, and then this many.
+_FEW_PATHS, _MORE_PATHS = 1 << 18, 1 << 20
 _SHARE_OF_SAMPLES, _MOST_AT_FIRST, _MOST_DRAWN = 1 / 32, 4, 16
-_NOT_VALUES = ("Crypto", "Debug", "Render Time")
+# With fewer samples, a highlight that is thinner than a pixel is mostly cut off by the view transform.
+_ENOUGH_SAMPLES = 8
+# A probe stands for a render of at most this many times its samples. More would add only noise.
+_MOST_PARTS = 4
+# The patches of a probe may trace this many times the paths of the whole picture at its first samples.
+_EFFORT = 1.2
+# A rough probe of a large picture takes about this many of its pixels. A quarter of that is compared at once.
+_ROUGH_PIXELS = 520_000
 
-Probe = dict[tuple[int, int], dict[str, Passes]]  # by frame and seed: the files
+Probe = dict[tuple[int, Patch], Files]  # by frame and patch
 Sum = list[tuple[float, Probe]]  # probes, each with its weight
 
 
+@dataclass(frozen=True, eq=False)
+class Plan:
+    samples: int
+    patches: dict[int, list[Patch]]  # by frame
+    stride: int = 1  # from one pixel that is rendered to the next
+
+
 class Probes:
-    def __init__(self, scene: Any, engine: str, frames: list[int], pixels: int, folder: Path) -> None:
-        self.frames, self._scene, self._engine, self._pixels, self._folder = frames, scene, engine, pixels, folder
-        self._seeds, self._numbers = range(2 if engine == "CYCLES" else 1), count()
-        self._writes_passes = scene.render.image_settings.file_format == "OPEN_EXR_MULTILAYER"
-        self._own = scene.cycles.samples if scene.render.engine == "CYCLES" else scene.eevee.taa_render_samples
+    def __init__(self, scene: Any, engine: str, frames: list[int], most_patches: int, folder: Path) -> None:
+        self.frames, self._scene, self._engine, self._folder, self._numbers = frames, scene, engine, folder, count()
+        render, self._is_traced = scene.render, engine == "CYCLES"
+        self._size = probe_renders.size_of(scene)
+        self._grid, pixels = grid_of(self._size), math.prod(self._size)
+        self._own = scene.cycles.samples if render.engine == "CYCLES" else scene.eevee.taa_render_samples
+        self._final = math.inf if self._is_traced and scene.cycles.use_denoising else self._own
         wanted = max(min(self._own * _SHARE_OF_SAMPLES, _MOST_AT_FIRST), _FEW_PATHS / pixels, 1)
-        self.samples = min(self._own, 1 << int(math.log2(wanted)))
+        # The compositor and EEVEE read beyond a border, and each view layer loads the scene again.
+        reads_all = render.use_border or render.use_freestyle or (render.use_compositing and versions.composites(scene))
+        may_crop = self._is_traced and not reads_all
+        self._most_patches = may_crop * (most_patches if sum(layer.use for layer in scene.view_layers) == 1 else 1)
+        stride = max(round(math.sqrt(pixels / _ROUGH_PIXELS)), 1) if may_crop else 1
+        whole = dict.fromkeys(frames, patches.bands(self._grid, 1))
+        self.first = Plan(min(self._own, 1 << int(math.log2(wanted))), whole, stride)
+        self._known: dict[int, Array] = {}  # by frame: (picture, errors or off, values or variances, row, column)
 
-    def refine(self) -> bool:
-        """Take four times the samples from now on, unless that is too dear."""
-        most = max(_MANY_PATHS, 4 * _SHARE_OF_SAMPLES * self._own * self._pixels)
-        is_affordable = self._engine == "CYCLES" and 4 * self.samples * self._pixels <= most
-        self.samples *= 4 if is_affordable else 1
-        return is_affordable
-
-    def render(self) -> Probe:
-        scene, found, folder = self._scene, {}, self._folder / f"probe {next(self._numbers)}"
+    @contextmanager
+    def loaded(self) -> Iterator[None]:
+        """Within it, the scene is loaded only once."""
         memory.give_back()
         with ExitStack() as undo:
             undo.callback(memory.give_back)
-            probe_renders.set_up(scene, undo, self._engine)
-            force(undo, scene.eevee, taa_render_samples=min(self._own, _MOST_DRAWN))
-            for frame in self.frames:
-                for seed in self._seeds:
-                    if self._engine == "CYCLES":
-                        skips_first = bool(seed) and self.samples < self._own
-                        probe_renders.sample(scene, undo, self.samples, _SEEDS[seed], skips_first)
-                    found[frame, seed] = probe_renders.render(scene, frame, folder / f"{frame} {seed}")
-        return found
+            probe_renders.set_up(self._scene, undo, self._engine)
+            force(undo, self._scene.eevee, taa_render_samples=min(self._own, _MOST_DRAWN))
+            yield
 
-    def discard(self, probe: Probe) -> None:
-        for files in probe.values():
-            for each in files.values():
+    def render(self, plan: Plan) -> Probe:
+        return {(n, patch): self._rendered(n, patch, plan) for n in self.frames for patch in plan.patches[n]}
+
+    def compare(self, source: Sum, candidate: Probe, plan: Plan) -> tuple[Estimate, Estimate]:
+        """The errors, and the shares of the pixels that are off. Each frame has as many pictures."""
+        most = max(_MOST_PARTS, _ENOUGH_SAMPLES / plan.samples) if self._is_traced else 1
+        parts = max(min(self._final / plan.samples, most), 1)
+        for (frame, patch), files in candidate.items():
+            terms = [(weight, probe[frame, patch]) for weight, probe in source]
+            for band in patches.bands(patch.grid, math.ceil(4 * math.prod(files[0][0].shape) / _ROUGH_PIXELS)):
+                found = comparing.differences(self._scene, terms, files, patch.grid, band, parts, self._folder)
+                cells = np.array([[astuple(each.errors(band.grid)), astuple(each.off(band.grid))] for each in found])
+                known = self._known.setdefault(frame, np.zeros((*cells.shape[:3], *self._grid)))
+                known[..., *patch.cells][..., *band.cells] = cells
+            for each in (each for own in files for each in own if all(probe is not candidate for _, probe in source)):
                 shutil.rmtree(each.path.parent, ignore_errors=True)
+        errors, off = np.concatenate([self._known[frame] for frame in self.frames]).transpose(1, 2, 0, 3, 4)
+        return Estimate(*errors), Estimate(*off)
 
-    def compare(self, source: Sum, candidate: Probe, pixel_error: float) -> tuple[Verdict, list[dict[str, Any]]]:
-        """Also each frame's figures: the worst of all that it writes. Each frame has as many pictures in the verdict."""
-        errors, off, figures = [], [], []
-        grid = grid_of(next(each.shape for name, each in candidate[self.frames[0], 0].items() if "render" in name))
-        for frame in self.frames:
-            own = []
-            for difference in self._differences(source, candidate, frame):
-                errors.append(difference.errors(grid))
-                off.append(difference.off())
-                own.append(difference.figures())
-            worst = {key: (max if key == "off_percent" else min)(each[key] for each in own) for key in own[0]}
-            figures.append({"frame": frame, **worst})
-        return limits.judge(errors, off, pixel_error), figures
+    def plans(self, errors: Estimate, limits: Limits) -> list[Plan]:
+        """For the probes that decide, from the errors that they are likely to find. Each paints over the one before."""
+        is_open, first = limits.open_cells(errors).reshape(len(self.frames), -1, *self._grid).any(axis=1), self.first
+        if not (self._is_traced and is_open.any()):
+            return [first]
+        found = [patches.covering(own if self._most_patches else own | own.any(), self._most_patches) for own in is_open]
+        area = sum(each.area for own in found for each in own) / is_open.size
+        affordable = max(_EFFORT * first.samples, _MORE_PATHS / math.prod(self._size)) / area
+        wanted = max(min(_ENOUGH_SAMPLES, self._own), 4 * first.samples * limits.is_noisy(errors))
+        if (samples := max(round(min(wanted, affordable)), first.samples)) == first.samples and first.stride == 1:
+            return [first]
+        return [first, Plan(samples, dict(zip(self.frames, found, strict=True)))][area == 1 :]
 
-    def _differences(self, source: Sum, candidate: Probe, frame: int) -> Iterator[Difference]:
-        for number, (file, passes) in enumerate(candidate[frame, 0].items()):
-            for name, letters in passes.channels.items():
-                is_written = self._writes_passes or name.endswith("Combined") or not file.startswith("render")
-                if not is_written or any(each in name for each in _NOT_VALUES):
-                    continue
-                before, after = (
-                    [_read(probes, (frame, seed), number, name) for seed in self._seeds]
-                    for probes in (source, [(1, candidate)])
-                )
-                if not {"R", "G", "B"} <= letters.keys():
-                    yield _of_data(before, after)
-                    continue
-                yield self._of_light([each[..., :3] for each in before], [each[..., :3] for each in after])
-                if "A" in letters and self._scene.render.film_transparent:
-                    yield Difference([(new - old)[..., 3:] for old, new in zip(before, after, strict=True)])
-
-    def _of_light(self, before: list[Array], after: list[Array]) -> Difference:
-        """Through the view transform.
-
-        A few samples are often black or too bright, where the transform is flat. That dims a change as it dims the
-        picture, and half as much with twice the samples. So the mean of two seeds tells what the final render regains.
-        """
-
-        def shown(light: Array) -> Array:
-            return probe_renders.as_shown(self._scene, light.clip(min=0), self._folder)
-
-        if all(map(np.array_equal, before, after)):
-            return Difference([np.zeros_like(each) for each in before])
-        olds, gains = list(map(shown, before)), np.float32(1)
-        if len(before) > 1 and (is_denoised := self._scene.cycles.use_denoising) | (self.samples < self._own):
-            cells = cells_of(olds[0].shape, grid_of(olds[0].shape))
-            pictures = shown((before[0] + before[1]) / 2), (olds[0] + olds[1]) / 2
-            twice, once = (np.bincount(cells.ravel(), np.einsum("yxc->yx", each).ravel()) + 1e-3 for each in pictures)
-            power = 2 if is_denoised else 2 * (1 - self.samples / self._own)
-            gains = ((twice / once).clip(1, 2) ** power).astype(np.float32)[cells][..., None]
-        return Difference([gains * (shown(new) - old) for old, new in zip(olds, after, strict=True)])
-
-
-def _read(probes: Sum, key: tuple[int, int], file: int, name: str) -> Array:
-    return reduce(np.add, (weight * np.nan_to_num(list(each[key].values())[file].read(name)) for weight, each in probes))
-
-
-def _of_data(before: list[Array], after: list[Array]) -> Difference:
-    """Such as Vector or Depth, over the range that it has. Blender gives the background a depth of 1e10."""
-    sizes = np.abs(before[0][::3, ::3])
-    span = max(float(np.quantile(np.where(sizes < 1e9, sizes, 0), 0.999)), 1)
-    # A pass that takes the first sample alone is the same for both seeds, or empty for the one that skips it.
-    if np.array_equal(before[0], before[-1]) or not np.ptp(before[-1], axis=(0, 1)).any():
-        # Such a pass jumps wherever an outline moves at all, so it may take any value of the pixels around.
-        allowed = after[0].clip(_around(before[0], np.minimum), _around(before[0], np.maximum))
-        return Difference([((after[0] - allowed) / span).clip(-1, 1)])
-    return Difference([((new - old) / span).clip(-1, 1) for old, new in zip(before, after, strict=True)])
-
-
-def _around(values: Array, combine: Any) -> Array:
-    """Each pixel, combined with its eight neighbours."""
-    padded = np.pad(values, ((1, 1), (1, 1), (0, 0)), "edge")
-    rows = combine(combine(padded[:-2], padded[1:-1]), padded[2:])
-    return combine(combine(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
+    def _rendered(self, frame: int, patch: Patch, plan: Plan) -> Files:
+        scene, found = self._scene, []
+        with ExitStack() as undo:
+            if patch.grid != self._grid:
+                # Blender rounds a border down.
+                ys, xs = ((np.array(patch.pixels(self._size, self._grid)) + 0.25).T / self._size).T.tolist()
+                force(undo, scene.render, use_border=True, use_crop_to_border=True, border_min_x=xs[0])
+                force(undo, scene.render, border_max_x=xs[1], border_min_y=ys[0], border_max_y=ys[1])
+            if plan.stride > 1:
+                # With the filter narrowed alike, these are some of the pixels of the full picture.
+                height, width = (side // plan.stride for side in self._size)
+                force(undo, scene.render, resolution_x=width, resolution_y=height, resolution_percentage=100)
+                force(undo, scene.cycles, filter_width=scene.cycles.filter_width / plan.stride)
+            for number, seed in enumerate(_SEEDS if self._is_traced else _SEEDS[:1]):
+                if self._is_traced:
+                    probe_renders.sample(scene, undo, plan.samples, seed, bool(number) and plan.samples < self._own)
+                found.append(probe_renders.render(scene, frame, self._folder / f"probe {next(self._numbers)}"))
+        return found

@@ -1,18 +1,19 @@
 """Propose steps, probe them, and step back what is to blame, until the picture holds."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..bake.draft import Draft
-from ..core.arrays import Array
+from ..core import difference
+from ..core.arrays import Array, padded
 from ..core.blame import Blame
-from ..core.limits import Verdict
+from ..core.difference import Estimate
+from ..core.limits import Limits, Loads
 from ..jobs.progress import Progress, part
-from . import memory
-from .probes import Probe, Probes, Sum
+from . import source_probes
+from .probes import Plan, Probe, Probes, Sum
 from .sightings import NEARLY, Sightings
 
 # Progress messages, by which a crash is known to have come from the source's size or from the engine.
@@ -21,10 +22,15 @@ LOADING_SOURCE, STARTING_ENGINE = "Rendering the source", "Starting the render e
 _BOLDEST, _BOLDEST_IN_MOTION = 4, 2
 # What no probe shows gets this share of it.
 _CAUTIOUS = 0.5
-# The next probe is to land this far within the limits, and frames that are not probed need some room too.
-_AIM, _ROOM_IN_MOTION = 0.85, 0.9
+# Frames that are not probed need some room.
+_ROOM_IN_MOTION = 0.9
 # After so many probes a picture that holds is kept, and after so many every change is given up.
 _ENOUGH_PROBES, _MOST_PROBES = 4, 10
+# A probe that decides has about this share of the noise of a rough one.
+_ROUGH_NOISE = 0.25
+_MOST_PATCHES = 3
+# Each step back is taken to gain this power of what the first guess says, and less after each failure.
+_GAIN, _PATIENCE = 0.7, 0.8
 # Another probe is worth this share of the memory, and this many bytes.
 _WORTH_SHARE, _WORTH_BYTES = 0.03, 8 << 20
 
@@ -66,130 +72,127 @@ def run(draft: Draft, means: Means, progress: Progress) -> Outcome:
         unseen = np.maximum(unseen, study.scales_in_frustum())
     seen = sightings.seen()
     scales, is_probed = np.maximum(seen.max(axis=0), unseen), seen[sightings.numbers].max(axis=0) >= NEARLY * seen.max(axis=0)
-    boldest = np.maximum(sightings.direct.max(axis=0), unseen) / _BOLDEST if is_still else scales / _BOLDEST_IN_MOTION
-    boldest = boldest if is_still else np.where(seen.any(axis=0), boldest, scales)
+    boldest = scales / (_BOLDEST if is_still else np.where(seen.any(axis=0), _BOLDEST_IN_MOTION, 1))
     guesses, coarsest = (_steps_at(draft, np.where(is_probed, each, scales / _CAUTIOUS)) for each in (scales, boldest))
-    frames, context = [shot.frames[n] for n in sightings.numbers], shot.contexts[shot.frames[0]]
-    probes = Probes(copy.scene, means.engine, frames, int(context.width * context.height), study.folder)
-    pixel_error = settings.render_pixel_error * (1 if is_still else _ROOM_IN_MOTION)
-    search = _Search(draft, probes, sightings, means, pixel_error, _by_change(draft, scales), part(progress, 0.3, 1))
-    return search.run(guesses, coarsest)
+    # Each render evaluates what deforms again, so there it is cheaper to render more pixels at once.
+    most_patches = 1 if shot.deforms else _MOST_PATCHES
+    probes = Probes(copy.scene, means.engine, [shot.frames[n] for n in sightings.numbers], most_patches, study.folder)
+    limits = Limits(settings.render_pixel_error * (1 if is_still else _ROOM_IN_MOTION))
+    search = _Search(draft, probes, limits, _by_change(draft, scales), part(progress, 0.3, 1))
+    return search.run(guesses, coarsest, sightings, means.crashes)
 
 
 class _Search:
-    def __init__(
-        self, draft: Draft, probes: Probes, seen: Sightings, means: Means, error: float, scales: Array, tell: Progress
-    ) -> None:
-        self._draft, self._probes, self._sightings, self._means = draft, probes, seen, means
-        self._pixel_error, self._scales, self._progress = error, scales, tell
-        self._source: Sum = []
+    def __init__(self, draft: Draft, probes: Probes, limits: Limits, scales: Array, progress: Progress) -> None:
+        self._draft, self._probes, self._limits, self._scales, self._progress = draft, probes, limits, scales, progress
+        self._numbers, self._count, self._failures = np.arange(len(draft.changes)), 0, 0
+        self._sources: dict[Plan, Sum] = {}
         self._warnings: list[str] = []
-        self._numbers = np.arange(len(draft.changes))
 
-    def run(self, guesses: Array, coarsest: Array) -> Outcome:
-        kept, checked, blame, failures, steps = np.zeros_like(guesses), [], None, 0, guesses
-        if not guesses.any() and self._is_worth(coarsest, guesses):
-            steps = coarsest
-        for number in range(1, _MOST_PROBES + 1):
-            if not steps.any():
-                break
-            self._share = number / (number + 2)
-            steps, verdict, figures = self._probe(steps)
-            guesses = np.minimum(guesses, [len(each.counts) - 1 for each in self._draft.changes])
-            if verdict.holds and self._bytes(steps) < self._bytes(kept):
-                kept, checked = steps, figures
-            if checked and number >= _ENOUGH_PROBES:
-                break
-            failures += not verdict.holds
-            shape = verdict.errors.values.shape
-            footprints = self._sightings.footprints
-            blame = blame or Blame(footprints(shape[0] // len(figures), shape[1] * shape[2]), len(steps), shape)
-            blame.learn(self._losses()[self._numbers, steps], verdict.errors)
-            wanted = steps if verdict.holds else self._stepped_back(blame, verdict, steps, failures)
-            if number == 1 or (number == 2 and verdict.holds):
-                bolder = self._chosen(blame, verdict, steps, coarsest, failures, _AIM)
-                wanted = bolder if self._is_worth(bolder, wanted) else wanted
-            if checked and not self._is_worth(wanted, kept):
-                break
-            steps = wanted
-        self._draft.make(kept, self._saying)
-        whole = [{"frame": n, "psnr": 100.0, "worst_tile": 100.0, "off_percent": 0.0} for n in self._probes.frames]
-        return Outcome(kept.tolist(), guesses.tolist(), checked or (whole if self._source else []), self._warnings)
-
-    def _probe(self, steps: Array) -> tuple[Array, Verdict, list[dict[str, Any]]]:
-        """Also the steps that were reached."""
+    def run(self, guesses: Array, coarsest: Array, sightings: Sightings, crashes: int) -> Outcome:
+        if not (steps := self._show(coarsest if self._is_worth(coarsest, guesses) else guesses)).any():
+            return Outcome(steps.tolist(), steps.tolist(), [], [])
+        self._coarsest = steps
+        (errors, off), wanted, deciding = self._first_probe(steps, sightings, crashes)
+        # The original needs no probe.
+        kept, checked, plans = 0 * steps, self._figures(0 * errors.values, 0 * off.values), [self._probes.first]
         while True:
-            self._source = self._source or self._source_probes(steps)
-            steps = np.array(self._draft.show(steps, self._saying))
-            self._saying(0, f"Probing with {self._probes.samples} samples")
-            candidate = self._probes.render()
-            verdict, figures = self._probes.compare(self._source, candidate, self._pixel_error)
-            self._probes.discard(candidate)
-            if not (verdict.is_in_doubt and self._probes.refine()):
-                return steps, verdict, figures
-            self._source = []
+            holds = self._limits.loads(errors, off).hold
+            if holds and plans == deciding and self._bytes(steps) < self._bytes(kept):
+                kept, checked = steps, self._figures(errors.values, off.values)
+            if self._count > 1 or plans == deciding:
+                self._failures += self._count > 1 and not holds and plans == deciding
+                wanted = self._next(steps, errors, off, plans == deciding)
+            is_done = kept.any() and (self._count >= _ENOUGH_PROBES or not self._is_worth(wanted, kept))
+            if is_done or not wanted.any() or self._count >= _MOST_PROBES:
+                break
+            # The way back from the first probe is long, so a large picture gets another rough look on the way.
+            plans = plans if self._count == 1 and self._probes.first.stride > 1 and not holds else deciding
+            steps = self._show(wanted)
+            for plan, candidate in zip(plans, self._render(plans), strict=True):
+                errors, off = self._probes.compare(self._sources[plan], candidate, plan)
+        self._draft.make(kept.tolist(), self._saying)
+        return Outcome(kept.tolist(), np.minimum(guesses, self._coarsest).tolist(), checked, self._warnings)
 
-    def _source_probes(self, steps: Array) -> Sum:
-        """If the source does not fit, it is taken to be these steps, plus what each group of originals adds to them."""
-        sizes = self._sizes()
-        extra = sizes[:, 0] - sizes[self._numbers, steps]
-        room = min(memory.available() - self._draft.bytes_whole() + extra.sum(), extra.sum() / 2**self._means.crashes)
-        if room >= extra.sum():
-            return [(1, self._render(0 * steps))]
-        # What is on one object stays together, since a mesh and its images bear on one another.
-        by_object, groups = defaultdict(list), [np.zeros(len(steps), bool)]
-        for number in np.flatnonzero(steps):
-            by_object[self._draft.changes[number].rows[:1].tobytes()].append(number)
-        for own in by_object.values():
-            for numbers in [own] if extra[own].sum() <= room else [[each] for each in own]:
-                if groups[-1].any() and extra[groups[-1]].sum() + extra[numbers].sum() > room:
-                    groups.append(np.zeros(len(steps), bool))
-                groups[-1][numbers] = True
-        finest = np.minimum((sizes - sizes[self._numbers, steps][:, None] <= max(room, 0)).argmax(axis=1), steps)
+    def _first_probe(self, steps: Array, sightings: Sightings, crashes: int) -> tuple[Any, Array, list[Plan]]:
+        """It renders the source for all later probes. Returns what it has found, the next steps, and the plans."""
+        probes, stages = self._probes, source_probes.stages(self._draft, steps, crashes)
         self._warnings = [
             f'"{self._draft.changes[number].name}" does not fit in memory, so it was checked against a finer copy only'
-            for number in np.flatnonzero(finest)
+            for number in np.flatnonzero(np.min(stages, axis=0))
         ]
-        some = [(1.0, self._render(np.where(group, finest, steps))) for group in groups]
-        return [*some, (1 - len(groups), self._render(steps))] if groups[1:] else some
+        # Each group is loaded only once, before anything is known of where the errors are.
+        first = probes.first = replace(probes.first, stride=1) if stages[1:] else probes.first
+        [candidate] = self._render([first])
+        self._sources[first] = [(1 - len(stages), candidate)] if stages[1:] else []
+        for stage in stages:
+            self._show(stage)
+            self._saying(0, LOADING_SOURCE)
+            with probes.loaded():
+                self._sources[first].append((1, probes.render(first)))
+                if stage is not stages[-1]:
+                    continue
+                errors, off = probes.compare(self._sources[first], candidate, first)
+                footprints = sightings.footprints(len(errors.values) // len(probes.frames), errors.values[0].size)
+                self._blame = Blame(footprints, len(steps), errors.values.shape)
+                wanted = self._next(steps, errors, off, decides=False)
+                before, after = (self._blame.predict(self._losses(steps)[self._numbers, n]) for n in (steps, wanted))
+                # Half the way, in decibels, since the forecast may be wrong.
+                shares = np.sqrt(after / before.clip(min=1e-30))
+                likely = Estimate(errors.values * shares, errors.variances * shares**2)
+                plans = [first] if stages[1:] else probes.plans(likely, self._limits)
+                self._sources |= {plan: [(1, probes.render(plan))] for plan in plans if plan is not first}
+        return (errors, off), wanted, plans
 
-    def _render(self, steps: Array) -> Probe:
-        self._draft.show(steps, self._saying)
-        self._saying(0, LOADING_SOURCE)
-        return self._probes.render()
+    def _next(self, steps: Array, errors: Estimate, off: Estimate, decides: bool) -> Array:
+        self._blame.learn(self._losses(steps)[self._numbers, steps], errors)
+        # The fit knows more than one noisy cell does, but what a probe has surely found must not be argued away.
+        fitted = self._blame.predict(self._losses(steps)[self._numbers, steps])
+        loads = self._limits.loads_to_aim_by(Estimate(fitted, errors.variances), off, 1 if decides else _ROUGH_NOISE)
+        found, stricter = self._limits.loads(errors, off, 1 if decides else -1), _PATIENCE ** -(2 + self._failures)
+        pairs = zip(astuple(loads), astuple(found), strict=True)
+        loads = Loads(*(np.where(seen > 1, np.maximum(aim, seen * stricter), aim) for aim, seen in pairs))
+        wanted = steps if decides and found.hold else self._chosen(loads, steps, steps)
+        bolder = self._chosen(loads, steps, self._coarsest) if self._count == 2 else wanted
+        return bolder if self._is_worth(bolder, wanted) else wanted
 
-    def _stepped_back(self, blame: Blame, verdict: Verdict, steps: Array, failures: int) -> Array:
-        """Never the same steps again."""
-        for aim in _AIM ** (1 + failures) * 0.5 ** np.arange(8):
-            if ((found := self._chosen(blame, verdict, steps, steps, failures, aim)) != steps).any():
-                return found
-        return 0 * steps
+    def _show(self, steps: Array) -> Array:
+        return np.array(self._draft.show(steps.tolist(), self._saying))
 
-    def _chosen(self, blame: Blame, verdict: Verdict, steps: Array, most: Array, failures: int, aim: float) -> Array:
-        sizes, losses = self._sizes(), self._losses()
-        sizes[np.arange(sizes.shape[1]) > most[:, None]] = np.inf
-        # Each failure is a sign that finer steps help less than they were thought to, as with a copy that is wrong.
-        now = losses[self._numbers, steps][:, None].clip(min=1e-30)
-        losses = np.where(losses < now, now * (losses / now) ** (0.7**failures), losses)
-        return blame.choose(sizes, losses, verdict, aim)
+    def _render(self, plans: list[Plan]) -> list[Probe]:
+        self._count += 1
+        self._saying(0, f"Probing, round {self._count}")
+        with self._probes.loaded():
+            return list(map(self._probes.render, plans))
+
+    def _figures(self, errors: Array, off: Array) -> list[dict[str, Any]]:
+        frames = self._probes.frames
+        by_frame = zip(frames, np.split(errors, len(frames)), np.split(off, len(frames)), strict=True)
+        return [{"frame": frame, **difference.figures(*own)} for frame, *own in by_frame]
+
+    def _chosen(self, loads: Loads, steps: Array, coarsest: Array) -> Array:
+        sizes = self._draft.sizes()
+        sizes[np.arange(sizes.shape[1]) > coarsest[:, None]] = np.inf
+        return self._blame.choose(sizes, self._losses(steps), steps, loads)
 
     def _is_worth(self, steps: Array, than: Array) -> bool:
         left = self._draft.bytes_whole() - self._bytes(0 * than) + self._bytes(than)
         return self._bytes(than) - self._bytes(steps) > max(_WORTH_SHARE * left, _WORTH_BYTES)
 
     def _bytes(self, steps: Array) -> float:
-        return sum(c.counts[min(n, len(c.counts) - 1)] * c.unit for c, n in zip(self._draft.changes, steps, strict=True))
+        return sum(each.counts[: step + 1][-1] * each.unit for each, step in zip(self._draft.changes, steps, strict=True))
 
-    def _sizes(self) -> Array:
-        return _table([each.counts * each.unit for each in self._draft.changes], np.inf)
-
-    def _losses(self) -> Array:
+    def _losses(self, steps: Array) -> Array:
+        """Of every step, as they seem from these."""
         # No step is taken to be perfect, or it could never be blamed.
         pairs = zip(self._draft.changes, self._scales, strict=True)
-        return _table([c.losses(np.maximum(c.errors * s, 0.01 * np.arange(len(c.errors)))) for c, s in pairs], 0)
+        losses = padded([c.losses(np.maximum(c.errors * s, 0.01 * np.arange(len(c.errors)))) for c, s in pairs], 0)
+        # Each failure is a sign that finer steps help less than they were thought to, as with a copy that is wrong.
+        now = losses[self._numbers, steps][:, None].clip(min=1e-30)
+        return np.where(losses < now, now * (losses / now) ** (_GAIN * _PATIENCE**self._failures), losses)
 
     def _saying(self, _share: float, doing: str) -> None:
-        self._progress(getattr(self, "_share", 0), doing)
+        self._progress(self._count / (self._count + 2), doing)
 
 
 def _by_change(draft: Draft, scales: Array) -> Array:
@@ -201,10 +204,3 @@ def _steps_at(draft: Draft, scales: Array) -> Array:
     """The first guess: the coarsest step of each change that is within the pixel error."""
     pairs, limit = zip(draft.changes, _by_change(draft, scales), strict=True), draft.study.settings.render_pixel_error
     return np.array([np.count_nonzero(each.errors[1:] * scale <= limit) for each, scale in pairs], np.int64)
-
-
-def _table(rows: list[Array], filler: float) -> Array:
-    table = np.full((len(rows), max(map(len, rows))), filler, np.float64)
-    for into, row in zip(table, rows, strict=True):
-        into[: len(row)] = row
-    return table

@@ -40,7 +40,7 @@ class Sightings:
         self._suspects = [draft.study.with_tiles(rows) for rows in alike.values()]
         self._is_changed = np.isin(np.arange(shot.scales.shape[1]), np.concatenate([c.rows for c in draft.changes]))
         self._found: dict[int, Footprints] = {}
-        with survey.set_up(self._scene):
+        with survey.set_up(self._scene) as self._grid:
             for number, frame in enumerate(shot.frames if len(shot.frames) > 1 else ()):
                 progress(number / len(shot.frames), f"Surveying frame {frame}")
                 self._look(number, self._is_changed & (NEARLY * shot.scales[number] > self.seen().max(axis=0)))
@@ -68,7 +68,7 @@ class Sightings:
         shot, frame, scales = self._shot, self._shot.frames[number], self._shot.scales[number]
         if not wanted.any():
             return Footprints.joined([])
-        seen = Survey(self._scene, frame, self._objects, self._study.folder)
+        seen = Survey(self._scene, frame, self._objects, self._grid, self._study.folder)
         rows = self._things(seen, frame)
         # A box is sized by its nearest corner, which may be far nearer than anything that is seen of it.
         nearest, context = np.zeros_like(scales), shot.contexts[frame]

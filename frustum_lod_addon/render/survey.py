@@ -18,7 +18,7 @@ import numpy as np
 from ..blender.undoable import force, put
 from ..core.arrays import Array
 from ..core.blame import Footprints
-from ..core.difference import cells_of, grid_of
+from ..core.difference import Grid, cells_of, grid_of
 from . import probe_renders
 from .exr import Passes
 
@@ -35,7 +35,7 @@ _MOST_PATTERNS = 4000
 class Survey:
     """Of one frame. Use it within `set_up`."""
 
-    def __init__(self, scene: Any, frame: int, objects: Sequence[Any], folder: Path) -> None:
+    def __init__(self, scene: Any, frame: int, objects: Sequence[Any], grid: Grid, folder: Path) -> None:
         self._scene, self._frame, self._folder = scene, frame, folder / "survey"
         rows = defaultdict(list)
         for row, obj in enumerate(objects):
@@ -43,7 +43,7 @@ class Survey:
         files = self._render()
         self._base, shape = self._shown(files), files[0].shape
         self.area = (scene.render.resolution_percentage / 100) ** -2  # of a pixel here, in those of the render
-        self.grid = grid_of(tuple(round(each * math.sqrt(self.area)) for each in shape))
+        self.grid = grid
         self._cells = np.tile(cells_of(shape, self.grid), (len(self._base) // shape[0], 1))
         self._per_cell = math.prod(shape) / math.prod(self.grid)
         found = []
@@ -94,7 +94,7 @@ class Survey:
             return np.abs(self._shown(self._render()) - self._base).max(axis=2)
 
     def _render(self) -> list[Passes]:
-        return list(probe_renders.render(self._scene, self._frame, self._folder).values())
+        return probe_renders.render(self._scene, self._frame, self._folder)
 
     def _shown(self, files: list[Passes]) -> Array:
         """Views and layers lie one above the other."""
@@ -108,9 +108,9 @@ class Survey:
 
 
 @contextmanager
-def set_up(scene: Any) -> Iterator[None]:
-    """Small renders of one sample."""
-    render = scene.render
+def set_up(scene: Any) -> Iterator[Grid]:
+    """Small renders of one sample. It gives the cells of the scene's own pictures."""
+    render, grid = scene.render, grid_of(probe_renders.size_of(scene))
     width, height = (each * render.resolution_percentage // 100 for each in (render.resolution_x, render.resolution_y))
     percentage = max(min(round(100 * math.sqrt(_PIXELS / max(width * height, 1))), 100), 1)
     with ExitStack() as undo:
@@ -120,7 +120,7 @@ def set_up(scene: Any) -> Iterator[None]:
         force(undo, render, use_compositing=False, use_freestyle=False)
         for layer in scene.view_layers:
             put(undo, layer, use_pass_cryptomatte_object=True, pass_cryptomatte_depth=2, use_pass_position=True)
-        yield
+        yield grid
 
 
 def _sharp(changes: Array, patterns: Any) -> Array:

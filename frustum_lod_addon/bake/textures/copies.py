@@ -81,7 +81,7 @@ class Tile:
         self._key = cache.key_of((bpy.app.version[:2], *ways), arrays)[:32]
         self.facts = self._cache.read_facts(self._key)
         if not self.facts:
-            self._decode(1.5 * side, fewest_halvings=1)
+            self._decode(0.7 * side, fewest_halvings=1)
         self.size: tuple[int, int] = tuple(self.facts["size"])
         self.suffix, depth, channels = self.facts["format"]
         self.texel_bytes = depth // 8 * (1 if channels == "BW" else 4)

@@ -1,0 +1,81 @@
+"""Compare what a probe has written with what the source gives: the picture as it is shown, and each pass."""
+
+from collections.abc import Iterator
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.difference import Difference, Grid
+from ..core.patches import Patch
+from . import probe_renders
+from .exr import Passes
+
+_NOT_VALUES = ("Crypto", "Debug", "Render Time")
+
+Files = list[list[Passes]]  # for each seed, all that it wrote
+
+
+def differences(
+    scene: Any, source: list[tuple[float, Files]], candidate: Files, grid: Grid, band: Patch, parts: float, folder: Path
+) -> Iterator[Difference]:
+    """Of a band of the pictures' cells. The source is a weighted sum, and the final render has `parts` times the samples."""
+    writes_passes = scene.render.image_settings.file_format == "OPEN_EXR_MULTILAYER"
+    for number, passes in enumerate(candidate[0]):
+        rows = slice(*band.pixels(passes.shape, grid)[0])
+        for name, letters in passes.channels.items():
+            is_written = writes_passes or name.endswith("Combined") or not passes.path.name.startswith("render")
+            if not is_written or any(each in name for each in _NOT_VALUES):
+                continue
+            before, after = (
+                [
+                    reduce(np.add, (weight * np.nan_to_num(files[seed][number].read(name, rows)) for weight, files in terms))
+                    for seed in range(len(candidate))
+                ]
+                for terms in (source, [(1, candidate)])
+            )
+            if not {"R", "G", "B"} <= letters.keys():
+                yield _of_data(before, after)
+                continue
+            yield _of_light(scene, *([each[..., :3] for each in own] for own in (before, after)), parts, folder)
+            if "A" in letters and scene.render.film_transparent:
+                yield Difference([(new - old)[..., 3:] for old, new in zip(before, after, strict=True)])
+
+
+def _of_light(scene: Any, before: list[Array], after: list[Array], parts: float, folder: Path) -> Difference:
+    """Through the view transform.
+
+    A few samples are often black or too bright, where that is flat and would hide a change, such as a lost glint. So
+    they stand for one of the `parts` of a pixel, and its neighbours for the others. Each part changes it as much.
+    """
+    if all(map(np.array_equal, before, after)):
+        return Difference([np.zeros_like(each) for each in before])
+    rest: Any = 0
+    if parts > 1:
+        means = ((own[0] + own[-1]) / 2 for own in (before, after))
+        # The darker of the two, since nothing would show on white.
+        rest = np.minimum(*((_around(each, np.add) - each) / 8 for each in means)) * (1 - 1 / parts)
+    lights = np.concatenate([rest + each / parts for each in (*before, *after)]).clip(min=0)
+    shown = np.split(probe_renders.as_shown(scene, lights, folder), 2 * len(before))
+    return Difference([(parts * (new - old)).clip(-2, 2) for old, new in zip(shown, shown[len(before) :], strict=False)])
+
+
+def _of_data(before: list[Array], after: list[Array]) -> Difference:
+    """Such as Vector or Depth, over the range that it has. Blender gives the background a depth of 1e10."""
+    sizes = np.abs(before[0][::3, ::3])
+    span = max(float(np.quantile(np.where(sizes < 1e9, sizes, 0), 0.999)), 1)
+    # A pass that takes the first sample alone is the same for both seeds, or empty for the one that skips it.
+    if np.array_equal(before[0], before[-1]) or not np.ptp(before[-1], axis=(0, 1)).any():
+        # Such a pass jumps wherever an outline moves at all, so it may take any value of the pixels around.
+        allowed = after[0].clip(_around(before[0], np.minimum), _around(before[0], np.maximum))
+        return Difference([((after[0] - allowed) / span).clip(-1, 1)])
+    return Difference([((new - old) / span).clip(-1, 1) for old, new in zip(before, after, strict=True)])
+
+
+def _around(values: Array, combine: Any) -> Array:
+    """Each pixel, combined with its eight neighbours."""
+    padded = np.pad(values, ((1, 1), (1, 1), (0, 0)), "edge")
+    rows = combine(combine(padded[:-2], padded[1:-1]), padded[2:])
+    return combine(combine(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
