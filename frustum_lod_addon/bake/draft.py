@@ -17,16 +17,16 @@ from ..core.arrays import Array, padded
 from ..jobs.progress import Progress
 from ..levels.reasons import Reason, in_words
 from ..levels.workers import Workers
+from ..textures.copies import bytes_of
 from . import outputs
 from .changes import deforming_meshes, images, instances, meshes, subdivision
 from .changes.base import Change
+from .image_demand import Whole
 from .memory import Memory
 from .mesh_groups import MeshGroups
 from .open_copy import OpenCopy
 from .passes import FIRST, LAST, Summary
 from .study import Study
-from .textures.copies import bytes_of
-from .textures.demand import Whole
 
 
 class Draft:

@@ -55,7 +55,9 @@ class Poses:
             needs = shading.needs(bulk.materials_of(obj))
             if (modifier := _last_subdivision(obj)) and not eligibility.for_less_subdivision(obj, modifier, needs):
                 self.modifiers[obj] = modifier
-            elif bulk.triangle_count(obj.data) >= _FEWEST_TRIANGLES and not eligibility.for_posed_levels(obj, needs):
+            elif bulk.triangle_count(bulk.mesh_of(obj)) >= _FEWEST_TRIANGLES and not eligibility.for_posed_levels(
+                obj, needs
+            ):
                 self._posed.append(obj)
 
     @contextmanager

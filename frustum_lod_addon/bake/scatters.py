@@ -47,4 +47,4 @@ def count(scene: Scene, depsgraph: Depsgraph) -> Counter[str]:
 
 def _is_for_the_viewport(obj: Object) -> bool:
     modifier = nodes.modifier_of(obj, ownership.GROUP)
-    return ownership.BY_OPTIMIZE in obj and not (modifier and versions.get_input(modifier, "Drop Beyond"))
+    return bool(obj.get(ownership.BY_OPTIMIZE)) and not (modifier and versions.get_input(modifier, "Drop Beyond"))

@@ -168,7 +168,9 @@ class Shot:
         self.in_frame[number, [self.world_row, *rows[in_frame]]] = True
         # A unit of the world is a radian.
         self.scales[number, self.world_row] = context.scale_at(np.ones(1))[0]
-        self.tile_boxes.setdefault(self.frames[number], (rows[is_tile], *parts.boxes[np.flatnonzero(is_tile)].extents()))
+        self.tile_boxes.setdefault(
+            self.frames[number], (rows[is_tile], *parts.boxes[np.flatnonzero(is_tile)].extents())
+        )
         if not len(self.placed[0]):
             self.placed = rows[~is_tile], parts.matrices[~is_tile]
 

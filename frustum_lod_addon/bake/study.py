@@ -40,6 +40,7 @@ class Study:
         self.dependencies = Dependencies(scene, relations, needed, lacks_handlers)
         self.dependencies.read_by_others |= self.dependencies.scattered - shot.parts.scattered
         self.used = needed | relations.reached_from(others)  # every data-block that any of those scenes needs
+        self.is_still = len(shot.frames) == 1 and not self.dependencies.scripted  # so that one probe shows all
         tiles = [np.full(len(shot.tiles[row].bounds), row) for row in shot.first_tile_rows]
         self.object_rows = np.concatenate([np.arange(shot.world_row + 1), *tiles])  # by row: its own, or its object's
         # No telling where these are drawn, so they count as huge until a survey finds them.

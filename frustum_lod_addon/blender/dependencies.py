@@ -73,7 +73,7 @@ def _read_by_drivers_of(user: ID) -> Iterator[ID]:
                 if isinstance(target.id, Mesh | bpy.types.Key) or (
                     isinstance(target.id, Object) and target.data_path.startswith(_GEOMETRY)
                 ):
-                    yield getattr(target.id, "user", target.id)
+                    yield target.id.user if isinstance(target.id, bpy.types.Key) else target.id
 
 
 def is_force(obj: Object) -> bool:
@@ -101,7 +101,7 @@ def _reads(user: Any, block: ID) -> bool:
     if not isinstance(user, Object):
         return not (isinstance(user, bpy.types.Collection | Scene | bpy.types.Camera) or _scatters(user, block))
     constraints: Any = user.constraints
-    on_surface = (each for each in constraints if each.type in _ON_GEOMETRY or getattr(each, "subtarget", ""))
+    on_surface = (each for each in constraints if each.type in _ON_GEOMETRY or bool(getattr(each, "subtarget", None)))
     return (
         user.type == "ARMATURE"
         or (user.parent == block and user.parent_type != "OBJECT")

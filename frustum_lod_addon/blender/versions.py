@@ -13,6 +13,8 @@ from ..core.arrays import Array
 HAS_INSTANCE_REFERENCES = hasattr(bpy.types, "GeometryNodeInputInstanceReference")
 HAS_FREE_NORMALS = bpy.app.version >= (4, 5)
 HAS_PATH_TEMPLATES = bpy.app.version >= (4, 5)
+# Before, Cycles took the alpha of every PNG file to be straight, and that of every EXR to be premultiplied.
+CYCLES_HEEDS_ALPHA_MODE = bpy.app.version >= (5, 2)
 HAS_NODE_MESSAGES = bpy.app.version >= (4, 3)
 # The property of a File Output node that holds its folder.
 OUTPUT_FOLDER = "directory" if bpy.app.version >= (5, 0) else "base_path"
@@ -64,7 +66,7 @@ def in_working_space(colours: Array) -> Array:
     """From linear Rec.709, as rows of RGBA."""
     if working_space() == _REC_709:
         return colours
-    matrix = np.identity(4, np.float32)
+    matrix: Any = np.identity(4, np.float32)
     matrix[:3, :3] = [Color(primary).from_rec709_linear_to_scene_linear() for primary in np.identity(3).tolist()]
     return np.einsum("nc,cd->nd", colours, matrix)
 

@@ -207,7 +207,14 @@ def _has_moved_on(ready: Choice, shown: Shown) -> bool:
 
 def _key(choice: Choice, renders: bool) -> str:
     """A digest of what a fill holds. It is stored with the vertices, so that it stays true through undo."""
-    facts = (id(choice.stream), np.sort(choice.rows).tolist(), choice.count, choice.style, renders, versions.working_space())
+    facts = (
+        id(choice.stream),
+        np.sort(choice.rows).tolist(),
+        choice.count,
+        choice.style,
+        renders,
+        versions.working_space(),
+    )
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 

@@ -12,9 +12,10 @@ from .arrays import Array
 from .difference import Estimate, regions
 from .limits import Loads
 
-# Every change has this much weight in every cell, so that an error where nothing seems to show is blamed too.
-_ANYWHERE = 1e-4
+# An error where nothing seems to show is blamed on every change, the more on those that were found guilty elsewhere.
+_ANYWHERE = 1e-9
 _FITTING_ROUNDS, _PRICING_ROUNDS, _PRICE_STEP = 6, 600, 1.15
+_FILLING_ROUNDS, _MOST_FILLED = 4, 100
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Blame:
         self._cells, self._changes, self._weights = footprints.cells, footprints.things, footprints.weights * 1.0
         self._count, self._shape = count, shape
         self._anywhere = np.full(int(np.prod(shape)), _ANYWHERE / count)
+        self._guilt = np.ones(count)
 
     def learn(self, losses: Array, errors: Estimate) -> None:
         """Fit the weights to the errors of a probe in which the changes had these losses."""
@@ -52,20 +54,28 @@ class Blame:
             measured = np.maximum.reduce([measured, np.minimum(noise, expected), expected / 4])
             factors = measured / expected.clip(min=1e-30)
             self._weights[was_changed] *= factors[self._changes[was_changed]]
+            self._guilt *= np.where(expected > 0, factors, 1)
         expected = self.predict(losses).ravel().clip(min=1e-30)
         spread = np.maximum(expected**2, (values - expected) ** 2 - 4 * variances)
         factors = (1 + (values / expected - 1) * spread / (spread + variances + 1e-60)).clip(min=0.1)
         self._weights[was_changed] *= factors[self._cells[was_changed]]
-        self._anywhere *= factors
+        self._anywhere *= np.where(
+            np.bincount(self._cells, was_changed, len(factors)) > 0, np.minimum(factors, 1), factors
+        )
+
+    def unexplained(self, losses: Array, errors: Array) -> float:
+        """The share of the errors that lies in cells where no change seems to show."""
+        is_explained = np.bincount(self._cells, losses[self._changes], errors.size) > 0
+        return float(errors.ravel()[~is_explained].sum() / max(errors.sum(), 1e-30))
 
     def predict(self, losses: Array) -> Array:
         known = np.bincount(self._cells, self._weights * losses[self._changes], len(self._anywhere))
-        return (known + self._anywhere * losses.sum()).reshape(self._shape)
+        return (known + self._anywhere * (self._guilt * losses).sum()).reshape(self._shape)
 
     def costs(self, prices: Array) -> Array:
         """For each change, the sum over the cells of its weight times the cell's price."""
         prices = prices.ravel()
-        return self._by_change(self._weights * prices[self._cells]) + np.einsum("n,n->", self._anywhere, prices)
+        return self._by_change(self._weights * prices[self._cells]) + self._guilt * (self._anywhere * prices).sum()
 
     def choose(self, sizes: Array, losses: Array, steps: Array, loads: Loads) -> Array:
         """The step of each change for which no load is over 1, from the `loads` at these `steps`.
@@ -73,7 +83,8 @@ class Blame:
         Both tables have a column for each step, and a step with an infinite size is not taken. Each limit has a price,
         which rises while it is missed, and each change takes its cheapest step at those prices.
         """
-        now = self.predict(losses[np.arange(self._count), steps]).clip(min=1e-30)
+        numbers = np.arange(self._count)
+        now = self.predict(losses[numbers, steps]).clip(min=1e-30)
         whole_limits = now.mean(axis=(1, 2)) / loads.wholes.clip(min=1e-9)
         region_limits = regions(now) / loads.regions.clip(min=1e-9)
         # An error as large as its limit starts out as dear as a kilobyte.
@@ -82,12 +93,25 @@ class Blame:
             prices = regions(np.pad(region_prices, ((0, 0), (1, 1), (1, 1))))
             prices += whole_prices[:, None, None] / prices[0].size
             steps = (sizes + losses * self.costs(prices)[:, None]).argmin(axis=1)
-            errors = self.predict(losses[np.arange(self._count), steps])
+            errors = self.predict(losses[numbers, steps])
             wholes_over, regions_over = errors.mean(axis=(1, 2)) > whole_limits, regions(errors) > region_limits
             if not (wholes_over.any() or regions_over.any()):
                 break
             whole_prices[wholes_over] *= _PRICE_STEP
             region_prices[regions_over] *= _PRICE_STEP**2
+        # Steps are coarse and prices only rise, which leaves room. The changes that save the most take it up.
+        sizes, losses = (np.pad(each, ((0, 0), (0, 1)), constant_values=np.inf) for each in (sizes, losses))
+        for _ in range(_FILLING_ROUNDS):
+            gains = sizes[numbers, steps] - sizes[numbers, steps + 1]
+            for change in np.argsort(-gains)[: min((gains > 0).sum(), _MOST_FILLED)]:
+                own, more = self._changes == change, losses[change, steps[change] + 1] - losses[change, steps[change]]
+                added = (
+                    np.bincount(self._cells[own], self._weights[own], errors.size)
+                    + self._anywhere * self._guilt[change]
+                )
+                tried = errors + more * added.reshape(self._shape)
+                if (tried.mean(axis=(1, 2)) <= whole_limits).all() and (regions(tried) <= region_limits).all():
+                    errors, steps[change] = tried, steps[change] + 1
         return steps
 
     def _by_change(self, values: Array) -> Array:

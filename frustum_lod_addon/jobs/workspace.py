@@ -60,7 +60,7 @@ def beside(target: Path) -> Iterator[Path]:
 
 
 def check_is_ours(path: Path, is_ours: Callable[[Any], bool]) -> None:
-    """For a JSON file whose name we chose: one that is there already must be from an earlier run, and not the user's."""
+    """For a JSON file whose name we chose: one that is there must be from an earlier run, and not the user's."""
     with suppress(ValueError, LookupError, TypeError, AttributeError, OSError):
         if not path.exists() or is_ours(json.loads(path.read_bytes())):
             return

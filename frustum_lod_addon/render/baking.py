@@ -18,7 +18,7 @@ from ..jobs import workspace
 from ..jobs.progress import Progress, part
 from ..levels.workers import cache_folder, meshoptimizer
 from ..simplify import cache, meshopt
-from . import probe_renders, search
+from . import first_guess, probe_renders, search
 
 _LIST_FORMAT = 1
 _DRIVERS = "Python drivers did not run, so what they move was left whole. Let Blender trust the file, or key them"
@@ -54,7 +54,7 @@ def run(source: files.Source, request: dict[str, Any], progress: Progress) -> di
             study = Study(source.open() if number else scene, span, target, folder, bool(not_run), part(stage, 0, 0.05))
             notes += [_DRIVERS] if study.dependencies.scripted else []
             draft = Draft(study, notes)
-            search.measure(draft, part(stage, 0.05, 0.2))
+            first_guess.measure(draft, part(stage, 0.05, 0.2))
             outcome = _decided(draft, cache.key_of((state, span), {}), means, part(stage, 0.2, 0.97))
             notes += outcome.warnings + ([] if is_own or not outcome.checked else [_IN_CYCLES])
             entry, objects, images = draft.summary(outcome.guesses)

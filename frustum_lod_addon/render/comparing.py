@@ -9,9 +9,9 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.difference import Difference, Grid
+from ..core.exr import Passes
 from ..core.patches import Patch
 from . import probe_renders
-from .exr import Passes
 
 _NOT_VALUES = ("Crypto", "Debug", "Render Time")
 
@@ -21,7 +21,7 @@ Files = list[list[Passes]]  # for each seed, all that it wrote
 def differences(
     scene: Any, source: list[tuple[float, Files]], candidate: Files, grid: Grid, band: Patch, parts: float, folder: Path
 ) -> Iterator[Difference]:
-    """Of a band of the pictures' cells. The source is a weighted sum, and the final render has `parts` times the samples."""
+    """Of a band of the cells. The source is a weighted sum. The final render has `parts` times the samples."""
     writes_passes = scene.render.image_settings.file_format == "OPEN_EXR_MULTILAYER"
     for number, passes in enumerate(candidate[0]):
         rows = slice(*band.pixels(passes.shape, grid)[0])
@@ -31,7 +31,10 @@ def differences(
                 continue
             before, after = (
                 [
-                    reduce(np.add, (weight * np.nan_to_num(files[seed][number].read(name, rows)) for weight, files in terms))
+                    reduce(
+                        np.add,
+                        (weight * np.nan_to_num(files[seed][number].read(name, rows)) for weight, files in terms),
+                    )
                     for seed in range(len(candidate))
                 ]
                 for terms in (source, [(1, candidate)])
@@ -39,7 +42,7 @@ def differences(
             if not {"R", "G", "B"} <= letters.keys():
                 yield _of_data(before, after)
                 continue
-            yield _of_light(scene, *([each[..., :3] for each in own] for own in (before, after)), parts, folder)
+            yield _of_light(scene, [each[..., :3] for each in before], [each[..., :3] for each in after], parts, folder)
             if "A" in letters and scene.render.film_transparent:
                 yield Difference([(new - old)[..., 3:] for old, new in zip(before, after, strict=True)])
 
@@ -59,7 +62,9 @@ def _of_light(scene: Any, before: list[Array], after: list[Array], parts: float,
         rest = np.minimum(*((_around(each, np.add) - each) / 8 for each in means)) * (1 - 1 / parts)
     lights = np.concatenate([rest + each / parts for each in (*before, *after)]).clip(min=0)
     shown = np.split(probe_renders.as_shown(scene, lights, folder), 2 * len(before))
-    return Difference([(parts * (new - old)).clip(-2, 2) for old, new in zip(shown, shown[len(before) :], strict=False)])
+    return Difference(
+        [(parts * (new - old)).clip(-2, 2) for old, new in zip(shown, shown[len(before) :], strict=False)]
+    )
 
 
 def _of_data(before: list[Array], after: list[Array]) -> Difference:

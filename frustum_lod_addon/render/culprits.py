@@ -27,7 +27,7 @@ _ADVICE = {
 
 
 def find(source: files.Source, frame: int, errors: list[Any], entry: Any, folder: Path) -> list[dict[str, Any]]:
-    """For the worst few: the `name`, its `share` of the error, and `advice`. `errors` has each cell's, with variances."""
+    """For the worst few: the `name`, its `share` of the error, and `advice`. `errors` is an `Estimate`, as lists."""
     scene, kinds = source.open(), dict[str, str]()
     for obj in ownership.objects_in(scene.objects):
         kinds[obj.name_full] = "dropped"

@@ -81,7 +81,9 @@ def render(source: Any, folder: Path | None, frames: range | None, chunk: int | 
         summary = yield from bake(source, Path(scratch, name).with_suffix(".blend"), frames, chunk, share=0.2)
         pictures = []
         for entry in summary["files"]:
-            baked = files.Source(Path(entry["path"]), runs_scripts=not isinstance(source, Path) and scripts.are_trusted())
+            baked = files.Source(
+                Path(entry["path"]), runs_scripts=not isinstance(source, Path) and scripts.are_trusted()
+            )
             where = folder and str(folder.absolute())
             rendering = start("render", baked, baked=True, folder=where, still=still, unsaved=unsaved)
             pictures += yield rendering, 0.8 / len(summary["files"])

@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-import addon_utils  # type: ignore[import-not-found]
+import addon_utils
 import numpy as np
 
 from ..bake import outputs
-from ..bake.textures import resizing
 from ..blender import formats, versions
 from ..blender.undoable import force, put
 from ..core import InputError
 from ..core.arrays import Array
-from .exr import Passes
+from ..core.exr import Passes
+from ..textures import resizing
 
 ENGINES = ("CYCLES", "BLENDER_EEVEE", "BLENDER_EEVEE_NEXT", "BLENDER_WORKBENCH")
 _SKY_TABLE = 1024

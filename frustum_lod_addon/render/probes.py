@@ -21,7 +21,8 @@ from ..core.arrays import Array
 from ..core.difference import Estimate, grid_of
 from ..core.limits import Limits
 from ..core.patches import Patch
-from . import comparing, memory, probe_renders
+from ..jobs import memory
+from . import comparing, probe_renders
 from .comparing import Files
 
 # Any two would do. These are unlikely to be the scene's own, to whose noise the bake would then be fitted.
@@ -96,12 +97,17 @@ class Probes:
         errors, off = np.concatenate([self._known[frame] for frame in self.frames]).transpose(1, 2, 0, 3, 4)
         return Estimate(*errors), Estimate(*off)
 
+    def is_enough(self, plan: Plan) -> bool:
+        return plan.stride == 1 and plan.samples >= min(_ENOUGH_SAMPLES, self._own)
+
     def plans(self, errors: Estimate, limits: Limits) -> list[Plan]:
         """For the probes that decide, from the errors that they are likely to find. Each paints over the one before."""
         is_open, first = limits.open_cells(errors).reshape(len(self.frames), -1, *self._grid).any(axis=1), self.first
         if not (self._is_traced and is_open.any()):
             return [first]
-        found = [patches.covering(own if self._most_patches else own | own.any(), self._most_patches) for own in is_open]
+        found = [
+            patches.covering(own if self._most_patches else own | own.any(), self._most_patches) for own in is_open
+        ]
         area = sum(each.area for own in found for each in own) / is_open.size
         affordable = max(_EFFORT * first.samples, _MORE_PATHS / math.prod(self._size)) / area
         wanted = max(min(_ENOUGH_SAMPLES, self._own), 4 * first.samples * limits.is_noisy(errors))

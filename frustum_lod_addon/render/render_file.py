@@ -13,9 +13,9 @@ from ..bake import outputs
 from ..blender import files, formats
 from ..blender.undoable import force
 from ..core import InputError
+from ..jobs import memory
 from ..jobs.progress import Progress
 from ..scatters import ownership
-from . import memory
 
 _SAMPLES = re.compile(r"Sample (\d+)/(\d+)|(\d+) / (\d+) samples")
 

@@ -12,22 +12,20 @@ from ..core.blame import Blame
 from ..core.difference import Estimate
 from ..core.limits import Limits, Loads
 from ..jobs.progress import Progress, part
-from . import source_probes
+from . import first_guess, source_probes
 from .probes import Plan, Probe, Probes, Sum
-from .sightings import NEARLY, Sightings
+from .sightings import Sightings
 
 # Progress messages, by which a crash is known to have come from the source's size or from the engine.
 LOADING_SOURCE, STARTING_ENGINE = "Rendering the source", "Starting the render engine"
-# A probe may find that this many times the pixel error is fine: for a still, and where other frames go unprobed.
-_BOLDEST, _BOLDEST_IN_MOTION = 4, 2
-# What no probe shows gets this share of it.
-_CAUTIOUS = 0.5
 # Frames that are not probed need some room.
 _ROOM_IN_MOTION = 0.9
 # After so many probes a picture that holds is kept, and after so many every change is given up.
 _ENOUGH_PROBES, _MOST_PROBES = 4, 10
 # A probe that decides has about this share of the noise of a rough one.
 _ROUGH_NOISE = 0.25
+# With this share of the error where nothing was found, the source is surveyed too.
+_UNEXPLAINED = 0.3
 _MOST_PATCHES = 3
 # Each step back is taken to gain this power of what the first guess says, and less after each failure.
 _GAIN, _PATIENCE = 0.7, 0.8
@@ -51,49 +49,36 @@ class Outcome:
     warnings: list[str]
 
 
-def measure(draft: Draft, progress: Progress) -> None:
-    scales = _by_change(draft, draft.study.scales_in_frustum())
-    draft.measure((draft.study.settings.render_pixel_error / scales.clip(min=1e-12)).tolist(), progress)
-
-
 def run(draft: Draft, means: Means, progress: Progress) -> Outcome:
     """The draft must be measured. It is left with the steps that were chosen."""
-    study, settings, shot = draft.study, draft.study.settings, draft.study.shot
-    hidden = study.scales_in_frustum() / settings.off_screen_factor
-    if not draft.changes or not (bold := _steps_at(draft, hidden / _BOLDEST)).any():
+    if not first_guess.if_unseen(draft, first_guess.BOLDEST).any():
         return Outcome([0] * len(draft.changes), [0] * len(draft.changes), [], [])
     copy = draft.open_for_probes()
-    draft.show(np.minimum(bold, _steps_at(draft, hidden)), part(progress, 0, 0.1))
+    # A survey needs only a rough likeness.
+    draft.show(first_guess.if_unseen(draft).tolist(), part(progress, 0, 0.1))
     sightings = Sightings(draft, copy, part(progress, 0.1, 0.3))
-    is_still = len(shot.frames) == 1 and not study.dependencies.scripted
-    # Other frames are not probed, so there nothing is taken to be as far out of sight as it seems.
-    unseen = hidden if is_still else np.maximum(hidden, shot.scales.max(axis=0) / settings.off_screen_factor)
-    if study.dependencies.scripted:
-        unseen = np.maximum(unseen, study.scales_in_frustum())
-    seen = sightings.seen()
-    scales, is_probed = np.maximum(seen.max(axis=0), unseen), seen[sightings.numbers].max(axis=0) >= NEARLY * seen.max(axis=0)
-    boldest = scales / (_BOLDEST if is_still else np.where(seen.any(axis=0), _BOLDEST_IN_MOTION, 1))
-    guesses, coarsest = (_steps_at(draft, np.where(is_probed, each, scales / _CAUTIOUS)) for each in (scales, boldest))
-    # Each render evaluates what deforms again, so there it is cheaper to render more pixels at once.
-    most_patches = 1 if shot.deforms else _MOST_PATCHES
-    probes = Probes(copy.scene, means.engine, [shot.frames[n] for n in sightings.numbers], most_patches, study.folder)
-    limits = Limits(settings.render_pixel_error * (1 if is_still else _ROOM_IN_MOTION))
-    search = _Search(draft, probes, limits, _by_change(draft, scales), part(progress, 0.3, 1))
-    return search.run(guesses, coarsest, sightings, means.crashes)
+    return _Search(draft, sightings, means.engine, part(progress, 0.3, 1)).run(means.crashes)
 
 
 class _Search:
-    def __init__(self, draft: Draft, probes: Probes, limits: Limits, scales: Array, progress: Progress) -> None:
-        self._draft, self._probes, self._limits, self._scales, self._progress = draft, probes, limits, scales, progress
+    def __init__(self, draft: Draft, sightings: Sightings, engine: str, progress: Progress) -> None:
+        self._draft, self._sightings, self._progress, study = draft, sightings, progress, draft.study
+        frames = [study.shot.frames[number] for number in sightings.numbers]
+        # Each render evaluates what deforms again, so there it is cheaper to render more pixels at once.
+        self._probes = Probes(study.scene, engine, frames, 1 if study.shot.deforms else _MOST_PATCHES, study.folder)
+        self._limits = Limits(study.settings.render_pixel_error * (1 if study.is_still else _ROOM_IN_MOTION))
+        self._guess = first_guess.of(draft, sightings)
         self._numbers, self._count, self._failures = np.arange(len(draft.changes)), 0, 0
         self._sources: dict[Plan, Sum] = {}
+        self._lessons: list[tuple[Array, Estimate]] = []  # the losses and the errors of each probe
         self._warnings: list[str] = []
 
-    def run(self, guesses: Array, coarsest: Array, sightings: Sightings, crashes: int) -> Outcome:
-        if not (steps := self._show(coarsest if self._is_worth(coarsest, guesses) else guesses)).any():
+    def run(self, crashes: int) -> Outcome:
+        guesses, coarsest = self._guess.steps, self._guess.coarsest
+        steps = self._coarsest = self._show(coarsest if self._is_worth(coarsest, guesses) else guesses)
+        if not steps.any():
             return Outcome(steps.tolist(), steps.tolist(), [], [])
-        self._coarsest = steps
-        (errors, off), wanted, deciding = self._first_probe(steps, sightings, crashes)
+        (errors, off), wanted, deciding = self._first_probe(steps, crashes)
         # The original needs no probe.
         kept, checked, plans = 0 * steps, self._figures(0 * errors.values, 0 * off.values), [self._probes.first]
         while True:
@@ -114,7 +99,7 @@ class _Search:
         self._draft.make(kept.tolist(), self._saying)
         return Outcome(kept.tolist(), np.minimum(guesses, self._coarsest).tolist(), checked, self._warnings)
 
-    def _first_probe(self, steps: Array, sightings: Sightings, crashes: int) -> tuple[Any, Array, list[Plan]]:
+    def _first_probe(self, steps: Array, crashes: int) -> tuple[Any, Array, list[Plan]]:
         """It renders the source for all later probes. Returns what it has found, the next steps, and the plans."""
         probes, stages = self._probes, source_probes.stages(self._draft, steps, crashes)
         self._warnings = [
@@ -133,19 +118,38 @@ class _Search:
                 if stage is not stages[-1]:
                     continue
                 errors, off = probes.compare(self._sources[first], candidate, first)
-                footprints = sightings.footprints(len(errors.values) // len(probes.frames), errors.values[0].size)
-                self._blame = Blame(footprints, len(steps), errors.values.shape)
+                self._may_look_again = not (stages[1:] or stage.any())
                 wanted = self._next(steps, errors, off, decides=False)
                 before, after = (self._blame.predict(self._losses(steps)[self._numbers, n]) for n in (steps, wanted))
                 # Half the way, in decibels, since the forecast may be wrong.
                 shares = np.sqrt(after / before.clip(min=1e-30))
                 likely = Estimate(errors.values * shares, errors.variances * shares**2)
-                plans = [first] if stages[1:] else probes.plans(likely, self._limits)
+                is_settled = probes.is_enough(first) and self._limits.loads(errors, off).hold
+                plans = [first] if stages[1:] or is_settled else probes.plans(likely, self._limits)
                 self._sources |= {plan: [(1, probes.render(plan))] for plan in plans if plan is not first}
         return (errors, off), wanted, plans
 
+    def _learn(self, losses: Array, errors: Estimate, holds: bool) -> None:
+        if not self._lessons:
+            self._blame = self._new_blame(errors.values.shape)
+        self._lessons.append((losses, errors))
+        if holds or not self._may_look_again or self._blame.unexplained(losses, errors.values) < _UNEXPLAINED:
+            self._blame.learn(losses, errors)
+            return
+        self._may_look_again = False
+        self._show(0 * self._numbers)
+        self._saying(0, LOADING_SOURCE)
+        self._sightings.look_again()
+        self._blame = self._new_blame(errors.values.shape)
+        for lesson in self._lessons:
+            self._blame.learn(*lesson)
+
+    def _new_blame(self, shape: tuple[int, ...]) -> Blame:
+        footprints = self._sightings.footprints(shape[0] // len(self._probes.frames), shape[1] * shape[2])
+        return Blame(footprints, len(self._numbers), shape)
+
     def _next(self, steps: Array, errors: Estimate, off: Estimate, decides: bool) -> Array:
-        self._blame.learn(self._losses(steps)[self._numbers, steps], errors)
+        self._learn(self._losses(steps)[self._numbers, steps], errors, self._limits.loads(errors, off).hold)
         # The fit knows more than one noisy cell does, but what a probe has surely found must not be argued away.
         fitted = self._blame.predict(self._losses(steps)[self._numbers, steps])
         loads = self._limits.loads_to_aim_by(Estimate(fitted, errors.variances), off, 1 if decides else _ROUGH_NOISE)
@@ -180,12 +184,14 @@ class _Search:
         return self._bytes(than) - self._bytes(steps) > max(_WORTH_SHARE * left, _WORTH_BYTES)
 
     def _bytes(self, steps: Array) -> float:
-        return sum(each.counts[: step + 1][-1] * each.unit for each, step in zip(self._draft.changes, steps, strict=True))
+        return sum(
+            each.counts[: step + 1][-1] * each.unit for each, step in zip(self._draft.changes, steps, strict=True)
+        )
 
     def _losses(self, steps: Array) -> Array:
         """Of every step, as they seem from these."""
         # No step is taken to be perfect, or it could never be blamed.
-        pairs = zip(self._draft.changes, self._scales, strict=True)
+        pairs = zip(self._draft.changes, self._guess.scales, strict=True)
         losses = padded([c.losses(np.maximum(c.errors * s, 0.01 * np.arange(len(c.errors)))) for c, s in pairs], 0)
         # Each failure is a sign that finer steps help less than they were thought to, as with a copy that is wrong.
         now = losses[self._numbers, steps][:, None].clip(min=1e-30)
@@ -193,14 +199,3 @@ class _Search:
 
     def _saying(self, _share: float, doing: str) -> None:
         self._progress(self._count / (self._count + 2), doing)
-
-
-def _by_change(draft: Draft, scales: Array) -> Array:
-    """The most pixels that a unit of each change's errors covers, from the scale of each row."""
-    return np.array([(scales[each.rows] * each.reach).max(initial=0) for each in draft.changes])
-
-
-def _steps_at(draft: Draft, scales: Array) -> Array:
-    """The first guess: the coarsest step of each change that is within the pixel error."""
-    pairs, limit = zip(draft.changes, _by_change(draft, scales), strict=True), draft.study.settings.render_pixel_error
-    return np.array([np.count_nonzero(each.errors[1:] * scale <= limit) for each, scale in pairs], np.int64)

@@ -1,7 +1,6 @@
 """What the surveys of a shot have found: how large each thing is seen, and which frames to probe."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,8 @@ from .survey import Survey
 # A frame shows a thing at its largest if it has this share of that size.
 NEARLY = 0.7
 # The probes of a shot have about this many pixels in all, and at least and at most so many frames.
-_PROBED_PIXELS, _FEWEST_FRAMES, _MOST_FRAMES = 500_000, 3, 8
+_PROBED_PIXELS, _FEWEST_FRAMES, _MOST_FRAMES = 500_000, 3, 5
+_MOST_CUTS = 8
 # A survey may miss a thing that is fewer of its pixels across.
 _SPECK = 3
 # The world lights everything.
@@ -48,6 +48,12 @@ class Sightings:
             for number in self.numbers:
                 progress(1, f"Surveying frame {shot.frames[number]}")
                 self._found[number] = self._look(number, self._is_changed, for_blame=True)
+
+    def look_again(self) -> None:
+        """With other steps in the open file. A step may have lost the very light by which a thing shows."""
+        with survey.set_up(self._scene):
+            for number, found in self._found.items():
+                self._found[number] = Footprints.joined([found, self._look(number, self._is_changed, for_blame=True)])
 
     def seen(self) -> Array:
         return np.maximum(self.direct, self.indirect)
@@ -127,20 +133,18 @@ class Sightings:
         context, cameras = shot.contexts[shot.frames[0]], [shot.cameras[frame] for frame in shot.frames]
         most = int(np.clip(_PROBED_PIXELS // (context.width * context.height), _FEWEST_FRAMES, _MOST_FRAMES))
         cuts = [number for number in range(len(cameras)) if not number or cameras[number] != cameras[number - 1]]
-        chosen = cuts[:: -(-len(cuts) // _MOST_FRAMES)] if cuts[1:] else []
+        chosen = cuts[:: -(-len(cuts) // _MOST_CUTS)] if cuts[1:] else []
         largest = self.seen().max(axis=0)
         # A frame that was not surveyed for a thing shows it, if that is in its frustum at about the same size.
-        shows = (self.seen() >= NEARLY * largest) | (shot.in_frame & (self.direct.max(axis=0) > 0) & _about(shot.scales, largest))
+        shows = (self.seen() >= NEARLY * largest) | (
+            shot.in_frame & (self.direct.max(axis=0) > 0) & (shot.scales >= NEARLY * largest)
+        )
         weights = np.zeros(len(largest))
         for change in self._changes:
             weights[change.rows] += change.counts[0] * change.unit / len(change.rows)
-        while len(chosen) < min(max(most, len(cuts) + 1), _MOST_FRAMES, len(cameras)):
+        for _ in range(min(max(most - len(chosen), 1), len(cameras) - len(chosen))):
             gains = np.einsum("fr,r->f", shows, weights * (largest > 0) * ~shows[chosen].any(axis=0))
             # Among equals, the frame that is farthest from the others.
             apart = np.abs(np.arange(len(cameras))[:, None] - (chosen or [0])).min(axis=1) + (not chosen)
             chosen.append(int(np.lexsort((apart, gains))[-1]))
         return sorted(chosen)
-
-
-def _about(scales: Array, largest: Any) -> Array:
-    return scales >= NEARLY * largest

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..bake.draft import Draft
 from ..core.arrays import Array
-from . import memory
+from ..jobs import memory
 
 # Each costs a probe, and adds its noise.
 _MOST_GROUPS = 32

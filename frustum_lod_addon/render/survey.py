@@ -19,8 +19,8 @@ from ..blender.undoable import force, put
 from ..core.arrays import Array
 from ..core.blame import Footprints
 from ..core.difference import Grid, cells_of, grid_of
+from ..core.exr import Passes
 from . import probe_renders
-from .exr import Passes
 
 NOTHING, UNKNOWN = -1, -2
 _PIXELS = 60_000
@@ -29,7 +29,7 @@ _OTHER_RAYS = ("visible_diffuse", "visible_glossy", "visible_transmission", "vis
 FAINT = 0.01
 # A render counts for a pixel if it changed it by this share of the most that any did.
 _TELLING = 0.3
-_MOST_PATTERNS = 4000
+_SURE, _MOST_PATTERNS = 1.9, 4000
 
 
 class Survey:
@@ -41,7 +41,8 @@ class Survey:
         for row, obj in enumerate(objects):
             rows[obj.name].append(row)
         files = self._render()
-        self._base, shape = self._shown(files), files[0].shape
+        self._light, shape = _light_of(files), files[0].shape
+        self._base = self._shown(self._light)
         self.area = (scene.render.resolution_percentage / 100) ** -2  # of a pixel here, in those of the render
         self.grid = grid
         self._cells = np.tile(cells_of(shape, self.grid), (len(self._base) // shape[0], 1))
@@ -91,15 +92,19 @@ class Survey:
         with ExitStack() as undo:
             for obj in objects:
                 put(undo, obj, **dict.fromkeys((*_OTHER_RAYS, "visible_camera")[: 5 + are_unseen], False))
-            return np.abs(self._shown(self._render()) - self._base).max(axis=2)
+            light = _light_of(self._render())
+        changes = light - self._light
+        # Hiding a lamp changes the noise everywhere. A true change is one on which neighbours agree.
+        pairs = np.zeros(self._cells.shape)
+        pairs[1:] += np.einsum("yxc,yxc->yx", changes[1:], changes[:-1])
+        pairs[:, 1:] += np.einsum("yxc,yxc->yx", changes[:, 1:], changes[:, :-1])
+        sums, squares = (np.bincount(self._cells.ravel(), each.ravel()) for each in (pairs, pairs**2))
+        return np.abs(self._shown(light) - self._base).max(axis=2) * (sums > _SURE * np.sqrt(squares))[self._cells]
 
     def _render(self) -> list[Passes]:
         return probe_renders.render(self._scene, self._frame, self._folder)
 
-    def _shown(self, files: list[Passes]) -> Array:
-        """Views and layers lie one above the other."""
-        pictures = [each.read(name) for each in files for name in each.channels if name.endswith(".Combined")]
-        light = np.nan_to_num(np.concatenate(pictures))
+    def _shown(self, light: Array) -> Array:
         return np.dstack([probe_renders.as_shown(self._scene, light[..., :3], self._folder), light[..., 3]])
 
     def _summed(self, cells: Array, things: Array, weights: Array) -> Footprints:
@@ -123,8 +128,14 @@ def set_up(scene: Any) -> Iterator[Grid]:
         yield grid
 
 
+def _light_of(files: list[Passes]) -> Array:
+    """Views and layers lie one above the other."""
+    pictures = [each.read(name) for each in files for name in each.channels if name.endswith(".Combined")]
+    return np.nan_to_num(np.concatenate(pictures))
+
+
 def _sharp(changes: Array, patterns: Any) -> Array:
-    """Each pixel's change times its neighbour's, where they agree. Light that is scattered reaches only single pixels."""
+    """Each pixel's change times its neighbour's, where they agree. Scattered light reaches single pixels."""
     patterns = np.broadcast_to(patterns, changes.shape)
     found = np.zeros_like(changes)
     for sums, values, own in ((found, changes, patterns), (found.T, changes.T, patterns.T)):

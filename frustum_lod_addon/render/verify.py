@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..bake.textures import resizing
 from ..blender import files
 from ..core.arrays import Array
 from ..core.difference import OFF_BY, Difference, grid_of
 from ..jobs import workspace
 from ..jobs.processes import JobSteps
+from ..textures import resizing
 from . import pipelines
 from .pipelines import decibels
 
@@ -110,7 +110,9 @@ def describe(outcome: dict[str, Any]) -> str:
 
 def advice(result: dict[str, Any]) -> list[str]:
     """What to do about a frame that has failed."""
-    named = [f'{each["share"]:.0%} of the error is on "{each["name"]}". {each["advice"]}' for each in result["objects"]]
+    named = [
+        f'{each["share"]:.0%} of the error is from "{each["name"]}". {each["advice"]}' for each in result["objects"]
+    ]
     return named or ["No one object stands out. Lower Render Pixel Error or Off Screen"]
 
 

@@ -7,7 +7,7 @@ from ..core.arrays import Array
 _BLOCK, _BLOCKS = 64, 24
 # A texel is mended if the surfaces that read it are off to one side by this many standard errors.
 _SURE = 3.5
-_MENDING_ROUNDS = 4
+_MENDING_ROUNDS, _UNSEEN = 10, 0.005
 
 
 def blend(pixels: Array, share: float) -> None:
@@ -55,8 +55,11 @@ def mend(pixels: Array, places: Array, wanted: Array) -> None:
     height, width = pixels.shape[:2]
     at = places * (width, height) - 0.5
     low = np.floor(at)
-    x, y = ((low[:, n].astype(np.int64) + np.array([[0], [1]])).clip(0, end - 1) for n, end in enumerate((width, height)))
+    x, y = (
+        (low[:, n].astype(np.int64) + np.array([[0], [1]])).clip(0, end - 1) for n, end in enumerate((width, height))
+    )
     across, up = (np.array([1 - each, each], np.float32) for each in (at - low).T)
+    weights: Array
     texels, weights = (y[:, None] * width + x).reshape(4, -1), (up[:, None] * across).reshape(4, -1)
     # A texel that few places read can never be surely off.
     counts = np.bincount(texels.ravel(), minlength=height * width)
@@ -70,7 +73,8 @@ def mend(pixels: Array, places: Array, wanted: Array) -> None:
         if is_off is None:
             noise = np.bincount(texels.ravel(), (weights**2 * np.einsum("nc,nc->n", missing, missing)).ravel())
             is_off = np.flatnonzero(sum(each**2 for each in sums) > _SURE**2 * noise + 1e-12)
-        if not len(is_off):
-            return
         steps = np.stack([each[is_off] / total[is_off] for each in sums], axis=1)
-        flat[is_off], near = (flat[is_off] + steps).clip(lowest, highest), np.flatnonzero(np.isin(texels, is_off).any(0))
+        if np.abs(steps).max(initial=0) < _UNSEEN * highest:
+            return
+        flat[is_off] = (flat[is_off] + steps).clip(lowest, highest)
+        near = np.flatnonzero(np.isin(texels, is_off).any(axis=0))

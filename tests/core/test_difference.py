@@ -13,14 +13,22 @@ def test_error_is_told_from_noise_and_found_where_it_is():
     clean = np.ones((270, 480, 4)) * (0.5, 0.5, 0.5, 1)
     spoilt = clean.copy()
     spoilt[100:120, 300:320, :3] += 0.4
-    assert Difference(noisy(clean, 0)[:1], noisy(clean, 1)[:1]).figures()["psnr"] < 24
-    same = Difference(noisy(clean, 0), noisy(clean, 1)).figures()
+    assert Difference.between(noisy(clean, 0)[:1], noisy(clean, 1)[:1]).figures()["psnr"] < 24
+    same = Difference.between(noisy(clean, 0), noisy(clean, 1)).figures()
     assert same["psnr"] > 45
     assert same["off_percent"] < 0.1
 
-    difference = Difference(noisy(clean, 0), noisy(spoilt, 1))
+    difference = Difference.between(noisy(clean, 0), noisy(spoilt, 1))
     figures = difference.figures()
     assert figures["psnr"] == pytest.approx(-10 * np.log10(0.4**2 * 400 / (270 * 480)), abs=0.3)
     assert figures["off_percent"] == pytest.approx(100 * 400 / (270 * 480), abs=0.15)
     assert figures["worst_tile"] < figures["psnr"] - 15
-    assert np.median(difference.worst_pixels(100), axis=0) == pytest.approx((310, 110), abs=5)
+    errors = difference.errors((27, 48)).values
+    assert set(map(tuple, np.argwhere(errors > 0.1).tolist())) == {(10, 30), (10, 31), (11, 30), (11, 31)}
+
+
+def test_the_standard_error_is_the_spread_between_trials():
+    clean = np.ones((64, 64, 4)) * (0.5, 0.5, 0.5, 1)
+    trials = [Difference.between(noisy(clean, n), noisy(clean, 1000 + n)).errors((2, 2)) for n in range(100)]
+    spread = np.std([each.values for each in trials])
+    assert np.sqrt(np.mean([each.variances for each in trials])) == pytest.approx(spread, rel=0.1)

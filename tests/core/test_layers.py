@@ -10,7 +10,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[2] / "frustum_lod_addon"
 ROWS = [
-    ["core"], ["jobs"], ["points", "simplify"], ["blender"], ["levels"], ["clouds", "lines", "scatters"],
+    ["core"], ["jobs"], ["points", "simplify"], ["blender"], ["levels"], ["clouds", "lines", "scatters", "textures"],
     ["viewport", "bake"], ["render"], ["events"], ["api"], ["demo"], ["cli"], ["ui"],
 ]  # fmt: skip
 ROW_OF = {layer: number for number, row in enumerate(ROWS) for layer in row}

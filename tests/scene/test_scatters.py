@@ -249,6 +249,7 @@ def triangles_in_a_render(scene, tmp_path):
 @pytest.mark.slow
 def test_only_a_render_that_gains_by_levels_gets_them(scene, tmp_path):
     obj, _ = forest(scene)
+    scene.render.engine, scene.display.render_aa = "BLENDER_WORKBENCH", "OFF"
     api.cull_instances([obj])
     assert triangles_in_a_render(scene, tmp_path) < 300 * 1280 / 2
     scene.view_layers[0].use_pass_cryptomatte_object = True

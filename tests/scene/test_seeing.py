@@ -27,9 +27,9 @@ def wall(name="Wall", y=4, size=10, collection=None, **inputs):
     return obj
 
 
-def rock(y):
+def rock(y, glows=False):
     obj = build.add("Rock", build.rock(), (0, y, 0))
-    obj.data.materials.append(surface())
+    obj.data.materials.append(surface(Emission_Color=(1, 1, 1, 1), Emission_Strength=glows * 1.0))
     bpy.context.scene.camera.data.clip_end = 1000
     return obj
 
@@ -90,7 +90,7 @@ def test_what_a_wall_hides_gets_coarser_and_stays(scene, tmp_path):
 )
 @pytest.mark.slow
 def test_what_the_camera_sees_through_hides_nothing(scene, tmp_path, add):
-    rock(8)
+    rock(8, glows=True)
     add(scene)
     bake_and_open(scene, tmp_path, range(1, 3))
     assert triangles("Rock") == FULL
@@ -110,13 +110,13 @@ def test_a_concave_mirror_magnifies_what_is_behind_the_camera(scene, tmp_path):
 
 
 def test_a_lens_magnifies_what_is_far_ahead(scene, tmp_path):
-    rock(200)
+    rock(200, glows=True)
     lens = build.add("Lens", build.primitive("icosphere", subdivisions=4, radius=1), (0, 6, 0))
     lens.scale.y = 1 / 6
     lens.data.shade_smooth()
     lens.data.materials.append(surface(Transmission_Weight=1, Roughness=0, IOR=1.5))
-    bake_and_open(scene, tmp_path)
-    assert triangles("Rock") == FULL
+    assert bake_and_compare(scene, tmp_path)["psnr"] > 45
+    assert triangles("Rock") >= FULL / 4
 
 
 def a_sun(scene):

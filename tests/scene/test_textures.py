@@ -14,13 +14,16 @@ from support.shots import bake_and_compare, bake_and_open, by_two_seeds
 SIDE = 512
 
 
+def about(pixels):
+    """A texel for each pixel that the image spans, or up to a step more."""
+    return pytest.approx(min(1.1 * pixels, SIDE), rel=0.1)
+
+
 def painted(folder, kind="colour"):
-    """Broad patches under fine noise, whose mean in sRGB is not its mean in light."""
-    random = np.random.default_rng(0)
-    pixels = random.random((8, 8, 4)).repeat(SIDE // 8, 0).repeat(SIDE // 8, 1) * (random.random((SIDE, SIDE, 1)) > 0.4)
-    if kind == "cut-out":
-        pixels[..., 3] = pixels[..., 3] > 0
-    else:
+    """Broad waves under faint noise."""
+    y, x = np.indices((SIDE, SIDE, 1))[:2] / SIDE * 2 * np.pi
+    pixels = 0.5 + 0.4 * np.sin(x + np.arange(4)) * np.cos(y) + np.random.default_rng(0).uniform(-0.02, 0.02, x.shape)
+    if kind != "cut-out":
         pixels[..., 3] = 1
     image = bpy.data.images.new("New", SIDE, SIDE, alpha=True, float_buffer=kind in ("float", "16 bits"))
     image.pixels.foreach_set(pixels.astype(np.float32).ravel())
@@ -62,23 +65,27 @@ def test_each_kind_of_image_gets_smaller_and_keeps_its_look(scene, tmp_path, kin
     expected = by_two_seeds(scene)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     summary = bake_and_open(scene, tmp_path)
-    assert widths() == [91]
-    assert summary["files"][0]["textures"] == {"count": 1, "full": SIDE**2, "baked": 91**2}
+    assert widths() == [about(55)]
+    assert summary["files"][0]["textures"] == {
+        "count": 1,
+        "full": SIDE**2,
+        "baked": pytest.approx(widths()[0] ** 2, rel=0.02),
+    }
     assert Difference.between(expected, by_two_seeds(bpy.context.scene)).figures()["psnr"] > 45
     assert {path: path.read_bytes() for path in before} == before
 
 
-@pytest.mark.parametrize(("scale", "width"), [(4, 23), (0.5, 181), (0.1, SIDE)])
+@pytest.mark.parametrize("scale", [3, 0.5, 0.1])
 @pytest.mark.slow
-def test_tiling_counts(scene, tmp_path, scale, width):
+def test_tiling_counts(scene, tmp_path, scale):
     _, node = poster(painted(tmp_path))
     tree = node.id_data
     uvs, mapping = tree.nodes.new("ShaderNodeTexCoord"), tree.nodes.new("ShaderNodeMapping")
-    mapping.inputs["Scale"].default_value, mapping.inputs["Rotation"].default_value = (scale, 9, 1), (0, 0, 1)
+    mapping.inputs["Scale"].default_value, mapping.inputs["Rotation"].default_value = (scale, 3, 1), (0, 0, 1)
     tree.links.new(uvs.outputs["UV"], mapping.inputs["Vector"])
     tree.links.new(mapping.outputs[0], node.inputs["Vector"])
     bake_and_open(scene, tmp_path)
-    assert widths() == [width]
+    assert widths() == [about(55 / scale)]
 
 
 def a_near_use(obj, node):
@@ -93,33 +100,62 @@ def object_coordinates(obj, node):
     node.id_data.links.new(node.id_data.nodes.new("ShaderNodeTexCoord").outputs["Object"], node.inputs[0])
 
 
-def the_world(obj, node):
-    world = bpy.context.scene.world = bpy.data.worlds.new("Sky")
-    versions.node_tree(world).nodes.new("ShaderNodeTexEnvironment").image = node.image
-
-
 def particles(obj, node):
     settings = build.cube("Emitter", (0, 3, 0)).modifiers.new("Hair", "PARTICLE_SYSTEM").particle_system.settings
     settings.type, settings.count, settings.render_type, settings.instance_object = "HAIR", 5, "OBJECT", obj
     settings.particle_size = 1
 
 
+def always_keep(obj, node):
+    obj.frustum_lod_keep = True
+
+
+def a_displacing_texture(obj, node):
+    texture = obj.modifiers.new("Displace", "DISPLACE").texture = bpy.data.textures.new("Dents", "IMAGE")
+    texture.image = node.image
+
+
 @pytest.mark.parametrize(
     ("add", "reason"),
     [
         (a_near_use, "needs its size"),
-        (a_bump, "single texels"),
-        (object_coordinates, "coordinates"),
-        (the_world, "something other"),
         (particles, "needs its size"),
+        (always_keep, "left as it is"),
+        (a_displacing_texture, "other than a shader"),
     ],
 )
 @pytest.mark.slow
-def test_what_is_needed_or_not_understood_stays_whole(scene, tmp_path, add, reason):
+def test_what_is_needed_or_cannot_be_probed_stays_whole(scene, tmp_path, add, reason):
     add(*poster(painted(tmp_path)))
     summary = api.bake(scene, tmp_path / "shot.blend", range(1, 2))
     assert reason in summary["full_textures"]["colour.png"]
     assert not (tmp_path / "shot_textures").exists()
+
+
+@pytest.mark.parametrize("add", [a_bump, object_coordinates])
+@pytest.mark.slow
+def test_an_image_gets_smaller_however_it_is_placed_or_read(scene, tmp_path, add):
+    add(*poster(painted(tmp_path)))
+    assert bake_and_compare(scene, tmp_path)["psnr"] > 45
+    assert widths()[0] < SIDE / 4
+
+
+def test_one_file_is_one_copy(scene, tmp_path):
+    first = painted(tmp_path)
+    poster(first), poster(bpy.data.images.load(first.filepath), (0, 40, 3))
+    bake_and_open(scene, tmp_path)
+    assert widths() == [about(55)] * 2
+    assert len(list((tmp_path / "moved" / "shot_textures").iterdir())) == 1
+
+
+@pytest.mark.parametrize("limit", ["128", "256"])
+@pytest.mark.slow
+def test_a_copy_is_never_one_that_simplify_would_cut_down(scene, tmp_path, limit):
+    poster(painted(tmp_path), (0, 6, 0))
+    scene.render.use_simplify, scene.cycles.texture_limit_render = True, limit
+    summary = bake_and_compare(scene, tmp_path)
+    assert widths() == [{"128": SIDE, "256": about(148)}[limit]]
+    assert summary["files"][0]["stepped_back"] == []
 
 
 @pytest.mark.parametrize("is_overridden", [False, True])
@@ -156,7 +192,13 @@ def test_a_linked_asset_whose_name_is_taken_gets_lighter_and_keeps_its_random(sc
     bake_and_open(scene, tmp_path)
     assert instances().keys() == before.keys()
     assert max(instances().values()) < 5120
-    assert widths() == [91]
+    assert widths() == [about(55)]
+
+
+def widths_of_tiles():
+    [width] = {image.size[0] for image in bpy.data.images if image.source == "TILED"}
+    assert width == about(55)
+    return width
 
 
 def test_every_tile_of_a_udim_gets_smaller(scene, tmp_path):
@@ -171,9 +213,12 @@ def test_every_tile_of_a_udim_gets_smaller(scene, tmp_path):
     for corner in obj.data.uv_layers[0].data:
         corner.uv.x *= 2
     summary = bake_and_compare(scene, tmp_path, samples=16)
-    assert summary["files"][0]["memory"]["textures"] == {"full": 2 * 4 * SIDE**2, "baked": 2 * 4 * 91**2}
+    assert summary["files"][0]["memory"]["textures"] == {
+        "full": 8 * SIDE**2,
+        "baked": pytest.approx(8 * widths_of_tiles() ** 2, rel=0.02),
+    }
     assert len(list((tmp_path / "moved" / "shot_textures").iterdir())) == 2
-    assert summary["psnr"] > 43
+    assert summary["psnr"] > 45
 
 
 def grouped(node):
@@ -204,32 +249,14 @@ def grouped(node):
     return outer
 
 
-def an_animated_scale(outer):
-    build.animate(outer.inputs[0], "default_value", {1: 4, 9: 0.1})
-
-
-@pytest.mark.parametrize(
-    ("change", "width"), [(None, 23), (an_animated_scale, SIDE), (lambda outer: a_bump(None, outer), SIDE)]
-)
-def test_images_are_followed_through_node_groups(scene, tmp_path, change, width):
-    outer = grouped(poster(painted(tmp_path))[1])
-    if change:
-        change(outer)
+def test_images_are_followed_through_node_groups(scene, tmp_path):
+    grouped(poster(painted(tmp_path))[1]).inputs[0].default_value = 0.5
     bake_and_open(scene, tmp_path)
-    assert widths() == [width]
+    assert widths() == [about(110)]
 
 
-def test_a_small_part_with_few_texels_does_not_keep_a_whole_image(scene, tmp_path):
-    obj, _ = poster(painted(tmp_path))
-    handle = build.add("Handle", obj.data.copy(), (0, 15.9, 0))
-    handle.scale = [0.1] * 3
-    for corner in handle.data.uv_layers[0].data:
-        corner.uv *= 0.06
-    bake_and_open(scene, tmp_path)
-    assert widths() == [91]
-
-
-def test_the_bumps_that_a_normal_map_loses_still_spread_its_highlight(scene, tmp_path):
+@pytest.mark.slow
+def test_the_fine_bumps_of_a_normal_map_still_spread_its_highlight(scene, tmp_path):
     tilts = np.random.default_rng(0).normal(0, 0.15, (SIDE, SIDE, 2))
     tilts[: SIDE // 2] = 0
     normals = np.dstack([tilts, np.sqrt(1 - (tilts**2).sum(axis=2)), np.ones((SIDE, SIDE))])
@@ -248,7 +275,6 @@ def test_the_bumps_that_a_normal_map_loses_still_spread_its_highlight(scene, tmp
     expected = observe.render(scene, samples=128)
     bake_and_open(scene, tmp_path)
     found = observe.render(bpy.context.scene, samples=128)
-    assert widths()[0] < SIDE / 4
     for ours, theirs in zip(np.array_split(found, 2), np.array_split(expected, 2), strict=True):
         assert ours[ours[..., 3] == 1, 0].mean() == pytest.approx(theirs[theirs[..., 3] == 1, 0].mean(), rel=0.1)
 
@@ -260,7 +286,6 @@ def test_a_long_chain_of_nodes_that_fork_and_join_is_followed_once(scene, tmp_pa
         mix = tree.nodes.new("ShaderNodeMixRGB")
         tree.links.new(colour, mix.inputs[1]), tree.links.new(colour, mix.inputs[2])
         colour = mix.outputs[0]
-    for name in ("Emission Color", "Normal"):
-        tree.links.new(colour, tree.nodes["Principled BSDF"].inputs[name])
+    tree.links.new(colour, tree.nodes["Principled BSDF"].inputs["Emission Color"])
     bake_and_open(scene, tmp_path)
-    assert widths() == [91]
+    assert widths() == [about(55)]

@@ -48,7 +48,7 @@ def test_verify_fails_when_the_shadows_are_lost(shot, tmp_path):
     result = frustum_lod("verify", saved(tmp_path), "--frames", 1, "-o", tmp_path / "check")
     assert result.returncode == 1
     assert "FAILED" in result.stdout
-    assert 'is on "Ground". Switch off Remove Off Screen' in result.stdout
+    assert 'is from "Tower". It shows from off screen: switch off Remove Off Screen' in result.stdout
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from mathutils import Euler, Matrix, Vector, noise
 from frustum_lod_addon.blender import versions
 
 AHEAD, BEHIND = (0, 10, 0), (0, -10, 0)
+EEVEE = "BLENDER_EEVEE" if bpy.app.version >= (5, 0) else "BLENDER_EEVEE_NEXT"
 
 
 def empty_scene():
@@ -18,6 +19,8 @@ def empty_scene():
     scene = bpy.context.scene
     scene.camera = camera()
     scene.render.resolution_x, scene.render.resolution_y = 320, 180
+    # A bake renders, and EEVEE is slow where it draws in software.
+    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 4, False
     return scene
 
 
@@ -188,3 +191,26 @@ def hills(side=170):
         vertex.co.z = 2 * noise.fractal(vertex.co / 12, 1, 2, 5, noise_basis="PERLIN_ORIGINAL")
     data.shade_smooth()
     return data
+
+
+def use_multilayer(settings):
+    if bpy.app.version >= (5, 0):
+        settings.media_type = "MULTI_LAYER_IMAGE"
+    settings.file_format = "OPEN_EXR_MULTILAYER"
+
+
+def write_pass(scene, name, folder):
+    """A compositor that passes the picture on, and writes this pass with a File Output node."""
+    if bpy.app.version < (5, 0):
+        scene.use_nodes = True
+        tree, layers = scene.node_tree, scene.node_tree.nodes["Render Layers"]
+    else:
+        tree = scene.compositing_node_group = bpy.data.node_groups.new("Compositor", "CompositorNodeTree")
+        tree.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
+        layers = tree.nodes.new("CompositorNodeRLayers")
+        tree.links.new(layers.outputs[0], tree.nodes.new("NodeGroupOutput").inputs[0])
+    output, scene.render.compositor_device = tree.nodes.new("CompositorNodeOutputFile"), "CPU"
+    if bpy.app.version >= (5, 0):
+        output.file_output_items.new("RGBA", "Pass")
+    setattr(output, versions.OUTPUT_FOLDER, str(folder))
+    tree.links.new(layers.outputs[name], output.inputs[0])

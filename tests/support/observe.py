@@ -45,6 +45,14 @@ def render(scene, **options):
     return renders(scene, **options)[0]
 
 
+def render_as_set(scene):
+    """With the scene's own engine and settings."""
+    with tempfile.TemporaryDirectory() as folder:
+        scene.render.filepath = str(Path(folder) / "picture.png")
+        bpy.ops.render.render(write_still=True)
+        return pixels(scene.render.filepath)
+
+
 def visible(obj):
     bpy.context.view_layer.update()
     return obj.visible_get()

@@ -4,13 +4,18 @@ import math
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import bpy
 import numpy as np
 
 from frustum_lod_addon import api
+from frustum_lod_addon.bake.draft import Draft
+from frustum_lod_addon.bake.study import Study
 from frustum_lod_addon.blender import bulk, versions
 from frustum_lod_addon.core.difference import Difference
+from frustum_lod_addon.jobs.progress import silent
+from frustum_lod_addon.render import first_guess
 
 from . import build, observe
 
@@ -99,6 +104,18 @@ def bake_and_compare(scene, folder, frames=range(1, 2), samples=4):
     expected = by_two_seeds(scene, samples)
     summary = bake_and_open(scene, folder, frames)
     return summary | Difference.between(expected, by_two_seeds(bpy.context.scene, samples)).figures()
+
+
+@contextmanager
+def unchecked(scene, folder, step_of):
+    """Put a step of each change into the open scene, with no probe to step it back."""
+    (scratch := folder / "scratch").mkdir(exist_ok=True)
+    draft = Draft(Study(scene, range(1, 2), folder / "shot.blend", scratch, False, silent), [])
+    first_guess.measure(draft, silent)
+    draft.open_for_probes()
+    draft.show(list(map(step_of, draft.changes)), silent)
+    yield draft
+    draft.show([0] * len(draft.changes), silent)
 
 
 def triangles(name):

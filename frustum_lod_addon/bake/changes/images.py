@@ -13,10 +13,10 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...levels.workers import Workers
+from ...textures.copies import TOKEN, Copies, Purpose, files_of
+from ..image_demand import Demand, Whole
 from ..open_copy import OpenCopy
 from ..study import Study
-from ..textures.copies import TOKEN, Copies, files_of
-from ..textures.demand import Demand, Whole
 from .base import Change
 
 _SMALLEST = 16
@@ -34,15 +34,19 @@ class ImageChange(Change):
         super().__init__(images[0].name_full, list(reach), 0, 1)
         self.images, self.reach = [each.name_full for each in images], np.array(list(reach.values()))
         self._folder = study.target.with_name(f"{study.target.stem}_textures")
-        self._open = partial(Copies, images[0], partial(demand.places_of, images), demand.reading_of(images), study)
+        for_cycles = str(study.scene.render.engine) == "CYCLES"
+        self._open = partial(Copies, images[0], partial(demand.places_of, images))
+        self._purpose = partial(Purpose, demand.reading_of(images), for_cycles, study.folder)
         self._render_share = partial(_share_in_render, study.scene)
         # EEVEE blends between halvings, so a copy that is one of those looks as the source does.
-        self._steps_to_halve = 4 if study.scene.render.engine == "CYCLES" else 1
+        self._steps_to_halve = 4 if for_cycles else 1
         self.is_readable, self.texels = True, np.zeros(1)
 
     def measure(self, limit: float, workers: Workers) -> None:
+        # Probes mostly settle on a copy that is a little smaller than the first guess.
+        purpose = self._purpose(0.7 * _ERROR_PER_TEXEL / max(limit, 1e-30))
         try:
-            copies = self._copies = workers.ask(lambda: self._open(_ERROR_PER_TEXEL / max(limit, 1e-30)))
+            copies = self._copies = workers.ask(partial(self._open, purpose))
         except OSError:
             self.is_readable = False
             return
@@ -63,7 +67,11 @@ class ImageChange(Change):
     def losses(self, pixels: Array) -> Array:
         """The detail that a step averages away, as far as the pixel filter would have let it through."""
         texels = (pixels / _ERROR_PER_TEXEL) ** 3
-        return np.r_[0, self._copies.detail_lost(self._held[1:]) * texels[1:] / (texels[1:] + 8)] if texels[1:].size else texels
+        return (
+            np.r_[0, self._copies.detail_lost(self._held[1:]) * texels[1:] / (texels[1:] + 8)]
+            if texels[1:].size
+            else texels
+        )
 
     def blocks(self, copy: OpenCopy) -> list[Any]:
         return [copy.images[name] for name in self.images]

@@ -41,7 +41,9 @@ def available() -> float:
                 found.append(most - (_kilobytes("/proc/self/status", used) << 10))
         # A container has a limit of its own.
         with suppress(OSError, ValueError):
-            found.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - (_kilobytes("/proc/self/status", "VmRSS") << 10))
+            found.append(
+                int(Path("/sys/fs/cgroup/memory.max").read_text()) - (_kilobytes("/proc/self/status", "VmRSS") << 10)
+            )
         return min(found)
 
 

@@ -1,5 +1,6 @@
 """Read the passes of an uncompressed multilayer EXR. Blender gives Python no way to, and not every build has OIIO."""
 
+import errno
 import json
 import struct
 from collections import defaultdict
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.arrays import Array
+from .arrays import Array
 
 _ORDER = "RGBAXYZWUV"
 
@@ -33,6 +34,8 @@ class Passes:
             layer, _, letter = name.decode(errors="replace").rpartition(".")
             self.channels[layer][letter.upper()] = self._count
             listed, self._count = listed[16:], self._count + 1
+        if path.stat().st_size < self._start + 4 * self.shape[0] * (2 + self._count * self.shape[1]):
+            raise OSError(errno.ENOSPC, "a probe was cut short, as happens when the disk is full")
 
     def read(self, name: str, which: slice = slice(None)) -> Array:
         """(height, width, channels), from the bottom left."""

@@ -9,9 +9,9 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...blender import formats
-from ...core.arrays import Array
-from ...jobs import workspace
+from ..blender import formats
+from ..core.arrays import Array
+from ..jobs import workspace
 
 _CURVE_STEPS = 4080  # each byte is one of them
 

@@ -10,16 +10,17 @@ import bpy
 import numpy as np
 from bpy.types import Light, Material, Mesh, Object, World
 
-from ...blender import attributes, bulk, shading
-from ...core.arrays import Array
-from ...levels import eligibility
-from ..study import Study
-from . import uses
-from .uses import Use
+from ..blender import attributes, bulk, shading
+from ..core.arrays import Array
+from ..levels import eligibility
+from ..textures import uses
+from ..textures.uses import Use
+from .study import Study
 
 # This share of a surface may be stretched more than the rest: artists give undersides and insides fewer texels.
 _STRETCHED = 0.25
-_TRIANGLES, _PLACES = 4096, 1 << 16
+_TRIANGLES, _PLACES = 4096, 1 << 15
+_WEIGHTS = np.random.default_rng(0).dirichlet([1, 1, 1], (_TRIANGLES, _PLACES // _TRIANGLES))  # of their corners
 
 
 class Whole(Enum):
@@ -74,14 +75,14 @@ class Demand:
                     rates = np.linalg.svd(use.mapping[:, :2] @ steps, compute_uv=False)[:, 1]
                     # A face that takes its colour from one spot needs no more texels than the rest.
                     rate = np.quantile(rates[rates > 1e-12], _STRETCHED) if (rates > 1e-12).any() else np.inf
-                    found |= {row: max(found.get(row, 0), 1 / rate) for row in rows}
+                    found |= {row: max(found.get(row, 0), float(1 / rate)) for row in rows}
             is_plain = all(use.mapping is not None for use in self._uses[image])
             for owner in self._shown_by(image):
                 row = self._rows.get(owner, shot.world_row)
                 # An image that is placed in another way is taken to span its object once.
                 if not (is_plain and row in found):
                     found[row] = max(found.get(row, 0), shot.diameters[row])
-            if self._study.scene.view_layers and any(map(shading.overrides_in(self._study.scene).count, self._users(image))):
+            if any(map(shading.overrides_in(self._study.scene).count, self._users(image))):
                 found = {row: shot.diameters[row] for row in range(shot.world_row)} | found
         for row in [row for row in found if row in shot.tiles]:
             reach, first = found.pop(row), shot.first_tile_rows[row]
@@ -96,10 +97,10 @@ class Demand:
     def places_of(self, images: list[Any]) -> Array:
         """(n, 2): where in the image its surfaces look, drawn evenly by their area."""
         surfaces = sorted((each for image in images for each in self._surfaces[image]), key=lambda each: each[0].name)
-        found, random = [np.empty((0, 2))], np.random.default_rng(0)
+        found: list[Array] = [np.empty((0, 2))]
         for mesh, slot, use in surfaces[: _PLACES // _TRIANGLES]:
             if len(corners := self._triangles(mesh, slot, use.uv_map)[0]):
-                weights = random.dirichlet([1, 1, 1], (len(corners), math.ceil(_PLACES / _TRIANGLES / len(surfaces))))
+                weights = _WEIGHTS[:, : math.ceil(_PLACES / _TRIANGLES / len(surfaces))]
                 places = (weights @ corners).reshape(-1, 2) @ use.mapping[:, :2].T + use.mapping[:, 2]
                 if use.image.source != "TILED" and use.extension != "CLIP":
                     folded = 1 - np.abs(places % 2 - 1) if use.extension == "MIRROR" else places % 1

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from mathutils import Euler, Matrix
 
-from ...blender.shader_links import Socket, nodes_of
-from ...core.arrays import Array
+from ..blender.shader_links import Socket, nodes_of
+from ..core.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

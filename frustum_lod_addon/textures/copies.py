@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,11 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...blender import versions
-from ...core.arrays import Array
-from ...levels.workers import cache_folder
-from ...simplify import cache, texels
-from ...simplify.cache import Cache
-from ..study import Study
+from ..blender import versions
+from ..core.arrays import Array
+from ..levels.workers import cache_folder
+from ..simplify import cache, texels
+from ..simplify.cache import Cache
 from . import resizing
 
 TOKEN = "<UDIM>"
@@ -24,6 +24,16 @@ TOKEN = "<UDIM>"
 _NEIGHBOUR = 0.1
 _STRIP = 1 << 18  # texels that are worked on at once
 _CLEAR = 1e-3  # the weight of a colour under no alpha
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What copies are made for."""
+
+    alpha: str  # what the shaders take it for: UNREAD, COVER or DATA
+    for_cycles: bool
+    folder: Path  # into which they are written
+    side: float  # about how many texels wide they will be
 
 
 def files_of(image: Any) -> dict[int, Path]:
@@ -37,12 +47,12 @@ def files_of(image: Any) -> dict[int, Path]:
 class Copies:
     """Of all the tiles of an image. Raises OSError if it cannot be read."""
 
-    def __init__(self, image: Any, places_of: Callable[[], Array], alpha: str, study: Study, side: float) -> None:
-        """`side` is about how many texels wide a copy will be."""
+    def __init__(self, image: Any, places_of: Callable[[], Array], purpose: Purpose) -> None:
+        """`places_of` gives (n, 2) places at which surfaces read it."""
         self._is_tiled, self._tiles = image.source == "TILED", {}
         for number, path in files_of(image).items():
             places = partial(_places_in, number, places_of)
-            self._tiles[number] = Tile(image, image if image.packed_file else path, places, alpha, study, side)
+            self._tiles[number] = Tile(image, image if image.packed_file else path, places, purpose)
         if len({each.suffix for each in self._tiles.values()}) != 1:
             raise OSError(f"The tiles of {image.name} differ in their depth")
         self._largest = max(self._tiles.values(), key=lambda each: each.size)
@@ -67,21 +77,22 @@ class Copies:
 
 
 class Tile:
-    def __init__(self, image: Any, source: Any, places: Callable[[], Array], alpha: str, study: Study, side: float) -> None:
-        self._source, self._places, self._folder, self._cache = source, places, study.folder, Cache(cache_folder())
-        space, self._for_cycles = image.colorspace_settings, study.scene.render.engine == "CYCLES"
+    def __init__(self, image: Any, source: Any, places: Callable[[], Array], purpose: Purpose) -> None:
+        self._source, self._places, self._folder, self._cache = source, places, purpose.folder, Cache(cache_folder())
+        space, self._for_cycles = image.colorspace_settings, purpose.for_cycles
         self._space = None if space.is_data else space.name
-        self._alpha = alpha if image.alpha_mode in ("STRAIGHT", "PREMUL") and not space.is_data else "APART"
-        self._is_premultiplied = image.alpha_mode == "PREMUL"
+        self._alpha = purpose.alpha if image.alpha_mode in ("STRAIGHT", "PREMUL") and not space.is_data else "APART"
+        is_heeded = versions.CYCLES_HEEDS_ALPHA_MODE or image.packed_file or not self._for_cycles
+        self._mode = image.alpha_mode if is_heeded else None  # if None, the file's format decides
         # Cycles interpolates plain sRGB, and multiplies it by alpha, before it decodes it. A copy has to do likewise.
         self._decodes_last = self._for_cycles and space.name == "sRGB" and versions.working_space() == "Linear Rec.709"
         content = source.read_bytes() if isinstance(source, Path) else image.packed_file.data
         ways = self._space, self._alpha, image.alpha_mode, self._for_cycles, versions.working_space()
-        arrays = {"file": np.frombuffer(content, np.uint8), "places": places().astype(np.float32)}
+        arrays: Any = {"file": np.frombuffer(content, np.uint8), "places": places().astype(np.float32)}
         self._key = cache.key_of((bpy.app.version[:2], *ways), arrays)[:32]
         self.facts = self._cache.read_facts(self._key)
         if not self.facts:
-            self._decode(0.7 * side, fewest_halvings=1)
+            self._decode(purpose.side, fewest_halvings=1)
         self.size: tuple[int, int] = tuple(self.facts["size"])
         self.suffix, depth, channels = self.facts["format"]
         self.texel_bytes = depth // 8 * (1 if channels == "BW" else 4)
@@ -126,7 +137,11 @@ class Tile:
             suffix, depth = ".png", 16 if is_float else 8
         is_opaque = not has_alpha or (self._alpha == "UNREAD" and suffix == ".png")
         channels = "BW" if is_grey else "RGB" if is_opaque else "RGBA"
-        facts = {"size": (width, height), "format": (suffix, depth, channels)}
+        is_premultiplied = self._mode == "PREMUL" if self._mode else is_float and is_exr
+        # Linear colours that are multiplied by their alpha are right for a mean as they are.
+        is_ready = is_premultiplied and is_float and is_exr and self._alpha != "DATA"
+        alpha = self._alpha if has_alpha and not is_ready else "APART", is_premultiplied
+        facts = {"size": (width, height), "format": (suffix, depth, channels), "alpha": alpha}
         self.facts = facts | {"detail": texels.detail(pixels, places := self._places())}
         self.size, self.suffix = (width, height), suffix
         # Strips keep the memory of the work small beside that of the image.
@@ -134,7 +149,7 @@ class Tile:
         rows, narrow = shrink * max(_STRIP // width // shrink, 1), max(width // shrink, 1)
         strips = [pixels[start : start + rows] for start in range(0, height, rows)]
         for strip in strips:
-            self._as_seen(strip, has_alpha and suffix == ".png")
+            self._as_seen(strip, *self.facts["alpha"])
         x, y = (places * (width, height)).astype(np.int64).T
         wanted = pixels[y, x]
         if shrink > 1:
@@ -145,11 +160,11 @@ class Tile:
         self._cache.write_facts(self._key, self.facts)
         return pixels, wanted
 
-    def _as_seen(self, pixels: Array, has_alpha: bool) -> None:
+    def _as_seen(self, pixels: Array, use: str, is_premultiplied: bool) -> None:
         """Turn stored values into those whose mean is the mean of what the shader gets."""
-        colour, alpha, use = pixels[..., :3], pixels[..., 3:], self._alpha if has_alpha else "APART"
+        colour, alpha = pixels[..., :3], pixels[..., 3:]
         divides = self._decodes_last and use in ("COVER", "DATA")
-        if use != "APART" and self._decodes_last != self._is_premultiplied:
+        if use != "APART" and self._decodes_last != is_premultiplied:
             colour *= alpha if self._decodes_last else 1 / alpha.clip(min=_CLEAR)
         if self._decodes_last:
             texels.blend(pixels, _NEIGHBOUR)
@@ -164,13 +179,13 @@ class Tile:
 
     def _save(self, pixels: Array, path: Path) -> None:
         _, depth, channels = self.facts["format"]
-        is_weighted = self._alpha == "COVER" and channels == "RGBA" and self.suffix == ".png"
+        is_weighted, is_premultiplied = self.facts["alpha"][0] == "COVER", self.facts["alpha"][1]
         if is_weighted:
             pixels[..., :3] /= pixels[..., 3:] + _CLEAR
         if self._space:
             resizing.curve_of(self._space).encode(pixels, depth)
-        # Blender takes floats to be multiplied by their alpha.
-        for _ in range(is_weighted * (self._is_premultiplied + (depth > 8))):
+        # As it writes a deep PNG, Blender divides by the alpha.
+        for _ in range(is_weighted * (is_premultiplied + (depth > 8 and self.suffix == ".png"))):
             pixels[..., :3] *= pixels[..., 3:]
         with resizing.holding(pixels, is_float=depth > 8) as image:
             resizing.save(image, path, depth, channels)

@@ -1,0 +1,1 @@
+"""Smaller copies of images, and how materials read them."""

@@ -1,0 +1,70 @@
+"""Blame, the choice of steps and the patches, against made-up pictures and brute force."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis.extra.numpy import arrays
+
+from frustum_lod_addon.core import patches
+from frustum_lod_addon.core.blame import Blame, Footprints
+from frustum_lod_addon.core.difference import Estimate
+from frustum_lod_addon.core.limits import Limits
+
+SHAPE = 1, 4, 6
+NONE_OFF = Estimate(np.zeros(SHAPE), np.zeros(SHAPE))
+
+
+def exact(values):
+    return Estimate(values.reshape(SHAPE), np.zeros(SHAPE))
+
+
+def blame_of(weights):
+    cells, things = np.nonzero(weights)
+    return Blame(Footprints(cells, things, np.ones(len(cells))), weights.shape[1], SHAPE)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_chosen_steps_hold_and_are_nearly_the_lightest_that_do(seed):
+    random, limits = np.random.default_rng(seed), Limits(0.25)
+    weights = np.identity(4)[random.permutation(24) % 4] * 10 ** random.uniform(-5, -3, 4)
+    sizes, losses = 10 ** random.uniform(6, 8, (4, 1)) * 0.7 ** np.arange(9), np.tile(np.arange(9) ** 2 / 64, (4, 1))
+
+    def loads(steps):
+        return limits.loads(exact(weights @ losses[range(4), steps]), NONE_OFF)
+
+    blame, boldest = blame_of(weights), np.full(4, 8)
+    blame.learn(losses[:, 8], exact(weights @ losses[:, 8]))
+    chosen = blame.choose(sizes, losses, boldest, loads(boldest))
+    best = min(sizes[range(4), steps].sum() for steps in product(range(9), repeat=4) if loads(steps).hold)
+    assert max(loads(chosen).wholes.max(), loads(chosen).regions.max()) < 1.15
+    assert sizes[range(4), chosen].sum() < 1.35 * best
+
+
+def test_an_error_where_nothing_seems_to_show_steps_back_all_the_same():
+    weights, errors = np.zeros((24, 2)), np.zeros(24)
+    errors[23] = 0.1
+    blame, losses, steps = blame_of(weights), np.tile([0, 1e-4], (2, 1)), np.ones(2, np.int64)
+    blame.learn(losses[:, 1], exact(errors))
+    loads = Limits(0.25).loads(exact(errors), NONE_OFF)
+    assert blame.choose(np.tile([2e6, 1e6], (2, 1)), losses, steps, loads).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(("pixel_error", "decibels"), [(0.25, 45), (1, 33), (0.125, 51)])
+def test_the_limits_follow_the_pixel_error(pixel_error, decibels):
+    found = [
+        Limits(pixel_error).loads(exact(np.full(24, 10 ** (-each / 10))), NONE_OFF).hold
+        for each in (decibels - 0.1, decibels + 0.1)
+    ]
+    assert found == [False, True]
+
+
+@given(arrays(bool, (8, 10)))
+def test_patches_cover_each_cell_once(mask):
+    found, covered = patches.covering(mask, 3), np.zeros(mask.shape, int)
+    for patch in found:
+        covered[patch.cells] += 1
+    assert len(found) <= 3
+    assert (covered[mask] == 1).all()
+    assert covered.max() <= 1

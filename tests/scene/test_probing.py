@@ -1,0 +1,348 @@
+"""The bake looks at its own picture. Every figure here is from the test's own renders, by other seeds."""
+
+import json
+import os
+import subprocess
+import sys
+
+import bpy
+import numpy as np
+import pytest
+
+from frustum_lod_addon import api
+from frustum_lod_addon.blender import bulk, versions
+from frustum_lod_addon.jobs.processes import Series
+from frustum_lod_addon.render import pipelines
+from frustum_lod_addon.textures import resizing
+from support import build, observe, random_scenes, scatters, shots
+from support.commands import ROOT, frustum_lod
+from support.shots import bake_and_compare, bake_and_open, triangles, unchecked
+
+SCENES = int(os.environ.get("FRUSTUM_LOD_RANDOM_SCENES", 3))
+
+
+def by_two_seeds(frame):
+    scene = bpy.context.scene
+    scene.frame_set(frame)
+    seeds = (1, 2) if scene.render.engine == "CYCLES" else (1,)
+    return np.array([observe.render_as_set(scene)[..., :3] for scene.cycles.seed in seeds])
+
+
+def assert_holds(source, baked):
+    change = baked - source
+    squared = (change[0] * change[-1]).mean(axis=2)
+    halves = [half.mean() for half in np.array_split(squared, 2, axis=1)]
+    assert squared.mean() < 10**-4.5
+    assert max(halves) < 10**-3.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [*range(10, 10 + SCENES), pytest.param(-1, marks=pytest.mark.posix, id="eevee")])
+def test_random_scenes_keep_their_picture(scene, tmp_path, seed):
+    scene, frame = random_scenes.scene_of(*((seed, tmp_path) if seed >= 0 else (14, tmp_path, ["EEVEE"])))
+    source = by_two_seeds(frame)
+    [entry] = bake_and_open(scene, tmp_path, None)["files"]
+    assert_holds(source, by_two_seeds(frame))
+    assert entry["checked"]
+    assert sum(each["baked"] < each["full"] for each in entry["memory"].values())
+
+
+def specks(folder, name="Specks"):
+    """A material whose threshold needs single texels: their mean is all on one side of it."""
+    pixels = np.random.default_rng(0).random((128, 128, 1)).repeat(4, 0).repeat(4, 1).repeat(4, 2) > 0.7
+    with resizing.holding(np.maximum(pixels, (0, 0, 0, 1)), is_float=False) as image:
+        resizing.save(image, folder / f"{name}.png", 8, "RGB")
+    material = build.material()
+    tree = versions.node_tree(material)
+    texture, threshold = tree.nodes.new("ShaderNodeTexImage"), tree.nodes.new("ShaderNodeMath")
+    texture.image, threshold.operation = bpy.data.images.load(str(folder / f"{name}.png")), "GREATER_THAN"
+    tree.links.new(texture.outputs[0], threshold.inputs[0])
+    tree.links.new(threshold.outputs[0], tree.nodes["Principled BSDF"].inputs["Emission Color"])
+    return material
+
+
+def card(name, place, material, size=2):
+    corners = [(-size, 0, -size), (size, 0, -size), (size, 0, size), (-size, 0, size)]
+    obj = build.add(name, build.mesh(corners, faces=[(0, 1, 2, 3)]), place)
+    obj.data.uv_layers.new()
+    obj.data.materials.append(material)
+    return obj
+
+
+def finish(**inputs):
+    material = build.material(glow=False)
+    for name, value in inputs.items():
+        material.node_tree.nodes["Principled BSDF"].inputs[name.replace("_", " ")].default_value = value
+    return material
+
+
+def in_view(material):
+    card("Sign", (0, 30, 0), material)
+
+
+def in_a_mirror(material):
+    card("Sign", (0, -20, 0), material)
+    card("Mirror", (0, 5, 0), finish(Metallic=1, Roughness=0), 0.7)
+
+
+def under_a_coat(material):
+    material.node_tree.nodes["Principled BSDF"].inputs["Emission Strength"].default_value = 20
+    card("Sign", (0, -20, 0), material)
+    card("Varnish", (0, 5, 0), finish(Base_Color=(0, 0, 0, 1), Roughness=1, Coat_Weight=1, Coat_Roughness=0), 0.7)
+
+
+def by_its_light(material):
+    material.node_tree.nodes["Principled BSDF"].inputs["Emission Strength"].default_value = 300
+    card("Sign", (0, -20, 0), material)
+    card("Wall", (0, 5, 0), finish(Roughness=1), 0.7)
+
+
+@pytest.mark.parametrize("show", [in_view, in_a_mirror, under_a_coat, by_its_light])
+@pytest.mark.slow
+def test_only_what_is_to_blame_is_stepped_back(scene, tmp_path, show):
+    show(specks(tmp_path))
+    card("Innocent", (200, -200, 0), specks(tmp_path, "Others")).visible_shadow = False
+    summary = bake_and_compare(scene, tmp_path, samples=8)
+    assert summary["psnr"] > 45
+    assert bpy.data.images["Others.png"].size[0] < bpy.data.images["Specks.png"].size[0]
+    # Both are lamps, and hiding one changes how the other is sampled.
+    assert summary["files"][0]["stepped_back"] == ["Specks.png"] or show is by_its_light
+    [checked] = summary["files"][0]["checked"]
+    assert checked.keys() == {"frame", "psnr", "worst_tile", "off_percent"}
+
+
+@pytest.mark.parametrize("writer", ["format", "node"])
+@pytest.mark.slow
+def test_a_pass_that_the_scene_writes_counts(scene, tmp_path, writer):
+    """The colour of the card shows in one pass alone: nothing lights it."""
+    material, layer = specks(tmp_path), scene.view_layers[0]
+    inputs = material.node_tree.nodes["Principled BSDF"].inputs
+    material.node_tree.links.new(inputs["Emission Color"].links[0].from_socket, inputs["Base Color"])
+    inputs["Emission Strength"].default_value, layer.use_pass_diffuse_color = 0, True
+    in_view(material)
+    assert api.bake(scene, tmp_path / "plain.blend", range(1, 2))["files"][0]["textures"]["count"] == 1
+    if writer == "format":
+        build.use_multilayer(scene.render.image_settings)
+    else:
+        build.write_pass(scene, "Diffuse Color" if bpy.app.version >= (5, 0) else "DiffCol", tmp_path / "passes")
+    assert api.bake(scene, tmp_path / "shot.blend", range(1, 2))["files"][0]["stepped_back"] == ["Specks.png"]
+    assert not (tmp_path / "passes").exists()
+
+
+@pytest.mark.slow
+def test_depth_does_not_keep_every_outline_as_it_is(scene, tmp_path):
+    build.add("Rock", build.rock(6), (0, 40, 0))
+    build.use_multilayer(scene.render.image_settings)
+    scene.view_layers[0].use_pass_z = scene.view_layers[0].use_pass_position = True
+    scene.cycles.samples = 64
+    bake_and_open(scene, tmp_path)
+    assert triangles("Rock") <= 20480 / 8
+
+
+@pytest.mark.slow
+def test_a_shot_is_probed_at_its_cuts_and_where_things_are_largest(scene, tmp_path):
+    scene.render.resolution_percentage, scene.camera.data.clip_end = 50, 1000
+    sign, other = card("Sign", (0, 300, 0), specks(tmp_path)), build.camera("Other", 3)
+    build.animate(sign, "location", {12: (0, 300, 0), 13: (0, 30, 0), 14: (0, 300, 0)})
+    scene.timeline_markers.new("A", frame=1).camera = scene.camera
+    scene.timeline_markers.new("B", frame=31).camera = other
+    [entry] = api.bake(scene, tmp_path / "shot.blend", range(1, 41))["files"]
+    frames = [each["frame"] for each in entry["checked"]]
+    assert {1, 13, 31} <= set(frames)
+    assert len(frames) <= 5
+    assert entry["stepped_back"] == ["Specks.png"]
+
+
+def test_a_still_scene_is_studied_and_probed_once(scene, tmp_path):
+    build.add("Rock", build.rock(), (0, 60, 0))
+    [entry] = api.bake(scene, tmp_path / "shot.blend", range(1, 100_001))["files"]
+    assert ([each["frame"] for each in entry["checked"]], entry["frames"]["end"]) == ([1], 100_000)
+
+
+@pytest.mark.slow
+def test_an_unchanged_bake_is_not_probed_again_and_a_changed_image_is(scene, tmp_path, monkeypatch):
+    monkeypatch.setenv("FRUSTUM_LOD_CACHE", str(tmp_path / "cache"))
+    in_view(specks(tmp_path))
+    build.add("Rock", build.rock(), (5, 60, 0))
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "source.blend"))
+
+    def bake():
+        said, steps = [], pipelines.bake(tmp_path / "source.blend", tmp_path / "shot.blend", range(1, 2), None)
+        summary = Series(steps).result(lambda _, doing: said.append(doing))
+        return summary["files"][0], any(each.startswith(("Surveying", "Probing", "Rendering")) for each in said)
+
+    (first, was_probed), second = bake(), bake()
+    assert was_probed
+    assert second == (first, False)
+    with resizing.holding(np.ones((512, 512, 4)), is_float=False) as image:
+        resizing.save(image, tmp_path / "Specks.png", 8, "RGB")
+    assert (first["textures"]["count"], bake()[0]["textures"]["count"]) == (0, 1)
+
+
+@pytest.mark.slow
+def test_a_bake_after_optimize_scene_is_the_same(scene, tmp_path):
+    shots.stage(scene, samples=4)
+    shots.strew([build.rock(5, seed) for seed in range(4)], 40, 1, shots.randomly_coloured())
+    scatters.scatter([scatters.source("Pebble", build.rock())], [(x, 90, 0) for x in range(-20, 20, 4)])
+    before = api.bake(scene, tmp_path / "shot.blend", range(1, 2))
+    api.optimize(scene)
+    assert api.bake(scene, tmp_path / "shot.blend", range(1, 2)) == before
+    assert "Pebble" in before["files"][0]["simplified"]
+
+
+@pytest.mark.posix
+@pytest.mark.slow
+def test_a_source_that_does_not_fit_is_probed_in_groups(scene, tmp_path):
+    import resource
+
+    scene.camera.data.clip_end = 1000
+    in_view(specks(tmp_path))
+    with resizing.holding(np.full((2048, 4096, 4), 0.5)) as image:
+        resizing.save(image, tmp_path / "large.exr", 32, "RGB")
+    for number in range(12):
+        (path := tmp_path / f"large {number}.exr").write_bytes((tmp_path / "large.exr").read_bytes())
+        material = specks(tmp_path, "Others")
+        material.node_tree.nodes["Image Texture"].image = bpy.data.images.load(str(path))
+        card("Large", (10 + 5 * number, 200, 20), material)
+    bpy.ops.wm.save_as_mainfile(filepath=str(source := tmp_path / "source.blend"))
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (1700 << 20, 1700 << 20))
+
+    render = f"import bpy; bpy.ops.wm.open_mainfile(filepath={str(source)!r}); bpy.ops.render.render()"
+    blender = [bpy.app.binary_path, "-b", "--python-exit-code", "1", "--python-expr"]
+    command = [*(blender if bpy.app.binary_path else [sys.executable, "-c"]), render]
+    assert subprocess.run(command, preexec_fn=cap, capture_output=True, cwd=ROOT).returncode
+    result = frustum_lod("bake", source, "--frames", 1, "-o", tmp_path / "shot.blend", preexec_fn=cap)
+    assert result.returncode == 0, result.stderr
+    assert "Smaller textures: 12," in result.stdout
+    assert "Stepped back: Specks.png\n" in result.stdout
+
+
+@pytest.mark.slow
+def test_where_eevee_cannot_run_cycles_probes_and_says_so(scene, tmp_path, monkeypatch):
+    monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", str(tmp_path / "no driver.json"))
+    in_view(specks(tmp_path))
+    scene.render.engine = build.EEVEE
+    summary = bake_and_open(scene, tmp_path)
+    assert ["in Cycles" in each for each in summary["warnings"]] == [True]
+    assert (summary["files"][0]["stepped_back"], bpy.context.scene.render.engine) == (["Specks.png"], build.EEVEE)
+
+
+def scripted(scene, marker):
+    """A script of the file's own brings a rock close, and leaves a mark when it runs."""
+    scene.camera.data.clip_end = 1000
+    text = bpy.data.texts.new("rig.py")
+    text.write(f"import bpy\nopen({str(marker)!r}, 'w').close()\nbpy.app.driver_namespace['path'] = lambda: -160")
+    text.use_module, mover = True, build.add("Mover")
+    mover.driver_add("location", 1).driver.expression = "path()"
+    build.add("Rock", build.rock(), (0, 200, 0)).parent = mover
+    build.add("Far", build.rock(seed=1), (9, 200, 0))
+
+
+@pytest.mark.parametrize("is_trusted", [False, True])
+@pytest.mark.slow
+def test_scripts_run_only_where_blender_trusts_them(scene, tmp_path, monkeypatch, is_trusted):
+    scripted(scene, tmp_path / "ran")
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "source.blend"))
+    monkeypatch.setattr(bpy.context.preferences.filepaths, "use_scripts_auto_execute", is_trusted)
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "source.blend"), use_scripts=is_trusted)
+    (tmp_path / "ran").unlink(missing_ok=True)
+    summary = api.bake(bpy.context.scene, tmp_path / "shot.blend", range(1, 2))
+    assert (tmp_path / "ran").exists() == is_trusted
+    assert summary["files"][0]["simplified"] == ["Far", "Rock"][: 1 + is_trusted]
+    assert ("script" in summary["full_detail"].get("Rock", ""), len(summary["warnings"])) == (not is_trusted,) * 2
+    (tmp_path / "ran").unlink(missing_ok=True)
+    assert frustum_lod("bake", tmp_path / "source.blend", "--frames", 1, "-o", tmp_path / "shot.blend").returncode == 0
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_handler_that_the_bake_lacks_leaves_everything_whole(scene, tmp_path):
+    def someone_elses(*_):
+        pass
+
+    build.add("Rock", build.rock(), (0, 60, 0))
+    bpy.app.handlers.frame_change_pre.append(someone_elses)
+    try:
+        summary = api.bake(scene, tmp_path / "shot.blend", range(1, 3))
+    finally:
+        bpy.app.handlers.frame_change_pre.remove(someone_elses)
+    assert summary["files"][0]["simplified"] == []
+    assert "someone_elses" in summary["warnings"][0]
+
+
+def coarsest(change):
+    return len(change.counts) - 1
+
+
+def test_objects_that_meet_along_a_border_keep_it(scene, tmp_path):
+    for x in (-1, 1):
+        mesh = build.primitive("grid", x_segments=24, y_segments=24, size=1)
+        points = bulk.positions(mesh)
+        points[:, 2] = 0.2 * np.sin(3 * points[:, 1] + points[:, 0] + x)
+        mesh.vertices.foreach_set("co", points.ravel())
+        build.add("Tile", mesh, (x, 60, 0))
+    with unchecked(scene, tmp_path, lambda _: 3):
+        for obj in (obj for obj in scene.objects if obj.type == "MESH"):
+            assert bulk.triangle_count(obj.data) < 300
+            assert (np.abs(bulk.positions(obj.data)[:, 0] + obj.location.x) < 1e-5).sum() == 25
+
+
+@pytest.mark.parametrize("differs", ["default colour", "property"])
+def test_equal_shapes_that_shade_differently_keep_their_own_look(scene, tmp_path, differs):
+    material = build.material()
+    node = material.node_tree.nodes.new("ShaderNodeAttribute" if differs == "property" else "ShaderNodeVertexColor")
+    if differs == "property":
+        node.attribute_type, node.attribute_name = "OBJECT", "tint"
+    material.node_tree.links.new(node.outputs[0], material.node_tree.nodes["Principled BSDF"].inputs["Emission Color"])
+    for number, tint in enumerate([(1.0, 0.0, 0.0, 1.0), (0.0, 0.0, 1.0, 1.0)]):
+        obj = build.add("Ball", build.rock(3), (4 * number - 2, 20, 0))
+        for colour in ((1, 0, 0, 1), (0, 0, 1, 1)):
+            obj.data.color_attributes.new("Paint", "FLOAT_COLOR", "POINT").data.foreach_set("color", colour * 162)
+        if differs == "property":
+            obj.data["tint"] = tint
+        else:
+            obj.data.color_attributes.render_color_index = number
+        obj.data.materials.append(material)
+        obj.modifiers.new("Smooth", "SUBSURF")
+    source = observe.render(scene)
+    with unchecked(scene, tmp_path, lambda _: 1):
+        assert np.abs(observe.render(scene).mean(axis=(0, 1)) - source.mean(axis=(0, 1))).max() < 0.001
+
+
+def test_a_level_keeps_the_velocity_that_the_vector_pass_shows(scene, tmp_path):
+    obj, scene.view_layers[0].use_pass_vector = build.add("Water", build.rock(), (0, 60, 0)), True
+    obj.data.attributes.new("velocity", "FLOAT_VECTOR", "POINT").data.foreach_set(
+        "vector", bulk.positions(obj.data).ravel()
+    )
+    with unchecked(scene, tmp_path, lambda _: 2):
+        assert bulk.triangle_count(obj.data) < 5120
+        assert bulk.read(obj.data.attributes["velocity"].data, "vector", "f", 3) == pytest.approx(
+            bulk.positions(obj.data)
+        )
+
+
+@pytest.mark.parametrize("reader", ["shape key", "attribute"][: 1 + (bpy.app.version >= (5, 0))])
+def test_what_a_driver_or_a_constraint_reads_stays(scene, tmp_path, reader):
+    rock, cube = build.add("Rock", build.rock(), (0, 60, 0)), build.cube()
+    if reader == "attribute":
+        cube.constraints.new("GEOMETRY_ATTRIBUTE").target = rock
+    else:
+        rock.shape_key_add(name="Basis"), rock.shape_key_add(name="Tall")
+        target = cube.driver_add("location", 0).driver.variables.new().targets[0]
+        target.id_type, target.id, target.data_path = "KEY", rock.data.shape_keys, 'key_blocks["Tall"].value'
+    with unchecked(scene, tmp_path, coarsest):
+        assert bulk.triangle_count(rock.data) == 5120
+
+
+@pytest.mark.slow
+def test_verify_names_what_is_seen_only_in_a_mirror(scene, tmp_path):
+    in_a_mirror(specks(tmp_path))
+    build.add("Rock", build.rock(), (20, 80, 0)).data.materials.append(build.material((0.05, 0.05, 0.05)))
+    scene.frustum_lod.render_pixel_error, scene.frame_end = 20, 1
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    [frame] = json.loads(frustum_lod("verify", tmp_path / "shot.blend", "-o", tmp_path / "check", "--json").stdout)[
+        "frames"
+    ]
+    assert (frame["passed"], frame["objects"][0]["name"]) == (False, "Sign")
+    assert "images" in frame["objects"][0]["advice"]
