@@ -133,11 +133,13 @@ class Draft:
         entry["stepped_back"] = list(dict.fromkeys(each.name for each in back))
         made = {each.name: each for each in self.changes if each.step}
         entry["changes"] = [{"name": n, "kind": c.kind, "objects": self.objects_of(c)} for n, c in made.items()]
+        entry["instances"] = {key: self.study.shot.instances[key] for key in ("count", "triangles")}
         entry |= {"memory": memory.by_kind(), "largest_whole": memory.largest_whole(objects, pictures)}
         return entry, objects, pictures
 
     def _prepared(self, scene: Any, changes: list[Change]) -> OpenCopy:
         copy = OpenCopy(scene)
+        instances.show_originals(scene)
         for each in self._first:
             each.apply(copy)
         copy.make_local([block for change in changes for block in change.blocks(copy)])

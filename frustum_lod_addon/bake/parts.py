@@ -26,10 +26,6 @@ class Parts:
     tiles: Array  # a huge mesh is listed once as WHOLE, and once for each tile
     matrices: Array
     bounds: Array
-    is_instance: Array
-
-    def __getitem__(self, which: Array) -> "Parts":
-        return Parts(*(each[which] for each in (self.rows, self.tiles, self.matrices, self.bounds, self.is_instance)))
 
     @cached_property
     def boxes(self) -> Boxes:
@@ -72,13 +68,13 @@ class PartReader:
         if unlisted := [each for obj in self._unlisted if (each := obj.evaluated_get(depsgraph)).is_evaluated]:
             rows, bounds = np.r_[rows, self._rows_of(unlisted)], np.r_[bounds, np.zeros((len(unlisted), 2, 3))]
             matrices = np.r_[matrices, [obj.matrix_world for obj in unlisted]]
-        count, members = len(rows), [*self._members(rows, matrices, depsgraph), *self._instances(depsgraph)]
+        members = [*self._members(rows, matrices, depsgraph), *self._instances(depsgraph)]
         rows, matrices, bounds = map(np.concatenate, zip((rows, matrices, bounds), *members, strict=True))
         huge = np.flatnonzero(np.isin(rows, list(tiles))).tolist()
         own = [tiles[rows[part]].bounds for part in huge]
         which = np.r_[np.arange(len(rows)), np.repeat(huge, list(map(len, own)))].astype(np.int64)
         numbers = np.concatenate([np.full(len(rows), WHOLE), *(np.arange(len(each)) for each in own)])
-        return Parts(rows[which], numbers, matrices[which], np.concatenate([bounds, *own]), which >= count)
+        return Parts(rows[which], numbers, matrices[which], np.concatenate([bounds, *own]))
 
     def _rows_of(self, evaluated: Iterable[Object]) -> Array:
         return np.searchsorted(self._uids, [obj.original.session_uid for obj in evaluated])

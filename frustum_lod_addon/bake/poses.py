@@ -53,11 +53,10 @@ class Poses:
             if not eligibility.of_object(obj) or eligibility.for_changing_in_bake(obj, dependencies):
                 continue
             needs = shading.needs(bulk.materials_of(obj))
+            is_heavy = bulk.triangle_count(bulk.mesh_of(obj)) >= _FEWEST_TRIANGLES
             if (modifier := _last_subdivision(obj)) and not eligibility.for_less_subdivision(obj, modifier, needs):
                 self.modifiers[obj] = modifier
-            elif bulk.triangle_count(bulk.mesh_of(obj)) >= _FEWEST_TRIANGLES and not eligibility.for_posed_levels(
-                obj, needs
-            ):
+            elif is_heavy and not eligibility.for_posed_levels(obj, needs):
                 self._posed.append(obj)
 
     @contextmanager
@@ -78,9 +77,8 @@ class Poses:
                     self.figures[obj] = Figure(bulk.plain_copy_of(posed))
                 self.figures[obj].note(np.nan_to_num(bulk.positions(posed.data)))
         for obj in self.modifiers:
-            if (posed := obj.evaluated_get(depsgraph)).is_evaluated and (bend := _bend(posed.data)) > self._bends.get(
-                obj, 0
-            ):
+            posed = obj.evaluated_get(depsgraph)
+            if posed.is_evaluated and (bend := _bend(posed.data)) > self._bends.get(obj, 0):
                 if obj in self.cages:
                     bpy.data.meshes.remove(self.cages[obj])
                 self.cages[obj], self._bends[obj] = bulk.plain_copy_of(posed), bend
@@ -88,9 +86,7 @@ class Poses:
 
 def _last_subdivision(obj: Object) -> Any:
     shown: list[Any] = [modifier for modifier in obj.modifiers if modifier.show_render]
-    return (
-        shown[-1] if obj.type == "MESH" and shown and shown[-1].type == "SUBSURF" and shown[-1].render_levels else None
-    )
+    return shown[-1] if shown and shown[-1].type == "SUBSURF" and shown[-1].render_levels else None
 
 
 def _bend(mesh: Mesh) -> float:

@@ -216,7 +216,7 @@ class Settings(bpy.types.PropertyGroup):
     )
     render_pixel_error: FloatProperty(
         name="Render Pixel Error",
-        description="In renders, how many pixels a level may be off. A bake allows large meshes up to three times that",
+        description="In renders, how many pixels a level may be off. The limits of a bake's picture follow it",
         default=0.25,
         min=0.01,
         soft_max=4,
@@ -249,7 +249,7 @@ class Settings(bpy.types.PropertyGroup):
     )
     off_screen_factor: FloatProperty(
         name="Off Screen",
-        description="What is out of sight may have this many times the error. A bake looks into mirrors and shadows",
+        description="What is out of sight may have this many times the error. A bake checks mirrors and shadows",
         default=4,
         min=1,
         soft_max=64,

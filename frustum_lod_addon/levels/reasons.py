@@ -64,7 +64,6 @@ class Reason(Enum):
     # It has levels, but a stand-in cannot draw them
     CANNOT_SEPARATE = "what it places cannot be drawn one by one"
     TOO_MANY_PARTS = "it places too many objects to draw them one by one"
-    CHANGING = "what it places is changing"
     OWN_DISPLAY = "it has display or ray settings of its own"
     TOO_MANY_COLOURS = "the scene has over 64 object colours"
     STAND_INS_OFF = "stand-ins are switched off"

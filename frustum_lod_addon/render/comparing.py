@@ -1,7 +1,6 @@
 """Compare what a probe has written with what the source gives: the picture as it is shown, and each pass."""
 
 from collections.abc import Iterator
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -29,22 +28,19 @@ def differences(
             is_written = writes_passes or name.endswith("Combined") or not passes.path.name.startswith("render")
             if not is_written or any(each in name for each in _NOT_VALUES):
                 continue
-            before, after = (
-                [
-                    reduce(
-                        np.add,
-                        (weight * np.nan_to_num(files[seed][number].read(name, rows)) for weight, files in terms),
-                    )
-                    for seed in range(len(candidate))
-                ]
-                for terms in (source, [(1, candidate)])
-            )
+            seeds = range(len(candidate))
+            before: Any = [sum(weight * _read(files[n][number], name, rows) for weight, files in source) for n in seeds]
+            after = [_read(candidate[n][number], name, rows) for n in seeds]
             if not {"R", "G", "B"} <= letters.keys():
                 yield _of_data(before, after)
                 continue
             yield _of_light(scene, [each[..., :3] for each in before], [each[..., :3] for each in after], parts, folder)
             if "A" in letters and scene.render.film_transparent:
                 yield Difference([(new - old)[..., 3:] for old, new in zip(before, after, strict=True)])
+
+
+def _read(passes: Passes, name: str, rows: slice) -> Array:
+    return np.nan_to_num(passes.read(name, rows))
 
 
 def _of_light(scene: Any, before: list[Array], after: list[Array], parts: float, folder: Path) -> Difference:

@@ -45,11 +45,8 @@ def verify(source: Any, folder: Path, frames: range | None, chunk: int | None, l
             baked = files.Source(Path(entry["path"]), runs_scripts=saved.runs_scripts)
             light, light_cost = yield from pictures(baked, frame, share, baked=True)
             difference = Difference.between(full, light)
-            result: dict[str, Any] = {
-                "frame": frame,
-                "passed": limits.allow(figures := difference.figures()),
-                **figures,
-            }
+            figures = difference.figures()
+            result: dict[str, Any] = {"frame": frame, "passed": limits.allow(figures), **figures}
             result["with_noise"] = Difference.between(full[:1], light[:1]).figures()
             result["noise"] = Difference.between(full[:1], full[1:]).figures() if len(full) > 1 else None
             result["objects"] = []

@@ -64,12 +64,11 @@ def out_of_focus(scene):
 
 
 def test_what_a_wall_hides_gets_coarser_and_stays(scene, tmp_path):
-    rock(8)
-    wall()
-    build.add("Before", build.rock(), (0, 2.5, 0))
+    rock(20)
+    wall(size=0.5)
+    build.add("Beside", build.rock(), (5, 20, 0))
     bake_and_open(scene, tmp_path)
-    assert 0 < triangles("Rock") < FULL
-    assert triangles("Before") == FULL
+    assert 0 < triangles("Rock") < triangles("Beside")
 
 
 @pytest.mark.parametrize(

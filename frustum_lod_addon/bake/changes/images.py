@@ -66,12 +66,8 @@ class ImageChange(Change):
 
     def losses(self, pixels: Array) -> Array:
         """The detail that a step averages away, as far as the pixel filter would have let it through."""
-        texels = (pixels / _ERROR_PER_TEXEL) ** 3
-        return (
-            np.r_[0, self._copies.detail_lost(self._held[1:]) * texels[1:] / (texels[1:] + 8)]
-            if texels[1:].size
-            else texels
-        )
+        texels = (pixels[1:] / _ERROR_PER_TEXEL) ** 3
+        return np.r_[0, self._copies.detail_lost(self._held[1:]) * texels / (texels + 8)]
 
     def blocks(self, copy: OpenCopy) -> list[Any]:
         return [copy.images[name] for name in self.images]

@@ -43,12 +43,18 @@ class InstanceChange(Change):
 
 def find(study: Study) -> Iterator[Change]:
     rows = {obj: row for row, obj in enumerate(study.shot.objects)}
-    for obj in scatters_in(study.scene):
+    for obj in _scatters_in(study.scene):
         shown = study.relations.reached_from([obj])
         yield InstanceChange(obj.name_full, sorted(rows[each] for each in shown if each in rows))
 
 
-def scatters_in(scene: Any) -> list[Any]:
+def show_originals(scene: Any) -> None:
+    """That is step 0."""
+    for tree in (tree for obj in _scatters_in(scene) for tree in ownership.groups_of(obj)):
+        tree.nodes[group.RENDER_SHARE].inputs[1].default_value = 0
+
+
+def _scatters_in(scene: Any) -> list[Any]:
     """Those that are changes. Cycles renders the originals."""
     found = filter(stored.is_local, ownership.objects_in(scene.objects) if scene.render.engine != "CYCLES" else ())
     return [obj for obj in found if all(group.RENDER_SHARE in tree.nodes for tree in ownership.groups_of(obj))]

@@ -1,4 +1,4 @@
-"""Delete the scenes that the render does not use, our records of levels, and all that nothing holds."""
+"""Drop the frames and scenes that the render does not use, our records of levels, and all that nothing holds."""
 
 from typing import Any
 
@@ -12,12 +12,17 @@ from .base import Pass, Summary
 
 class UnusedData(Pass):
     def __init__(self, study: Study, summary: Summary) -> None:
-        self._scenes = {scene.name_full for scene in study.scenes}
+        frames, self._scenes = study.frames, {scene.name_full for scene in study.scenes}
+        self._frames, summary.entry["frames"] = frames, {"start": frames[0], "end": frames[-1], "step": frames.step}
         # Particles do not count as users of their object, so it may hang by its fake user alone.
         self._held = {obj.name for obj in bpy.data.objects if obj.use_fake_user and obj in study.used}
 
     def apply(self, copy: OpenCopy) -> None:
-        bpy.data.batch_remove([scene for scene in bpy.data.scenes if scene.name_full not in self._scenes])
+        scene, frames = copy.scene, self._frames
+        scene.frame_start, scene.frame_end, scene.frame_step = frames[0], frames[-1], frames.step
+        if scene.frame_current not in frames:
+            scene.frame_current = frames[0]
+        bpy.data.batch_remove([each for each in bpy.data.scenes if each.name_full not in self._scenes])
         blocks: list[Any] = [*bpy.data.meshes, *bpy.data.scenes]
         for block in blocks:
             block.pop(chains.RECORD, None)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from bpy.types import Depsgraph, Material, Object
 
-from ...blender import animation, bulk, finishes
+from ...blender import animation, bulk, opacity
 from ...core.arrays import Array, lengths, ragged_range
 from ...levels.chains import Catalogue
 from .object_table import ObjectTable
@@ -105,4 +105,4 @@ def _keys(meshes: Array, areas: Any) -> Array:
 
 def _is_opaque(material: Material | None) -> bool:
     """Solid shading goes by the material's viewport colour, and the others by its nodes."""
-    return material is None or (material.diffuse_color[3] == 1 and finishes.of(material).is_opaque)
+    return material is None or (material.diffuse_color[3] == 1 and opacity.is_opaque(material))
