@@ -36,7 +36,7 @@ class Blame:
     def __init__(self, footprints: Footprints, count: int, shape: tuple[int, ...]) -> None:
         """Of `count` changes, in pictures whose cells have this shape."""
         self._cells, self._changes, self._weights = footprints.cells, footprints.things, footprints.weights * 1.0
-        self._count, self._shape = count, shape
+        self._count, self._shape, self._shown = count, shape, footprints.weights
         self._anywhere = np.full(int(np.prod(shape)), _ANYWHERE / count)
         self._guilt = np.ones(count)
 
@@ -59,14 +59,23 @@ class Blame:
         spread = np.maximum(expected**2, (values - expected) ** 2 - 4 * variances)
         factors = (1 + (values / expected - 1) * spread / (spread + variances + 1e-60)).clip(min=0.1)
         self._weights[was_changed] *= factors[self._cells[was_changed]]
-        self._anywhere *= np.where(
-            np.bincount(self._cells, was_changed, len(factors)) > 0, np.minimum(factors, 1), factors
-        )
+        is_explained = np.bincount(self._cells, was_changed, len(factors)) > 0
+        self._anywhere *= np.where(is_explained, np.minimum(factors, 1), factors)
 
-    def unexplained(self, losses: Array, errors: Array) -> float:
-        """The share of the errors that lies in cells where no change seems to show."""
-        is_explained = np.bincount(self._cells, losses[self._changes], errors.size) > 0
-        return float(errors.ravel()[~is_explained].sum() / max(errors.sum(), 1e-30))
+    def doubt(self, losses: Array, before: Array, errors: Estimate, share: float) -> None:
+        """Call it before `learn`, where stepping back from the losses `before` has not helped as it should.
+
+        The footprints may have missed the culprit. So this share of the surprise goes to all that was not stepped back.
+        """
+        surprise = (errors.values - 2 * np.sqrt(errors.variances) - 2 * self.predict(losses)).clip(min=0).ravel()
+        self._guilt = (losses > 0) / np.maximum(before, losses).clip(min=1e-30)
+        self._anywhere = (share * surprise + _ANYWHERE * errors.values.max()) / (self._guilt * losses).sum()
+
+    def unexplained(self, losses: Array, errors: Estimate) -> Estimate:
+        """What is surely more error than the changes could make where they show, even by vanishing."""
+        most = np.bincount(self._cells, self._shown * (losses[self._changes] > 0), errors.values.size)
+        beyond = errors.values - 2 * np.sqrt(errors.variances) - most.reshape(self._shape)
+        return Estimate(beyond.clip(min=0), 0 * beyond)
 
     def predict(self, losses: Array) -> Array:
         known = np.bincount(self._cells, self._weights * losses[self._changes], len(self._anywhere))

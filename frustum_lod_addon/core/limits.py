@@ -42,6 +42,9 @@ class Limits:
         whole, share, region = ((e.values.clip(min=0) + doubt * np.sqrt(e.variances)) / most for e, most in pairs)
         return Loads(np.maximum(whole, share), region)
 
+    def allow(self, errors: Estimate) -> bool:
+        return self.loads(errors, Estimate(0 * errors.values, 0 * errors.values)).hold
+
     def loads_to_aim_by(self, errors: Estimate, off: Estimate, noise: float) -> Loads:
         """For a next probe that has this share of the noise."""
         found = self.loads(errors, off, _AIMED_DOUBT * noise)

@@ -24,8 +24,6 @@ _ROOM_IN_MOTION = 0.9
 _ENOUGH_PROBES, _MOST_PROBES = 4, 10
 # A probe that decides has about this share of the noise of a rough one.
 _ROUGH_NOISE = 0.25
-# With this share of the error where nothing was found, the source is surveyed too.
-_UNEXPLAINED = 0.3
 _MOST_PATCHES = 3
 # Each step back is taken to gain this power of what the first guess says, and less after each failure.
 _GAIN, _PATIENCE = 0.7, 0.8
@@ -132,8 +130,11 @@ class _Search:
     def _learn(self, losses: Array, errors: Estimate, holds: bool) -> None:
         if not self._lessons:
             self._blame = self._new_blame(errors.values.shape)
+        elif self._failures and not holds:
+            self._blame.doubt(losses, self._lessons[-1][0], errors, 1 - 0.5**self._failures)
         self._lessons.append((losses, errors))
-        if holds or not self._may_look_again or self._blame.unexplained(losses, errors.values) < _UNEXPLAINED:
+        # A step may have lost the very part by which a thing shows, so then the source is surveyed too.
+        if holds or not self._may_look_again or self._limits.allow(self._blame.unexplained(losses, errors)):
             self._blame.learn(losses, errors)
             return
         self._may_look_again = False

@@ -50,7 +50,7 @@ class Sightings:
                 self._found[number] = self._look(number, self._is_changed, for_blame=True)
 
     def look_again(self) -> None:
-        """With other steps in the open file. A step may have lost the very light by which a thing shows."""
+        """With other steps in the open file."""
         with survey.set_up(self._scene):
             for number, found in self._found.items():
                 self._found[number] = Footprints.joined([found, self._look(number, self._is_changed, for_blame=True)])

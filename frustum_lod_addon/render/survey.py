@@ -15,6 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from ..blender import bulk
+from ..blender.shading import Shading
 from ..blender.undoable import force, put
 from ..core.arrays import Array
 from ..core.blame import Footprints
@@ -36,7 +38,7 @@ class Survey:
     """Of one frame. Use it within `set_up`."""
 
     def __init__(self, scene: Any, frame: int, objects: Sequence[Any], grid: Grid, folder: Path) -> None:
-        self._scene, self._frame, self._folder = scene, frame, folder / "survey"
+        self._scene, self._frame, self._folder, self._shading = scene, frame, folder / "survey", Shading()
         rows = defaultdict(list)
         for row, obj in enumerate(objects):
             rows[obj.name].append(row)
@@ -66,16 +68,22 @@ class Survey:
     def indirect(self, suspects: Sequence[Sequence[Any]], are_unseen: bool) -> tuple[Footprints, Array, Array]:
         """Where these sets of objects show. Also how strongly each shows for sure, and in how many pixels."""
         strengths, pixels, found = np.zeros(len(suspects)), np.zeros(len(suspects)), []
-        renders = next(n for n in count(1) if math.comb(n, max(n // 2, 1)) >= len(suspects))
         everything = [obj for each in suspects for obj in each]
-        if not suspects or (renders > 2 and _sharp(self._without(everything, are_unseen), 1).sum() < FAINT):
+        if not suspects or (suspects[2:] and _sharp(self._without(everything, are_unseen), 1).sum() < FAINT):
             return Footprints.joined([]), strengths, pixels
-        # No code is part of another, so a pixel that shows two suspects is not taken for a third.
-        chosen = islice(combinations(range(renders), max(renders // 2, 1)), len(suspects))
-        codes = np.random.default_rng(0).permutation([sum(1 << n for n in each) for each in chosen])
-        hidden = ([obj for own in np.flatnonzero(codes >> n & 1) for obj in suspects[own]] for n in range(renders))
-        changes = np.array([self._without(each, are_unseen) for each in hidden])
-        patterns = sum((each > _TELLING * changes.max(axis=0)) * (1 << n) for n, each in enumerate(changes))
+        # Hiding a lamp changes the noise everywhere, so lamps have renders of their own.
+        materials = ([own for obj in each for own in bulk.materials_of(obj)] for each in suspects)
+        glows = np.array([self._shading.needs(tuple(each)).radiant for each in materials])
+        codes, renders = np.zeros(len(suspects), np.int64), list[Array]()
+        for are_lamps in np.unique(glows).tolist():
+            codes[glows == are_lamps] = _codes((glows == are_lamps).sum()) << len(renders)
+            for number in range(len(renders), int(codes.max()).bit_length()):
+                hidden = [obj for own in np.flatnonzero(codes >> number & 1) for obj in suspects[own]]
+                renders.append(self._without(hidden, are_unseen, are_lamps))
+        changes, bits = np.array(renders), 1 << np.arange(len(renders))
+        strong, every = (np.einsum("n,nyx->yx", bits, changes > share * changes.max(axis=0)) for share in (_TELLING, 0))
+        # Where what lies behind a suspect looks much like it, only the slightest changes complete its code.
+        patterns = np.where(np.isin(strong, [n for n in np.unique(strong) if not (codes & ~n).all()]), strong, every)
         weights = _sharp(changes.max(axis=0), patterns)
         totals = np.bincount(np.unique(patterns, return_inverse=True)[1].ravel(), weights.ravel())
         for pattern in np.unique(patterns)[np.argsort(-totals)[: min((totals > 0).sum(), _MOST_PATTERNS)]]:
@@ -87,19 +95,19 @@ class Survey:
             found.append(self._summed(cells, np.tile(matches, here.sum()), own / max(len(matches), 1)))
         return Footprints.joined(found), strengths, pixels
 
-    def _without(self, objects: list[Any], are_unseen: bool) -> Array:
+    def _without(self, objects: list[Any], are_unseen: bool, are_lamps: bool = False) -> Array:
         """How much each pixel changes. What the camera does not see first may still lie behind something clear."""
         with ExitStack() as undo:
             for obj in objects:
                 put(undo, obj, **dict.fromkeys((*_OTHER_RAYS, "visible_camera")[: 5 + are_unseen], False))
             light = _light_of(self._render())
-        changes = light - self._light
-        # Hiding a lamp changes the noise everywhere. A true change is one on which neighbours agree.
+        changes, shown = light - self._light, np.abs(self._shown(light) - self._base).max(axis=2)
+        # Among noise, a true change is one on which neighbours agree.
         pairs = np.zeros(self._cells.shape)
         pairs[1:] += np.einsum("yxc,yxc->yx", changes[1:], changes[:-1])
         pairs[:, 1:] += np.einsum("yxc,yxc->yx", changes[:, 1:], changes[:, :-1])
         sums, squares = (np.bincount(self._cells.ravel(), each.ravel()) for each in (pairs, pairs**2))
-        return np.abs(self._shown(light) - self._base).max(axis=2) * (sums > _SURE * np.sqrt(squares))[self._cells]
+        return shown * (sums > _SURE * np.sqrt(squares))[self._cells] if are_lamps else shown
 
     def _render(self) -> list[Passes]:
         return probe_renders.render(self._scene, self._frame, self._folder)
@@ -126,6 +134,13 @@ def set_up(scene: Any) -> Iterator[Grid]:
         for layer in scene.view_layers:
             put(undo, layer, use_pass_cryptomatte_object=True, pass_cryptomatte_depth=2, use_pass_position=True)
         yield grid
+
+
+def _codes(number: int) -> Array:
+    """With as few bits as can be. No code is part of another, so a pixel that shows two is not taken for a third."""
+    bits = next(n for n in count(1) if math.comb(n, max(n // 2, 1)) >= number)
+    chosen = islice(combinations(range(bits), max(bits // 2, 1)), number)
+    return np.random.default_rng(0).permutation([sum(1 << n for n in each) for each in chosen])
 
 
 def _light_of(files: list[Passes]) -> Array:

@@ -51,6 +51,19 @@ def test_an_error_where_nothing_seems_to_show_steps_back_all_the_same():
     assert blame.choose(np.tile([2e6, 1e6], (2, 1)), losses, steps, loads).tolist() == [0, 0]
 
 
+def test_an_error_that_stays_moves_on_to_what_was_not_stepped_back():
+    """Change 0 seems to show in the cell. Change 1 is the culprit, and both it and change 2 seem to show nowhere."""
+    weights, errors, limits = np.zeros((24, 3)), np.zeros(24), Limits(0.25)
+    weights[9, 0], errors[9] = 1, 3e-3
+    blame, losses, steps = blame_of(weights), np.tile([0, 1e-8, 1e-6, 1e-4], (3, 1)), np.array([1, 3, 3])
+    blame.learn(losses[:, 3], exact(errors))
+    blame.doubt(losses[range(3), steps], losses[:, 3], exact(errors), 0.75)
+    blame.learn(losses[range(3), steps], exact(errors))
+    sizes = np.outer([1e6, 1e6, 1e9], [8, 4, 2, 1])
+    chosen = blame.choose(sizes, losses, steps, limits.loads(exact(errors), NONE_OFF))
+    assert chosen[1] < chosen[2]
+
+
 @pytest.mark.parametrize(("pixel_error", "decibels"), [(0.25, 45), (1, 33), (0.125, 51)])
 def test_the_limits_follow_the_pixel_error(pixel_error, decibels):
     found = [
