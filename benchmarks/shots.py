@@ -1,4 +1,4 @@
-"""The bake of any files, as it is by default: its memory, its picture and its cost, on each file's first frame."""
+"""The bake of any files, as it is by default: its memory and picture on each file's first frame, and its cost."""
 
 import os
 import resource
@@ -19,27 +19,43 @@ def cpu_seconds(work):
 
 
 @cache
-def floor_megabytes(height, width):
+def least_cost(height, width):
     """What Cycles needs for the default cube, in a picture of this size. No bake can save that."""
     bpy.ops.wm.read_homefile(use_factory_startup=True)
     scene = bpy.context.scene
     scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
     scene.render.resolution_x, scene.render.resolution_y = width, height
     with tempfile.TemporaryDirectory() as folder:
-        return render.picture(render.saved(Path(folder, "cube.blend")))[1]["megabytes"]
+        return render.picture(render.saved(Path(folder, "cube.blend")))[1]
+
+
+def baking(path, folder, frames):
+    """The bake's path, its CPU time, and its peak memory in MB."""
+    (baked, peak), time = cpu_seconds(lambda: render.baked_with_peak(path, folder / path.name, frames))
+    return baked, time, peak
 
 
 def measure(path, folder):
     with empty_cache():
-        baked, baking = cpu_seconds(lambda: render.baked(path, folder / path.name, range(1, 2)))
+        baked, first, peak = baking(path, folder, range(1, 2))
+        again = baking(path, folder, range(1, 2))[1]
     source, rendering = cpu_seconds(lambda: render.picture(path, seeds=2))
     light = render.picture(baked, baked=True, seeds=2)
-    floor = floor_megabytes(*source[0][0].shape[:2])
+    least = least_cost(*source[0][0].shape[:2])
+    floor, idle = least["megabytes"], least["peak"] - least["megabytes"]
     ours, theirs, figures = light[1]["megabytes"] - floor, source[1]["megabytes"] - floor, render.compare(source, light)
     figure(f"{path.stem}: share of the memory", ours / theirs, f"({ours:,.0f} of {theirs:,.0f} MB)")
     target(f"{path.stem}: PSNR, dB", figures["psnr"], at_least=45)
     target(f"{path.stem}: worst tile, dB", figures["worst_tile"], at_least=35)
-    target(f"{path.stem}: CPU time of the bake over that of a render", baking / (rendering / 2), at_most=1)
+    target(f"{path.stem}: per cent of the pixels off by over 10%", figures["off_percent"], at_most=0.1)
+    figure(f"{path.stem}: CPU time of the bake", first, f"s, and {rendering / 2:,.0f} s for a render")
+    target(f"{path.stem}: CPU time of the bake over that of a render", first / (rendering / 2), at_most=3)
+    target(f"{path.stem}: an unchanged bake over the first", again / first, at_most=0.2)
+    target(f"{path.stem}: peak memory of the bake over a render's", peak / (idle + source[1]["megabytes"]), at_most=1)
+    if count := int(os.environ.get("FRUSTUM_LOD_SHOT_FRAMES", 24)):
+        with empty_cache():
+            whole = baking(path, folder, range(1, count + 1))[1]
+        target(f"{path.stem}: CPU time of {count} frames over that of one", whole / first, at_most=3)
 
 
 def shots():

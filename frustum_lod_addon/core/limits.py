@@ -9,9 +9,11 @@ from .difference import Estimate
 
 # At the default pixel error: 45 dB, no region under 35, and 0.1% of the pixels off.
 _PIXEL_ERROR, _WHOLE, _REGION, _OFF = 0.25, 10**-4.5, 10**-3.5, 0.001
-# A figure holds if it is within its limit by a standard error. The next probe aims for this many, and for this share of
-# the limit, since no forecast is exact.
-_AIMED_DOUBT, _AIM = 1.5, 0.65
+# Probes get this share of them. Rounding two pictures to bytes takes 8% of the first, and other seeds differ a little.
+_SHARE = 0.85
+# A figure holds if it is within its share by a standard error. The next probe aims for this many, and for this much of
+# the share, since no forecast is exact.
+_AIMED_DOUBT, _AIM = 1.5, 0.75
 # Errors and noise under this share of a limit need no close look.
 _NEGLIGIBLE = 0.2
 
@@ -31,7 +33,8 @@ class Loads:
 class Limits:
     def __init__(self, pixel_error: float) -> None:
         """A picture's error goes with the square of the pixel error."""
-        self._whole, self._region, self._off = np.array([_WHOLE, _REGION, _OFF]) * (pixel_error / _PIXEL_ERROR) ** 2
+        share = _SHARE * (pixel_error / _PIXEL_ERROR) ** 2
+        self._whole, self._region, self._off = share * np.array([_WHOLE, _REGION, _OFF])
 
     def loads(self, errors: Estimate, off: Estimate, doubt: float = 1) -> Loads:
         """From the mean squared error of each cell, and the share of its pixels that are off.

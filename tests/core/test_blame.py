@@ -65,10 +65,10 @@ def test_an_error_that_stays_moves_on_to_what_was_not_stepped_back():
 
 
 @pytest.mark.parametrize(("pixel_error", "decibels"), [(0.25, 45), (1, 33), (0.125, 51)])
-def test_the_limits_follow_the_pixel_error(pixel_error, decibels):
+def test_the_limits_follow_the_pixel_error_and_leave_room_for_rounding(pixel_error, decibels):
     found = [
         Limits(pixel_error).loads(exact(np.full(24, 10 ** (-each / 10))), NONE_OFF).hold
-        for each in (decibels - 0.1, decibels + 0.1)
+        for each in (decibels + 0.35, decibels + 1)
     ]
     assert found == [False, True]
 

@@ -147,7 +147,7 @@ class Builder:
         light.shadow_soft_size = self.between(0.001, 1)
 
 
-def scene_of(seed, folder, engines=("CYCLES",) * 7 + ("EEVEE",)):
+def scene_of(seed, folder, engines=("CYCLES",) * 24 + ("EEVEE",)):
     """Returns the scene, and one of its frames."""
     scene, made = build.empty_scene(), Builder(seed, folder)
     observe.set_up_cycles(scene, samples=16, transparent=False)
