@@ -14,6 +14,8 @@ from .limits import Loads
 
 # An error where nothing seems to show is blamed on every change, the more on those that were found guilty elsewhere.
 _ANYWHERE = 1e-9
+# How strongly things may show in a cell, in all, and be missed by the footprints.
+_MISSED = 0.03
 _FITTING_ROUNDS, _PRICING_ROUNDS, _PRICE_STEP = 6, 600, 1.15
 _FILLING_ROUNDS, _MOST_FILLED = 4, 100
 
@@ -65,11 +67,18 @@ class Blame:
     def doubt(self, losses: Array, before: Array, errors: Estimate, share: float) -> None:
         """Call it before `learn`, where stepping back from the losses `before` has not helped as it should.
 
-        The footprints may have missed the culprit. So this share of the surprise goes to all that was not stepped back.
+        This share of the error that has stayed goes to the changes whose losses have stayed too: most to those that
+        show there, and some to all, since the footprints may have missed the culprit.
         """
-        surprise = (errors.values - 2 * np.sqrt(errors.variances) - 2 * self.predict(losses)).clip(min=0).ravel()
-        self._guilt = (losses > 0) / np.maximum(before, losses).clip(min=1e-30)
-        self._anywhere = (share * surprise + _ANYWHERE * errors.values.max()) / (self._guilt * losses).sum()
+        was, expected, values = self.predict(before).ravel(), self.predict(losses).ravel(), errors.values.ravel()
+        stayed = ((values - expected) / np.maximum(was - expected, was / 4).clip(min=1e-30)).clip(0, 1)
+        moved = share * np.minimum(stayed * was, values).clip(min=0)
+        odds = (losses / np.maximum(before, losses).clip(min=1e-30)) ** 2
+        self._guilt = odds / losses.clip(min=1e-30)
+        shown = np.bincount(self._cells, self._shown * odds[self._changes], len(values))
+        each = moved / (shown + _MISSED * odds.mean()).clip(min=1e-30)
+        self._weights += each[self._cells] * self._shown * self._guilt[self._changes]
+        self._anywhere = (each * _MISSED + _ANYWHERE * values.max()) / self._count
 
     def unexplained(self, losses: Array, errors: Estimate) -> Estimate:
         """What is surely more error than the changes could make where they show, even by vanishing."""

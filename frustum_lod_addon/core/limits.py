@@ -41,8 +41,9 @@ class Limits:
 
         `doubt` is how many standard errors count as error.
         """
-        pairs = (errors.means(), self._whole), (off.means(), self._off), (errors.regions(), self._region)
-        whole, share, region = ((e.values.clip(min=0) + doubt * np.sqrt(e.variances)) / most for e, most in pairs)
+        # Of hundreds of regions, the worst one's figure is high by chance already, so it gets half the doubt.
+        found = (errors.means(), self._whole, 1), (off.means(), self._off, 1), (errors.regions(), self._region, 0.5)
+        whole, share, region = ((e.values.clip(min=0) + n * doubt * e.variances**0.5) / most for e, most, n in found)
         return Loads(np.maximum(whole, share), region)
 
     def allow(self, errors: Estimate) -> bool:

@@ -51,17 +51,18 @@ def test_an_error_where_nothing_seems_to_show_steps_back_all_the_same():
     assert blame.choose(np.tile([2e6, 1e6], (2, 1)), losses, steps, loads).tolist() == [0, 0]
 
 
-def test_an_error_that_stays_moves_on_to_what_was_not_stepped_back():
-    """Change 0 seems to show in the cell. Change 1 is the culprit, and both it and change 2 seem to show nowhere."""
-    weights, errors, limits = np.zeros((24, 3)), np.zeros(24), Limits(0.25)
+@pytest.mark.parametrize("doubts", [False, True])
+def test_an_error_that_stays_moves_on_to_what_was_not_stepped_back(doubts):
+    """Change 0 seems to show in the cell, and has been stepped back in vain. The survey has missed change 1."""
+    weights, errors = np.zeros((24, 2)), np.zeros(24)
     weights[9, 0], errors[9] = 1, 3e-3
-    blame, losses, steps = blame_of(weights), np.tile([0, 1e-8, 1e-6, 1e-4], (3, 1)), np.array([1, 3, 3])
+    blame, losses, steps = blame_of(weights), np.tile([0, 1e-6, 5e-5, 1e-4], (2, 1)), np.array([1, 3])
     blame.learn(losses[:, 3], exact(errors))
-    blame.doubt(losses[range(3), steps], losses[:, 3], exact(errors), 0.75)
-    blame.learn(losses[range(3), steps], exact(errors))
-    sizes = np.outer([1e6, 1e6, 1e9], [8, 4, 2, 1])
-    chosen = blame.choose(sizes, losses, steps, limits.loads(exact(errors), NONE_OFF))
-    assert chosen[1] < chosen[2]
+    if doubts:
+        blame.doubt(losses[range(2), steps], losses[:, 3], exact(errors), 0.75)
+    blame.learn(losses[range(2), steps], exact(errors))
+    loads = Limits(0.25).loads(exact(errors), NONE_OFF)
+    assert (blame.choose(np.tile([8e6, 4e6, 2e6, 1e6], (2, 1)), losses, steps, loads)[1] < 3) == doubts
 
 
 @pytest.mark.parametrize(("pixel_error", "decibels"), [(0.25, 45), (1, 33), (0.125, 51)])

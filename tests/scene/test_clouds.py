@@ -6,6 +6,7 @@ import sys
 import bpy
 import numpy as np
 import pytest
+from mathutils import Color
 
 import frustum_lod_addon
 from frustum_lod_addon import api
@@ -100,6 +101,16 @@ def test_each_file_gets_a_sensible_colouring_and_its_normals(scene, data):
         assert obj.data.frustum_lod_cloud.colour_by == colouring
         assert np.ptp(values(obj, "Color", "color", 4)[:, 0]) > 0.2
     np.testing.assert_allclose(np.linalg.norm(values(obj, "normal", "vector", 3), axis=1), 1, atol=1e-3)
+
+
+@pytest.mark.parametrize("working_space", ["Linear Rec.709", "ACEScg"][: 1 + (bpy.app.version >= (5, 0))])
+def test_colours_are_right_in_any_working_space(scene, tmp_path, working_space):
+    if bpy.app.version >= (5, 0):
+        bpy.ops.wm.set_working_color_space(working_space=working_space)
+    (path := tmp_path / "wall.csv").write_text("x,y,z,red,green,blue\n0,9,0,180,120,80\n1,9,1,180,120,80\n")
+    [obj] = api.import_points(scene, [path])
+    shown = Color(values(obj, "Color", "color", 4)[0, :3]).from_scene_linear_to_srgb()
+    assert [255 * each for each in shown] == pytest.approx([180, 120, 80], abs=1)
 
 
 def test_detail_follows_the_view_the_transform_and_the_budget(scene, hill):
