@@ -124,9 +124,7 @@ class Shot:
         if doubtful := {obj for obj in objects if any(modifier.type == "NODES" for modifier in obj.modifiers)}:
             # Blender does not say which member of an instanced collection an instance comes from.
             self.scatterers |= doubtful & (instances.owners_in(depsgraph) | self.parts.scattered)
-            self.scatterers |= doubtful.intersection(
-                obj for group in self.parts.collections for obj in group.all_objects
-            )
+            self.scatterers |= doubtful & {obj for group in self.parts.collections for obj in group.all_objects}
         return [obj for obj in objects if obj not in self.scatterers and not eligibility.of_object(obj)]
 
     def _note_frame(self, frame: int, depsgraph: Depsgraph) -> None:
@@ -168,9 +166,8 @@ class Shot:
         self.in_frame[number, [self.world_row, *rows[in_frame]]] = True
         # A unit of the world is a radian.
         self.scales[number, self.world_row] = context.scale_at(np.ones(1))[0]
-        self.tile_boxes.setdefault(
-            self.frames[number], (rows[is_tile], *parts.boxes[np.flatnonzero(is_tile)].extents())
-        )
+        extents = parts.boxes[np.flatnonzero(is_tile)].extents()
+        self.tile_boxes.setdefault(self.frames[number], (rows[is_tile], *extents))
         if not len(self.placed[0]):
             self.placed = rows[~is_tile], parts.matrices[~is_tile]
 

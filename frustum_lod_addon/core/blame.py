@@ -40,7 +40,7 @@ class Blame:
         self._cells, self._changes, self._weights = footprints.cells, footprints.things, footprints.weights * 1.0
         self._count, self._shape, self._shown = count, shape, footprints.weights
         self._anywhere = np.full(int(np.prod(shape)), _ANYWHERE / count)
-        self._guilt = np.ones(count)
+        self._guilt, self._has_doubted = np.ones(count), False
 
     def learn(self, losses: Array, errors: Estimate) -> None:
         """Fit the weights to the errors of a probe in which the changes had these losses."""
@@ -56,7 +56,7 @@ class Blame:
             measured = np.maximum.reduce([measured, np.minimum(noise, expected), expected / 4])
             factors = measured / expected.clip(min=1e-30)
             self._weights[was_changed] *= factors[self._changes[was_changed]]
-            self._guilt *= np.where(expected > 0, factors, 1)
+            self._guilt *= np.where((expected > 0) & (not self._has_doubted), factors, 1)
         expected = self.predict(losses).ravel().clip(min=1e-30)
         spread = np.maximum(expected**2, (values - expected) ** 2 - 4 * variances)
         factors = (1 + (values / expected - 1) * spread / (spread + variances + 1e-60)).clip(min=0.1)
@@ -64,21 +64,24 @@ class Blame:
         is_explained = np.bincount(self._cells, was_changed, len(factors)) > 0
         self._anywhere *= np.where(is_explained, np.minimum(factors, 1), factors)
 
-    def doubt(self, losses: Array, before: Array, errors: Estimate, share: float) -> None:
-        """Call it before `learn`, where stepping back from the losses `before` has not helped as it should.
+    def learn_with_doubt(self, losses: Array, before: Array, errors: Estimate, share: float) -> None:
+        """For a probe that has failed, although its losses were stepped back from those `before`.
 
         This share of the error that has stayed goes to the changes whose losses have stayed too: most to those that
         show there, and some to all, since the footprints may have missed the culprit.
         """
         was, expected, values = self.predict(before).ravel(), self.predict(losses).ravel(), errors.values.ravel()
-        stayed = ((values - expected) / np.maximum(was - expected, was / 4).clip(min=1e-30)).clip(0, 1)
-        moved = share * np.minimum(stayed * was, values).clip(min=0)
+        stayed = ((values - expected) / np.maximum(was - expected, was / 4).clip(min=1e-30)).clip(0, 1) * was
+        moved = share * np.minimum(stayed / values.clip(min=1e-30), 1)
+        self.learn(losses, errors)
+        fitted, unplaced = self.predict(losses).ravel(), self._anywhere * (self._guilt * losses).sum()
         odds = (losses / np.maximum(before, losses).clip(min=1e-30)) ** 2
-        self._guilt = odds / losses.clip(min=1e-30)
+        self._guilt, self._has_doubted = odds / losses.clip(min=1e-30), True
         shown = np.bincount(self._cells, self._shown * odds[self._changes], len(values))
-        each = moved / (shown + _MISSED * odds.mean()).clip(min=1e-30)
+        each = moved * fitted / (shown + _MISSED * odds.mean())
+        self._weights *= 1 - (moved[self._cells] * (losses[self._changes] > 0))
         self._weights += each[self._cells] * self._shown * self._guilt[self._changes]
-        self._anywhere = (each * _MISSED + _ANYWHERE * values.max()) / self._count
+        self._anywhere = (each * _MISSED + (1 - moved) * unplaced / odds.mean()) / self._count
 
     def unexplained(self, losses: Array, errors: Estimate) -> Estimate:
         """What is surely more error than the changes could make where they show, even by vanishing."""

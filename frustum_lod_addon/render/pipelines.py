@@ -104,9 +104,7 @@ def describe(summary: dict[str, Any], paths: bool = True) -> str:
         rows.append(f"  Triangles: {triangles['baked']:,} of {triangles['full']:,}")
         rows += [f"  {line}" for line in instances_of(entry)]
         if (textures := entry["textures"])["count"]:
-            rows.append(
-                f"  Smaller textures: {textures['count']:,}, with {textures['baked']:,} of {textures['full']:,} texels"
-            )
+            rows.append("  Smaller textures: {count:,}, with {baked:,} of {full:,} texels".format(**textures))
         if entry["points"]:
             rows.append(f"  Points: {entry['points']:,}")
         rows += [f"  {line}" for line in (*memory_of(entry), *checks_of(entry))]

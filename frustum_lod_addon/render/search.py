@@ -52,8 +52,7 @@ def run(draft: Draft, means: Means, progress: Progress) -> Outcome:
     if not first_guess.if_unseen(draft, first_guess.BOLDEST).any():
         return Outcome([0] * len(draft.changes), [0] * len(draft.changes), [], [])
     copy = draft.open_for_probes()
-    # A survey needs only a rough likeness.
-    draft.show(first_guess.if_unseen(draft).tolist(), part(progress, 0, 0.1))
+    draft.show(first_guess.for_surveys(draft), part(progress, 0, 0.1))
     sightings = Sightings(draft, copy, part(progress, 0.1, 0.3))
     return _Search(draft, sightings, means.engine, part(progress, 0.3, 1)).run(means.crashes)
 
@@ -130,13 +129,16 @@ class _Search:
     def _learn(self, losses: Array, errors: Estimate, holds: bool) -> None:
         if not self._lessons:
             self._blame = self._new_blame(errors.values.shape)
-        elif self._failures and not holds:
-            self._blame.doubt(losses, self._lessons[-1][0], errors, 1 - 0.5**self._failures)
         self._lessons.append((losses, errors))
         # A step may have lost the very part by which a thing shows, so then the source is surveyed too.
-        if holds or not self._may_look_again or self._limits.allow(self._blame.unexplained(losses, errors)):
+        if self._may_look_again and not (holds or self._limits.allow(self._blame.unexplained(losses, errors))):
+            self._look_again()
+        elif self._failures and not holds:
+            self._blame.learn_with_doubt(losses, self._lessons[-2][0], errors, 1 - 0.5**self._failures)
+        else:
             self._blame.learn(losses, errors)
-            return
+
+    def _look_again(self) -> None:
         self._may_look_again = False
         self._show(0 * self._numbers)
         self._saying(0, LOADING_SOURCE)
@@ -185,9 +187,7 @@ class _Search:
         return self._bytes(than) - self._bytes(steps) > max(_WORTH_SHARE * left, _WORTH_BYTES)
 
     def _bytes(self, steps: Array) -> float:
-        return sum(
-            each.counts[: step + 1][-1] * each.unit for each, step in zip(self._draft.changes, steps, strict=True)
-        )
+        return sum(each.counts[: n + 1][-1] * each.unit for each, n in zip(self._draft.changes, steps, strict=True))
 
     def _losses(self, steps: Array) -> Array:
         """Of every step, as they seem from these."""

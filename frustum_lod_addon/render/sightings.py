@@ -136,9 +136,7 @@ class Sightings:
         chosen = cuts[:: -(-len(cuts) // _MOST_CUTS)] if cuts[1:] else []
         largest = self.seen().max(axis=0)
         # A frame that was not surveyed for a thing shows it, if that is in its frustum at about the same size.
-        shows = (self.seen() >= NEARLY * largest) | (
-            shot.in_frame & (self.direct.max(axis=0) > 0) & (shot.scales >= NEARLY * largest)
-        )
+        shows = np.maximum(self.seen(), shot.scales * (shot.in_frame & self.direct.any(axis=0))) >= NEARLY * largest
         weights = np.zeros(len(largest))
         for change in self._changes:
             weights[change.rows] += change.counts[0] * change.unit / len(change.rows)

@@ -58,9 +58,7 @@ def test_an_error_that_stays_moves_on_to_what_was_not_stepped_back(doubts):
     weights[9, 0], errors[9] = 1, 3e-3
     blame, losses, steps = blame_of(weights), np.tile([0, 1e-6, 5e-5, 1e-4], (2, 1)), np.array([1, 3])
     blame.learn(losses[:, 3], exact(errors))
-    if doubts:
-        blame.doubt(losses[range(2), steps], losses[:, 3], exact(errors), 0.75)
-    blame.learn(losses[range(2), steps], exact(errors))
+    blame.learn_with_doubt(losses[range(2), steps], losses[:, 3], exact(errors), 0.75 * doubts)
     loads = Limits(0.25).loads(exact(errors), NONE_OFF)
     assert (blame.choose(np.tile([8e6, 4e6, 2e6, 1e6], (2, 1)), losses, steps, loads)[1] < 3) == doubts
 
