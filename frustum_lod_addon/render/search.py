@@ -143,7 +143,7 @@ class _Search:
         self._show(0 * self._numbers)
         self._saying(0, LOADING_SOURCE)
         self._sightings.look_again()
-        self._blame = self._new_blame(errors.values.shape)
+        self._blame = self._new_blame(self._lessons[0][1].values.shape)
         for lesson in self._lessons:
             self._blame.learn(*lesson)
 
