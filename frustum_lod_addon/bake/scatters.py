@@ -17,8 +17,7 @@ from ..scatters import group, modifiers, ownership
 
 def prepared(scene: Scene, source: files.Source, path: Path, notes: list[str], progress: Progress) -> files.Source:
     """Renew the modifiers, and return the file to bake from: a copy at `path` if the scene has any."""
-    objects = list(filter(stored.is_local, ownership.objects_in(scene.objects)))
-    if not objects:
+    if not (objects := list(filter(stored.is_local, ownership.objects_in(scene.objects)))):
         return source
     relations, skipped = Relations(), dict[str, Reason]()
     # These would take their levels from a place where they are not drawn.

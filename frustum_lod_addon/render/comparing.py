@@ -9,18 +9,20 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.difference import Difference, Grid
 from ..core.exr import Passes
+from ..core.few_samples import around, other_light
 from ..core.patches import Patch
 from . import probe_renders
 
 _NOT_VALUES = ("Crypto", "Debug", "Render Time")
 
 Files = list[list[Passes]]  # for each seed, all that it wrote
+Samples = tuple[int, float]  # those of a probe, and how many times as many it stands for
 
 
 def differences(
-    scene: Any, source: list[tuple[float, Files]], candidate: Files, grid: Grid, band: Patch, parts: float, folder: Path
+    scene: Any, source: list[tuple[float, Files]], candidate: Files, grid: Grid, band: Patch, n: Samples, folder: Path
 ) -> Iterator[Difference]:
-    """Of a band of the cells. The source is a weighted sum. The final render has `parts` times the samples."""
+    """Of a band of the cells. The source is a weighted sum."""
     writes_passes = scene.render.image_settings.file_format == "OPEN_EXR_MULTILAYER"
     for number, passes in enumerate(candidate[0]):
         rows = slice(*band.pixels(passes.shape, grid)[0])
@@ -29,12 +31,12 @@ def differences(
             if not is_written or any(each in name for each in _NOT_VALUES):
                 continue
             seeds = range(len(candidate))
-            before: Any = [sum(weight * _read(files[n][number], name, rows) for weight, files in source) for n in seeds]
-            after = [_read(candidate[n][number], name, rows) for n in seeds]
+            before: Any = [sum(weight * _read(files[k][number], name, rows) for weight, files in source) for k in seeds]
+            after = [_read(candidate[k][number], name, rows) for k in seeds]
             if not {"R", "G", "B"} <= letters.keys():
                 yield _of_data(before, after)
                 continue
-            yield _of_light(scene, [each[..., :3] for each in before], [each[..., :3] for each in after], parts, folder)
+            yield _of_light(scene, [each[..., :3] for each in before], [each[..., :3] for each in after], *n, folder)
             if "A" in letters and scene.render.film_transparent:
                 yield Difference([(new - old)[..., 3:] for old, new in zip(before, after, strict=True)])
 
@@ -43,19 +45,11 @@ def _read(passes: Passes, name: str, rows: slice) -> Array:
     return np.nan_to_num(passes.read(name, rows))
 
 
-def _of_light(scene: Any, before: list[Array], after: list[Array], parts: float, folder: Path) -> Difference:
-    """Through the view transform.
-
-    A few samples are often black or too bright, where that is flat and would hide a change, such as a lost glint. So
-    they stand for one of the `parts` of a pixel, and its neighbours for the others. Each part changes it as much.
-    """
+def _of_light(scene: Any, before: list[Array], after: list[Array], samples: int, parts: float, folder: Path) -> Any:
+    """Through the view transform. The samples are one of the `parts` of a pixel, and each part changes it as much."""
     if all(map(np.array_equal, before, after)):
         return Difference([np.zeros_like(each) for each in before])
-    rest: Any = 0
-    if parts > 1:
-        means = ((own[0] + own[-1]) / 2 for own in (before, after))
-        # The darker of the two, since nothing would show on white.
-        rest = np.minimum(*((_around(each, np.add) - each) / 8 for each in means)) * (1 - 1 / parts)
+    rest = (1 - 1 / parts) * other_light(before, after, samples, 2**-scene.view_settings.exposure) if parts > 1 else 0
     lights = np.concatenate([rest + each / parts for each in (*before, *after)]).clip(min=0)
     shown = np.split(probe_renders.as_shown(scene, lights, folder), 2 * len(before))
     return Difference(
@@ -70,13 +64,6 @@ def _of_data(before: list[Array], after: list[Array]) -> Difference:
     # A pass that takes the first sample alone is the same for both seeds, or empty for the one that skips it.
     if np.array_equal(before[0], before[-1]) or not np.ptp(before[-1], axis=(0, 1)).any():
         # Such a pass jumps wherever an outline moves at all, so it may take any value of the pixels around.
-        allowed = after[0].clip(_around(before[0], np.minimum), _around(before[0], np.maximum))
+        allowed = after[0].clip(around(before[0], np.minimum), around(before[0], np.maximum))
         return Difference([((after[0] - allowed) / span).clip(-1, 1)])
     return Difference([((new - old) / span).clip(-1, 1) for old, new in zip(before, after, strict=True)])
-
-
-def _around(values: Array, combine: Any) -> Array:
-    """Each pixel, combined with its eight neighbours."""
-    padded = np.pad(values, ((1, 1), (1, 1), (0, 0)), "edge")
-    rows = combine(combine(padded[:-2], padded[1:-1]), padded[2:])
-    return combine(combine(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])

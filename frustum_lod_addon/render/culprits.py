@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..blender import files
+from ..blender import files, still_frame
 from ..core.blame import Blame, Footprints
 from ..core.difference import Estimate, regions
 from ..scatters import ownership
@@ -38,8 +38,8 @@ def find(source: files.Source, frame: int, errors: list[Any], entry: Any, folder
     kinds |= dict.fromkeys(entry["removed"], "removed")
     if not (objects := [obj for obj in bpy.data.objects if obj.name_full in kinds]):
         return []
-    with survey.set_up(scene) as grid:
-        seen = survey.Survey(scene, frame, objects, grid, folder)
+    with survey.set_up(scene) as grid, still_frame.held(scene, frame):
+        seen = survey.Survey(scene, objects, grid, folder)
         found, is_seen = [seen.direct(seen.rows)], np.isin(np.arange(len(objects)), seen.rows)
         for rows in (np.flatnonzero(~is_seen), np.flatnonzero(is_seen)):
             own = seen.indirect([[objects[row]] for row in rows], not is_seen[rows].any())[0]

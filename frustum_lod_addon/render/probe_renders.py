@@ -64,10 +64,8 @@ def sample(scene: Any, undo: ExitStack, count: int, seed: int, skips_first: bool
     force(undo, scene.cycles, use_sample_subset=skips_first, sample_subset_length=count)
 
 
-def render(scene: Any, frame: int, folder: Path) -> list[Passes]:
+def render(scene: Any, folder: Path) -> list[Passes]:
     """The file of each view, and what each File Output node writes."""
-    if (scene.frame_current, scene.frame_subframe) != (frame, 0):
-        scene.frame_set(frame)
     with ExitStack() as undo:
         formats.use(undo, scene.render.image_settings, "OPEN_EXR_MULTILAYER", 32, "RGBA")
         put(undo, scene.render, filepath=outputs.as_text(str(folder / "render")))

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ..blender import versions
+from ..blender import still_frame, versions
 from ..blender.undoable import force
 from ..core import patches
 from ..core.arrays import Array
@@ -76,19 +76,26 @@ class Probes:
             undo.callback(memory.give_back)
             probe_renders.set_up(self._scene, undo, self._engine)
             force(undo, self._scene.eevee, taa_render_samples=min(self._own, _MOST_DRAWN))
+            if len(self.frames) == 1:  # letting go between two plans would cost another evaluation
+                undo.enter_context(still_frame.held(self._scene, self.frames[0]))
             yield
 
-    def render(self, plan: Plan) -> Probe:
-        return {(n, patch): self._rendered(n, patch, plan) for n in self.frames for patch in plan.patches[n]}
+    def render(self, plans: list[Plan]) -> list[Probe]:
+        found: list[Probe] = [{} for _ in plans]
+        for frame in self.frames:
+            with still_frame.held(self._scene, frame):
+                for probe, plan in zip(found, plans, strict=True):
+                    probe |= {(frame, patch): self._rendered(patch, plan) for patch in plan.patches[frame]}
+        return found
 
     def compare(self, source: Sum, candidate: Probe, plan: Plan) -> tuple[Estimate, Estimate]:
         """The errors, and the shares of the pixels that are off. Each frame has as many pictures."""
         most = max(_MOST_PARTS, _ENOUGH_SAMPLES / plan.samples) if self._is_traced else 1
-        parts = max(min(self._final / plan.samples, most), 1)
+        samples = plan.samples, max(min(self._final / plan.samples, most), 1)
         for (frame, patch), files in candidate.items():
             terms = [(weight, probe[frame, patch]) for weight, probe in source]
             for band in patches.bands(patch.grid, math.ceil(4 * math.prod(files[0][0].shape) / _ROUGH_PIXELS)):
-                found = comparing.differences(self._scene, terms, files, patch.grid, band, parts, self._folder)
+                found = comparing.differences(self._scene, terms, files, patch.grid, band, samples, self._folder)
                 cells = np.array([[astuple(each.errors(band.grid)), astuple(each.off(band.grid))] for each in found])
                 known = self._known.setdefault(frame, np.zeros((*cells.shape[:3], *self._grid)))
                 known[..., *patch.cells][..., *band.cells] = cells
@@ -115,7 +122,7 @@ class Probes:
             return [first]
         return [first, Plan(samples, dict(zip(self.frames, found, strict=True)))][area == 1 :]
 
-    def _rendered(self, frame: int, patch: Patch, plan: Plan) -> Files:
+    def _rendered(self, patch: Patch, plan: Plan) -> Files:
         scene, found = self._scene, []
         with ExitStack() as undo:
             if patch.grid != self._grid:
@@ -131,5 +138,5 @@ class Probes:
             for number, seed in enumerate(_SEEDS if self._is_traced else _SEEDS[:1]):
                 if self._is_traced:
                     probe_renders.sample(scene, undo, plan.samples, seed, bool(number) and plan.samples < self._own)
-                found.append(probe_renders.render(scene, frame, self._folder / f"probe {next(self._numbers)}"))
+                found.append(probe_renders.render(scene, self._folder / f"probe {next(self._numbers)}"))
         return found

@@ -28,8 +28,7 @@ def render(source: files.Source, folder: str | None, still: bool, unsaved: bool,
         outputs.as_if_unsaved(scene)
     if folder:
         settings.filepath = f"{folder}/" + re.split(r"[/\\]", settings.filepath)[-1]
-    if still:
-        settings.use_overwrite = True
+    settings.use_overwrite |= still
     # A cancel would leave an empty file, which the next render would take for a finished one.
     settings.use_placeholder = False
     if still and settings.is_movie_format:

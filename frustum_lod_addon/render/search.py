@@ -111,7 +111,7 @@ class _Search:
             self._show(stage)
             self._saying(0, LOADING_SOURCE)
             with probes.loaded():
-                self._sources[first].append((1, probes.render(first)))
+                self._sources[first].append((1, probes.render([first])[0]))
                 if stage is not stages[-1]:
                     continue
                 errors, off = probes.compare(self._sources[first], candidate, first)
@@ -123,7 +123,7 @@ class _Search:
                 likely = Estimate(errors.values * shares, errors.variances * shares**2)
                 is_settled = probes.is_enough(first) and self._limits.loads(errors, off).hold
                 plans = [first] if stages[1:] or is_settled else probes.plans(likely, self._limits)
-                self._sources |= {plan: [(1, probes.render(plan))] for plan in plans if plan is not first}
+                self._sources |= {plan: [(1, probes.render([plan])[0])] for plan in plans if plan is not first}
         return (errors, off), wanted, plans
 
     def _learn(self, losses: Array, errors: Estimate, holds: bool) -> None:
@@ -170,7 +170,7 @@ class _Search:
         self._count += 1
         self._saying(0, f"Probing, round {self._count}")
         with self._probes.loaded():
-            return list(map(self._probes.render, plans))
+            return self._probes.render(plans)
 
     def _figures(self, errors: Array, off: Array) -> list[dict[str, Any]]:
         frames = self._probes.frames

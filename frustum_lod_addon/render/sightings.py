@@ -6,6 +6,7 @@ import numpy as np
 
 from ..bake.draft import Draft
 from ..bake.open_copy import OpenCopy
+from ..blender import still_frame
 from ..core.arrays import Array, ragged_range
 from ..core.blame import Footprints
 from ..jobs.progress import Progress
@@ -21,6 +22,8 @@ _MOST_CUTS = 8
 _SPECK = 3
 # The world lights everything.
 _WORLD_EVERYWHERE = 0.05
+# A search is repeated when this many times as much shows as it has left unexplained. That bar sinks with each frame.
+_NEWS, _FORGETTING = 2, 0.9
 
 
 class Sightings:
@@ -39,7 +42,7 @@ class Sightings:
             alike[frozenset(by_row[row])].append(row)
         self._suspects = [draft.study.with_tiles(rows) for rows in alike.values()]
         self._is_changed = np.isin(np.arange(shot.scales.shape[1]), np.concatenate([c.rows for c in draft.changes]))
-        self._found: dict[int, Footprints] = {}
+        self._found, self._bars = dict[int, Footprints](), {False: 0.0, True: 0.0}
         with survey.set_up(self._scene) as self._grid:
             for number, frame in enumerate(shot.frames if len(shot.frames) > 1 else ()):
                 progress(number / len(shot.frames), f"Surveying frame {frame}")
@@ -71,10 +74,15 @@ class Sightings:
 
     def _look(self, number: int, wanted: Array, for_blame: bool = False) -> Footprints:
         """Find out how the wanted things show on this frame."""
-        shot, frame, scales = self._shot, self._shot.frames[number], self._shot.scales[number]
         if not wanted.any():
             return Footprints.joined([])
-        seen = Survey(self._scene, frame, self._objects, self._grid, self._study.folder)
+        self._bars = {key: bar * (0 if for_blame else _FORGETTING) for key, bar in self._bars.items()}
+        with still_frame.held(self._scene, self._shot.frames[number]):
+            return self._look_here(number, wanted, for_blame)
+
+    def _look_here(self, number: int, wanted: Array, for_blame: bool) -> Footprints:
+        shot, frame, scales = self._shot, self._shot.frames[number], self._shot.scales[number]
+        seen = Survey(self._scene, self._objects, self._grid, self._study.folder)
         rows = self._things(seen, frame)
         # A box is sized by its nearest corner, which may be far nearer than anything that is seen of it.
         nearest, context = np.zeros_like(scales), shot.contexts[frame]
@@ -98,7 +106,11 @@ class Sightings:
     def _look_behind(self, seen: Survey, number: int, suspects: list[Array], are_unseen: bool) -> Footprints:
         shot = self._shot
         objects = [[self._objects[row] for row in each if row < shot.world_row] for each in suspects]
+        together = seen.strength(objects, are_unseen) if suspects[2:] else 0
+        if suspects[2:] and together < max(self._bars[are_unseen], survey.FAINT):
+            return Footprints.joined([])
         found, strengths, pixels = seen.indirect(objects, are_unseen)
+        self._bars[are_unseen] = _NEWS * (together - strengths.sum())
         for rows, strength, area in zip(suspects, strengths, pixels, strict=True):
             if strength > survey.FAINT and rows.max() < shot.world_row:
                 # A mirror, a lens or a lamp may magnify. A thing covers about a quarter of its diagonal's square.

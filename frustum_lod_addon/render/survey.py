@@ -35,20 +35,19 @@ _SURE, _MOST_PATTERNS = 1.9, 4000
 
 
 class Survey:
-    """Of one frame. Use it within `set_up`."""
+    """Of the present frame. Use it within `set_up`."""
 
-    def __init__(self, scene: Any, frame: int, objects: Sequence[Any], grid: Grid, folder: Path) -> None:
-        self._scene, self._frame, self._folder, self._shading = scene, frame, folder / "survey", Shading()
+    def __init__(self, scene: Any, objects: Sequence[Any], grid: Grid, folder: Path) -> None:
+        self._scene, self._folder, self._shading = scene, folder / "survey", Shading()
         rows = defaultdict(list)
         for row, obj in enumerate(objects):
             rows[obj.name].append(row)
-        files = self._render()
+        files = probe_renders.render(scene, self._folder)
         self._light, shape = _light_of(files), files[0].shape
         self._base = self._shown(self._light)
         self.area = (scene.render.resolution_percentage / 100) ** -2  # of a pixel here, in those of the render
-        self.grid = grid
-        self._cells = np.tile(cells_of(shape, self.grid), (len(self._base) // shape[0], 1))
-        self._per_cell = math.prod(shape) / math.prod(self.grid)
+        self.grid, self._per_cell = grid, math.prod(shape) / math.prod(grid)
+        self._cells = np.tile(cells_of(shape, grid), (len(self._base) // shape[0], 1))
         found = []
         for passes, name in ((each, name) for each in files for name in each.channels if "CryptoObject00" in name):
             bits, names = passes.read(name)[..., 0].view(np.uint32).ravel(), passes.cryptomatte_names()
@@ -65,11 +64,14 @@ class Survey:
         """`rows` has the thing that each pixel shows, and a negative number for none."""
         return self._summed(self.cells[rows >= 0], rows[rows >= 0], np.ones((rows >= 0).sum()))
 
+    def strength(self, suspects: Sequence[Sequence[Any]], are_unseen: bool) -> float:
+        """How strongly they show, all together. It takes one render."""
+        return float(_sharp(self._without([obj for each in suspects for obj in each], are_unseen), 1).sum())
+
     def indirect(self, suspects: Sequence[Sequence[Any]], are_unseen: bool) -> tuple[Footprints, Array, Array]:
         """Where these sets of objects show. Also how strongly each shows for sure, and in how many pixels."""
         strengths, pixels, found = np.zeros(len(suspects)), np.zeros(len(suspects)), []
-        everything = [obj for each in suspects for obj in each]
-        if not suspects or (suspects[2:] and _sharp(self._without(everything, are_unseen), 1).sum() < FAINT):
+        if not suspects:
             return Footprints.joined([]), strengths, pixels
         # Hiding a lamp changes the noise everywhere, so lamps have renders of their own.
         materials = ([own for obj in each for own in bulk.materials_of(obj)] for each in suspects)
@@ -100,7 +102,7 @@ class Survey:
         with ExitStack() as undo:
             for obj in objects:
                 put(undo, obj, **dict.fromkeys((*_OTHER_RAYS, "visible_camera")[: 5 + are_unseen], False))
-            light = _light_of(self._render())
+            light = _light_of(probe_renders.render(self._scene, self._folder))
         changes, shown = light - self._light, np.abs(self._shown(light) - self._base).max(axis=2)
         # Among noise, a true change is one on which neighbours agree.
         pairs = np.zeros(self._cells.shape)
@@ -108,9 +110,6 @@ class Survey:
         pairs[:, 1:] += np.einsum("yxc,yxc->yx", changes[:, 1:], changes[:, :-1])
         sums, squares = (np.bincount(self._cells.ravel(), each.ravel()) for each in (pairs, pairs**2))
         return shown * (sums > _SURE * np.sqrt(squares))[self._cells] if are_lamps else shown
-
-    def _render(self) -> list[Passes]:
-        return probe_renders.render(self._scene, self._frame, self._folder)
 
     def _shown(self, light: Array) -> Array:
         return np.dstack([probe_renders.as_shown(self._scene, light[..., :3], self._folder), light[..., 3]])

@@ -49,15 +49,13 @@ def verify(source: Any, folder: Path, frames: range | None, chunk: int | None, l
             result: dict[str, Any] = {"frame": frame, "passed": limits.allow(figures), **figures}
             result["with_noise"] = Difference.between(full[:1], light[:1]).figures()
             result["noise"] = Difference.between(full[:1], full[1:]).figures() if len(full) > 1 else None
-            result["objects"] = []
+            result["objects"], result["pictures"] = [], {}
             if not result["passed"]:
                 errors = _by_cell(full, light, round(len(full[0]) / full_cost["views"]))
                 job = pipelines.start("culprits", saved, frame=frame, errors=errors, entry=entry, folder=str(scratch))
                 job.doing = f"Finding what is off in frame {frame}"
                 result["objects"] = yield job, 0
-            shown = np.ones_like(full[0])
-            shown[..., :3] = _DIFFERENCE_GAIN * difference.sizes()[..., None]
-            result["pictures"] = {}
+            shown = np.dstack([*[_DIFFERENCE_GAIN * difference.sizes()] * 3, np.ones_like(full[0][..., 0])])
             for name, picture in {"source": full[0], "baked": light[0], "difference": shown}.items():
                 with resizing.holding(picture.clip(0, 1), is_float=False) as image:
                     resizing.save(image, scratch / "picture.png", 8, "RGBA")

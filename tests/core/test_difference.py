@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from frustum_lod_addon.core.difference import Difference
+from frustum_lod_addon.core.few_samples import other_light
 
 
 def noisy(picture, seed):
@@ -32,3 +33,12 @@ def test_the_standard_error_is_the_spread_between_trials():
     trials = [Difference.between(noisy(clean, n), noisy(clean, 1000 + n)).errors((2, 2)) for n in range(100)]
     spread = np.std([each.values for each in trials])
     assert np.sqrt(np.mean([each.variances for each in trials])) == pytest.approx(spread, rel=0.1)
+
+
+@pytest.mark.parametrize("around", [0.2, 50])
+def test_a_glint_on_a_dark_pixel_is_judged_against_the_dark(around):
+    before = np.full((3, 3, 3), around * 1.0)
+    before[1, 1] = 0.2
+    after = before.copy()
+    after[1, 1] = 100
+    assert 0.19 < other_light([before] * 2, [after] * 2, 8, 1)[1, 1, 0] < 1

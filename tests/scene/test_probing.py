@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from frustum_lod_addon import api
-from frustum_lod_addon.blender import bulk, versions
+from frustum_lod_addon.blender import bulk, still_frame, versions
 from frustum_lod_addon.jobs.processes import Series
 from frustum_lod_addon.render import pipelines
 from frustum_lod_addon.textures import resizing
@@ -151,6 +151,29 @@ def test_a_shot_is_probed_at_its_cuts_and_where_things_are_largest(scene, tmp_pa
     assert {1, 13, 31} <= set(frames)
     assert len(frames) <= 5
     assert entry["stepped_back"] == ["Specks.png"]
+
+
+@pytest.mark.parametrize("kind", ["plain", "disabled", "blended", "blurred"])
+def test_a_frame_that_is_held_renders_the_same(scene, kind):
+    observe.set_up_cycles(scene)
+    root, cube = build.add("Root"), build.cube()
+    cube.parent, cube.shape_key_add(name="Basis").value = root, 0
+    tall = cube.shape_key_add(name="Tall")
+    tall.data[0].co.z += 3
+    build.animate(root, "location", {1: (0, 0, 0), 9: (3, 0, 0)})
+    build.animate(tall, "value", {1: 0, 9: 1})
+    if kind == "blended":
+        root.animation_data.nla_tracks.new().strips.new("Again", 1, root.animation_data.action)
+        root.animation_data.action_blend_type = "ADD"
+    root.hide_viewport = cube.hide_viewport = kind == "disabled"
+    scene.render.use_motion_blur, expected = kind == "blurred", {}
+    for frame in (5, 9, 1):
+        scene.frame_set(frame)
+        expected[frame] = observe.render(scene)
+    for frame, picture in expected.items():
+        with still_frame.held(scene, frame):
+            assert np.array_equal(observe.render(scene), picture)
+            assert (root.animation_data.action is None) == (kind == "plain") or frame != 5
 
 
 def test_a_still_scene_is_studied_and_probed_once(scene, tmp_path):
