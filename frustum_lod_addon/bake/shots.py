@@ -64,7 +64,6 @@ class Shot:
         self.results: dict[Any, ModifierResult] = {}
         self.changing: set[Any] = set()  # objects whose result differs between frames or view layers
         self.scatterers: set[Any] = set()
-        self.deforms = False  # whether any geometry depends on the time
         self.parts = PartReader(self.objects, scattered)
         self._scene, self._poses, self._progress = scene, poses, progress
         self._marked, self._tiles_of, self._copies = lines.marked_objects(scene), cache(_tiles_of), dict[Any, Mesh]()
@@ -88,7 +87,6 @@ class Shot:
             set_time(frame)
             # Whatever depends on the time is updated on every frame, even where it holds still.
             self._moves |= number > 0 and len(depsgraph.updates) > 0
-            self.deforms |= any(each.is_updated_geometry for each in depsgraph.updates)
             if number and not self._moves:
                 return
             # A cut does not happen while the shutter is open.

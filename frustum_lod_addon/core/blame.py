@@ -9,22 +9,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import Array
-from .difference import Estimate, regions
+from .difference import SPOTS, Estimate, regions
 from .limits import Loads
 
 # An error where nothing seems to show is blamed on every change, the more on those that were found guilty elsewhere.
 _ANYWHERE = 1e-9
 # How strongly things may show in a cell, in all, and be missed by the footprints.
 _MISSED = 0.03
-_FITTING_ROUNDS, _PRICING_ROUNDS, _PRICE_STEP = 6, 600, 1.15
+# This share of a thing's footprint may lie anywhere in its cell, since outlines and thin parts are surveyed roughly.
+_STRAY = 0.2
+_PLACING_ROUNDS, _FITTING_ROUNDS, _PRICING_ROUNDS, _PRICE_STEP = 3, 6, 600, 1.15
 _FILLING_ROUNDS, _MOST_FILLED = 4, 100
 
 
 @dataclass(frozen=True)
 class Footprints:
-    """How strongly things show in cells, as a sparse table. One that fills a cell has 1."""
+    """How strongly things show in the spots of cells, as a sparse table. One that fills a cell has 1 there in all."""
 
-    cells: Array
+    spots: Array
     things: Array
     weights: Array
 
@@ -37,8 +39,12 @@ class Footprints:
 class Blame:
     def __init__(self, footprints: Footprints, count: int, shape: tuple[int, ...]) -> None:
         """Of `count` changes, in pictures whose cells have this shape."""
-        self._cells, self._changes, self._weights = footprints.cells, footprints.things, footprints.weights * 1.0
-        self._count, self._shape, self._shown = count, shape, footprints.weights
+        cells, spots = np.divmod(footprints.spots, SPOTS)
+        pairs, which = np.unique(cells * count + footprints.things, return_inverse=True)
+        by_spot = np.bincount(which * SPOTS + spots, footprints.weights, len(pairs) * SPOTS).reshape(-1, SPOTS)
+        (self._cells, self._changes), self._shown = np.divmod(pairs, count), by_spot.sum(axis=1) * 1.0
+        self._spread = (1 - _STRAY) * by_spot / self._shown[:, None].clip(min=1e-30) + _STRAY / SPOTS
+        self._count, self._shape, self._weights = count, shape, self._shown.copy()
         self._anywhere = np.full(int(np.prod(shape)), _ANYWHERE / count)
         self._guilt, self._has_doubted = np.ones(count), False
 
@@ -46,6 +52,9 @@ class Blame:
         """Fit the weights to the errors of a probe in which the changes had these losses."""
         values, variances = errors.values.ravel(), errors.variances.ravel()
         was_changed = losses[self._changes] > 0
+        for _ in range(_PLACING_ROUNDS):
+            parts = self._weights * losses[self._changes]
+            self._weights[was_changed] *= self._likeness(parts, errors)[was_changed]
         for _ in range(_FITTING_ROUNDS):
             # A change's share of many cells has far less noise than any one cell.
             parts = self._weights * losses[self._changes]
@@ -77,10 +86,11 @@ class Blame:
         fitted, unplaced = self.predict(losses).ravel(), self._anywhere * (self._guilt * losses).sum()
         odds = (losses / np.maximum(before, losses).clip(min=1e-30)) ** 2
         self._guilt, self._has_doubted = odds / losses.clip(min=1e-30), True
-        shown = np.bincount(self._cells, self._shown * odds[self._changes], len(values))
+        placed = self._shown * self._likeness(self._shown * odds[self._changes], errors)
+        shown = np.bincount(self._cells, placed * odds[self._changes], len(values))
         each = moved * fitted / (shown + _MISSED * odds.mean())
         self._weights *= 1 - (moved[self._cells] * (losses[self._changes] > 0))
-        self._weights += each[self._cells] * self._shown * self._guilt[self._changes]
+        self._weights += each[self._cells] * placed * self._guilt[self._changes]
         self._anywhere = (each * _MISSED + (1 - moved) * unplaced / odds.mean()) / self._count
 
     def unexplained(self, losses: Array, errors: Estimate) -> Estimate:
@@ -134,6 +144,20 @@ class Blame:
                 if (tried.mean(axis=(1, 2)) <= whole_limits).all() and (regions(tried) <= region_limits).all():
                     errors, steps[change] = tried, steps[change] + 1
         return steps
+
+    def _likeness(self, parts: Array, errors: Estimate) -> Array:
+        """Factors for these parts of cells, which favour those that lie where the error is. Each cell keeps its sum."""
+        if errors.spots is None:
+            return np.ones(len(parts))
+        found, cells = errors.spots.reshape(-1, SPOTS).clip(min=0), self._cells
+        expected = np.stack([np.bincount(cells, parts * each, len(found)) for each in self._spread.T], axis=1)
+        totals = expected.sum(axis=1)
+        expected = expected * (found.sum(axis=1) / totals.clip(min=1e-60))[:, None]
+        # An error that is mostly noise says little of its place.
+        noise = np.sqrt(errors.variances).reshape(-1, 1) + _STRAY * found.mean(axis=1, keepdims=True) + 1e-30
+        factors = np.einsum("ns,ns->n", self._spread, ((found + noise) / (expected + noise))[cells])
+        sums = np.bincount(cells, parts * factors, len(found))
+        return factors * np.where(sums > 0, totals / sums.clip(min=1e-60), 1)[cells]
 
     def _by_change(self, values: Array) -> Array:
         return np.bincount(self._changes, values, self._count)

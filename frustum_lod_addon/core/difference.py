@@ -5,7 +5,7 @@ cancels, and the true error is left.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,9 @@ OFF_BY = 0.1
 # What equal pictures get, since JSON has no infinity.
 BEST_PSNR = 100.0
 _TILES_ALONG, _SMALLEST_TILE, _LARGEST_TILE = 16, 32, 120
+# Limits count by cells. Blame also looks at where in a cell its error lies.
+_SPOTS_ALONG = 4
+SPOTS = _SPOTS_ALONG**2
 
 Grid = tuple[int, int]  # rows and columns
 
@@ -23,6 +26,7 @@ Grid = tuple[int, int]  # rows and columns
 class Estimate:
     values: Array
     variances: Array  # the squares of their standard errors
+    spots: Array | None = None  # the values of each cell's spots, along a last axis
 
     def means(self) -> "Estimate":
         """Of each picture's cells."""
@@ -56,11 +60,18 @@ class Difference:
 
     def errors(self, grid: Grid) -> Estimate:
         """The mean squared error of each cell."""
-        return self._by_cell(self._squared, grid)
+        spots = spots_of(self._squared.shape, grid).ravel()
+        counts, sums = (np.bincount(spots, each, grid[0] * grid[1] * SPOTS) for each in (None, self._squared.ravel()))
+        return replace(self._by_cell(self._squared, grid), spots=(sums / counts.clip(min=1)).reshape(*grid, SPOTS))
 
     def off(self, grid: Grid) -> Estimate:
         """The share of each cell's pixels that are off."""
         return self._by_cell(self._off, grid)
+
+    def table(self, grid: Grid) -> Array:
+        """Both as one array of (rows, columns, numbers), for `estimates`."""
+        errors, off = self.errors(grid), self.off(grid)
+        return np.dstack([errors.values, errors.variances, off.values, off.variances, np.asarray(errors.spots)])
 
     def _by_cell(self, values: Array, grid: Grid) -> Estimate:
         cells, values = cells_of(values.shape, grid).ravel(), values.ravel()
@@ -68,6 +79,11 @@ class Difference:
         counts = counts.clip(min=1)
         variances = (squares / counts - (sums / counts) ** 2).clip(min=0) / counts * self._has_noise
         return Estimate((sums / counts).reshape(grid), variances.reshape(grid))
+
+
+def estimates(tables: Array) -> tuple[Estimate, Estimate]:
+    """The errors of some pictures, and the shares of their pixels that are off."""
+    return Estimate(tables[..., 0], tables[..., 1], tables[..., 4:]), Estimate(tables[..., 2], tables[..., 3])
 
 
 def figures(errors: Array, off: Array) -> dict[str, float]:
@@ -89,6 +105,13 @@ def cells_of(shape: tuple[int, ...], grid: Grid) -> Array:
     """The number of each pixel's cell."""
     rows, columns = (np.arange(size) * count // size for size, count in zip(shape, grid, strict=False))
     return rows[:, None] * grid[1] + columns
+
+
+def spots_of(shape: tuple[int, ...], grid: Grid) -> Array:
+    """The number of each pixel's spot. Those of a cell follow one another."""
+    pairs = zip(shape, grid, strict=False)
+    rows, columns = (np.arange(size) * count * _SPOTS_ALONG // size % _SPOTS_ALONG for size, count in pairs)
+    return cells_of(shape, grid) * SPOTS + rows[:, None] * _SPOTS_ALONG + columns
 
 
 def regions(cells: Array) -> Array:

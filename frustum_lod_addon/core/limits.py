@@ -29,6 +29,11 @@ class Loads:
     def hold(self) -> bool:
         return bool(max(self.wholes.max(), self.regions.max()) <= 1)
 
+    def raised_to(self, found: "Loads", factor: float) -> "Loads":
+        """Where a limit was found to be missed, they are at least this many times what was found."""
+        pairs = (self.wholes, found.wholes), (self.regions, found.regions)
+        return Loads(*(np.where(seen > 1, np.maximum(own, seen * factor), own) for own, seen in pairs))
+
 
 class Limits:
     def __init__(self, pixel_error: float) -> None:

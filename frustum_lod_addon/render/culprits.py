@@ -43,7 +43,7 @@ def find(source: files.Source, frame: int, errors: list[Any], entry: Any, folder
         found, is_seen = [seen.direct(seen.rows)], np.isin(np.arange(len(objects)), seen.rows)
         for rows in (np.flatnonzero(~is_seen), np.flatnonzero(is_seen)):
             own = seen.indirect([[objects[row]] for row in rows], not is_seen[rows].any())[0]
-            found.append(Footprints(own.cells, rows[own.things], own.weights))
+            found.append(Footprints(own.spots, rows[own.things], own.weights))
     measured = Estimate(*(np.array(each)[None] for each in errors))
     blame = Blame(Footprints.joined(found), len(objects), measured.values.shape)
     losses = 1e-4 * np.array([_REMOVED_ODDS if kinds[obj.name_full] == "removed" else 1 for obj in objects])

@@ -7,7 +7,7 @@ import math
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from ..blender import still_frame, versions
 from ..blender.undoable import force
 from ..core import patches
 from ..core.arrays import Array
-from ..core.difference import Estimate, grid_of
+from ..core.difference import Estimate, estimates, grid_of
 from ..core.limits import Limits
 from ..core.patches import Patch
 from ..jobs import memory
@@ -35,7 +35,7 @@ _ENOUGH_SAMPLES = 8
 # A probe stands for a render of at most this many times its samples. More would add only noise.
 _MOST_PARTS = 4
 # The patches of a probe may trace this many times the paths of the whole picture at its first samples.
-_EFFORT = 1.2
+_EFFORT, _MOST_PATCHES = 1.2, 3
 # A rough probe of a large picture takes about this many of its pixels. A quarter of that is compared at once.
 _ROUGH_PIXELS = 520_000
 
@@ -51,7 +51,7 @@ class Plan:
 
 
 class Probes:
-    def __init__(self, scene: Any, engine: str, frames: list[int], most_patches: int, folder: Path) -> None:
+    def __init__(self, scene: Any, engine: str, frames: list[int], folder: Path) -> None:
         self.frames, self._scene, self._engine, self._folder, self._numbers = frames, scene, engine, folder, count()
         render, self._is_traced = scene.render, engine == "CYCLES"
         self._size = probe_renders.size_of(scene)
@@ -62,11 +62,11 @@ class Probes:
         # The compositor and EEVEE read beyond a border, and each view layer loads the scene again.
         reads_all = render.use_border or render.use_freestyle or (render.use_compositing and versions.composites(scene))
         may_crop = self._is_traced and not reads_all
-        self._most_patches = may_crop * (most_patches if sum(layer.use for layer in scene.view_layers) == 1 else 1)
+        self._most_patches = may_crop * (_MOST_PATCHES if sum(layer.use for layer in scene.view_layers) == 1 else 1)
         stride = max(round(math.sqrt(pixels / _ROUGH_PIXELS)), 1) if may_crop else 1
         whole = dict.fromkeys(frames, patches.bands(self._grid, 1))
         self.first = Plan(min(self._own, 1 << int(math.log2(wanted))), whole, stride)
-        self._known: dict[int, Array] = {}  # by frame: (picture, errors or off, values or variances, row, column)
+        self._known: dict[int, Array] = {}  # by frame: the table of each picture
 
     @contextmanager
     def loaded(self) -> Iterator[None]:
@@ -96,13 +96,12 @@ class Probes:
             terms = [(weight, probe[frame, patch]) for weight, probe in source]
             for band in patches.bands(patch.grid, math.ceil(4 * math.prod(files[0][0].shape) / _ROUGH_PIXELS)):
                 found = comparing.differences(self._scene, terms, files, patch.grid, band, samples, self._folder)
-                cells = np.array([[astuple(each.errors(band.grid)), astuple(each.off(band.grid))] for each in found])
-                known = self._known.setdefault(frame, np.zeros((*cells.shape[:3], *self._grid)))
-                known[..., *patch.cells][..., *band.cells] = cells
+                cells = np.array([each.table(band.grid) for each in found])
+                known = self._known.setdefault(frame, np.zeros((len(cells), *self._grid, cells.shape[-1])))
+                known[:, *patch.cells][:, *band.cells] = cells
             for each in (each for own in files for each in own if all(probe is not candidate for _, probe in source)):
                 shutil.rmtree(each.path.parent, ignore_errors=True)
-        errors, off = np.concatenate([self._known[frame] for frame in self.frames]).transpose(1, 2, 0, 3, 4)
-        return Estimate(*errors), Estimate(*off)
+        return estimates(np.concatenate([self._known[frame] for frame in self.frames]))
 
     def is_enough(self, plan: Plan) -> bool:
         return plan.stride == 1 and plan.samples >= min(_ENOUGH_SAMPLES, self._own)

@@ -1,6 +1,6 @@
 """Propose steps, probe them, and step back what is to blame, until the picture holds."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from ..bake.draft import Draft
 from ..core import difference
 from ..core.arrays import Array, padded
 from ..core.blame import Blame
-from ..core.difference import Estimate
+from ..core.difference import SPOTS, Estimate
 from ..core.limits import Limits, Loads
 from ..jobs.progress import Progress, part
 from . import first_guess, source_probes
@@ -24,7 +24,6 @@ _ROOM_IN_MOTION = 0.9
 _ENOUGH_PROBES, _MOST_PROBES = 4, 10
 # A probe that decides has about this share of the noise of a rough one.
 _ROUGH_NOISE = 0.25
-_MOST_PATCHES = 3
 # Each step back is taken to gain this power of what the first guess says, and less after each failure.
 _GAIN, _PATIENCE = 0.7, 0.8
 # Another probe is worth this share of the memory, and this many bytes.
@@ -61,8 +60,7 @@ class _Search:
     def __init__(self, draft: Draft, sightings: Sightings, engine: str, progress: Progress) -> None:
         self._draft, self._sightings, self._progress, study = draft, sightings, progress, draft.study
         frames = [study.shot.frames[number] for number in sightings.numbers]
-        # Each render evaluates what deforms again, so there it is cheaper to render more pixels at once.
-        self._probes = Probes(study.scene, engine, frames, 1 if study.shot.deforms else _MOST_PATCHES, study.folder)
+        self._probes = Probes(study.scene, engine, frames, study.folder)
         self._limits = Limits(study.settings.render_pixel_error * (1 if study.is_still else _ROOM_IN_MOTION))
         self._guess = first_guess.of(draft, sightings)
         self._numbers, self._count, self._failures = np.arange(len(draft.changes)), 0, 0
@@ -148,7 +146,7 @@ class _Search:
             self._blame.learn(*lesson)
 
     def _new_blame(self, shape: tuple[int, ...]) -> Blame:
-        footprints = self._sightings.footprints(shape[0] // len(self._probes.frames), shape[1] * shape[2])
+        footprints = self._sightings.footprints(shape[0] // len(self._probes.frames), shape[1] * shape[2] * SPOTS)
         return Blame(footprints, len(self._numbers), shape)
 
     def _next(self, steps: Array, errors: Estimate, off: Estimate, decides: bool) -> Array:
@@ -157,9 +155,13 @@ class _Search:
         fitted = self._blame.predict(self._losses(steps)[self._numbers, steps])
         loads = self._limits.loads_to_aim_by(Estimate(fitted, errors.variances), off, 1 if decides else _ROUGH_NOISE)
         found, stricter = self._limits.loads(errors, off, 1 if decides else -1), _PATIENCE ** -(2 + self._failures)
-        pairs = zip(astuple(loads), astuple(found), strict=True)
-        loads = Loads(*(np.where(seen > 1, np.maximum(aim, seen * stricter), aim) for aim, seen in pairs))
+        mild, loads = loads.raised_to(found, _PATIENCE ** -max(self._failures - 1, 1)), loads.raised_to(found, stricter)
         wanted = steps if decides and found.hold else self._chosen(loads, steps, steps)
+        if decides and not found.hold:
+            # Room for a wrong forecast is taken only where it is cheap.
+            least, sizes = self._chosen(mild, steps, steps), self._draft.sizes()
+            is_dear = sizes[self._numbers, wanted] - sizes[self._numbers, least] > self._worth(least)
+            wanted = np.where(is_dear, least, np.minimum(wanted, least))
         bolder = self._chosen(loads, steps, self._coarsest) if self._count == 2 else wanted
         return bolder if self._is_worth(bolder, wanted) else wanted
 
@@ -183,8 +185,11 @@ class _Search:
         return self._blame.choose(sizes, self._losses(steps), steps, loads)
 
     def _is_worth(self, steps: Array, than: Array) -> bool:
-        left = self._draft.bytes_whole() - self._bytes(0 * than) + self._bytes(than)
-        return self._bytes(than) - self._bytes(steps) > max(_WORTH_SHARE * left, _WORTH_BYTES)
+        return self._bytes(than) - self._bytes(steps) > self._worth(than)
+
+    def _worth(self, steps: Array) -> float:
+        left = self._draft.bytes_whole() - self._bytes(0 * steps) + self._bytes(steps)
+        return max(_WORTH_SHARE * left, _WORTH_BYTES)
 
     def _bytes(self, steps: Array) -> float:
         return sum(each.counts[: n + 1][-1] * each.unit for each, n in zip(self._draft.changes, steps, strict=True))

@@ -9,6 +9,7 @@ from ..bake.open_copy import OpenCopy
 from ..blender import still_frame
 from ..core.arrays import Array, ragged_range
 from ..core.blame import Footprints
+from ..core.difference import SPOTS
 from ..jobs.progress import Progress
 from . import survey
 from .survey import Survey
@@ -21,7 +22,7 @@ _MOST_CUTS = 8
 # A survey may miss a thing that is fewer of its pixels across.
 _SPECK = 3
 # The world lights everything.
-_WORLD_EVERYWHERE = 0.05
+_WORLD_EVERYWHERE = 0.05 / SPOTS
 # A search is repeated when this many times as much shows as it has left unexplained. That bar sinks with each frame.
 _NEWS, _FORGETTING = 2, 0.9
 
@@ -61,7 +62,7 @@ class Sightings:
     def seen(self) -> Array:
         return np.maximum(self.direct, self.indirect)
 
-    def footprints(self, pictures: int, cells: int) -> Footprints:
+    def footprints(self, pictures: int, spots: int) -> Footprints:
         """Of the changes, in so many pictures for each probed frame."""
         rows = np.concatenate([each.rows for each in self._changes])
         owners = np.repeat(np.arange(len(self._changes)), [len(each.rows) for each in self._changes])[rows.argsort()]
@@ -69,7 +70,7 @@ class Sightings:
         for picture, number in enumerate(np.repeat(self.numbers, pictures).tolist()):
             own = self._found[number]
             which, places = ragged_range(*(np.searchsorted(rows, own.things, side) for side in ("left", "right")))
-            found.append(Footprints(own.cells[which] % cells + picture * cells, owners[places], own.weights[which]))
+            found.append(Footprints(own.spots[which] % spots + picture * spots, owners[places], own.weights[which]))
         return Footprints.joined(found)
 
     def _look(self, number: int, wanted: Array, for_blame: bool = False) -> Footprints:
@@ -91,8 +92,8 @@ class Sightings:
         nearest = np.where(shot.stretches > 0, nearest * shot.stretches, np.where(nearest, np.inf, 0))
         is_speck = shot.in_frame[number] & (scales * shot.diameters < _SPECK * np.sqrt(seen.area))
         self.direct[number] = np.where(is_speck, scales, np.minimum(scales, nearest))
-        cells = np.arange(np.prod(seen.grid))
-        found = [seen.direct(rows), Footprints(cells, cells * 0 + shot.world_row, cells * 0 + _WORLD_EVERYWHERE)]
+        spots = np.arange(seen.size)
+        found = [seen.direct(rows), Footprints(spots, spots * 0 + shot.world_row, spots * 0 + _WORLD_EVERYWHERE)]
         is_shown = self.direct[number] > 0
         unseen = [each for each in self._suspects if wanted[each].any() and not is_shown[each].any()]
         # What shows in a mirror is hidden with the mirror, so the unseen are looked for on their own.
@@ -121,7 +122,7 @@ class Sightings:
         counts = np.array([len(each) for each in own], np.int64)
         which, places = ragged_range((counts.cumsum() - counts)[found.things], counts.cumsum()[found.things])
         things = np.concatenate([np.empty(0, np.int64), *own])[places]
-        return Footprints(found.cells[which], things, (found.weights / counts[found.things])[which])
+        return Footprints(found.spots[which], things, (found.weights / counts[found.things])[which])
 
     def _things(self, seen: Survey, frame: int) -> Array:
         """The row of what each pixel shows: the world, an object, or a tile in place of its object."""

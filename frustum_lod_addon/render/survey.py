@@ -20,7 +20,7 @@ from ..blender.shading import Shading
 from ..blender.undoable import force, put
 from ..core.arrays import Array
 from ..core.blame import Footprints
-from ..core.difference import Grid, cells_of, grid_of
+from ..core.difference import SPOTS, Grid, grid_of, spots_of
 from ..core.exr import Passes
 from . import probe_renders
 
@@ -46,8 +46,8 @@ class Survey:
         self._light, shape = _light_of(files), files[0].shape
         self._base = self._shown(self._light)
         self.area = (scene.render.resolution_percentage / 100) ** -2  # of a pixel here, in those of the render
-        self.grid, self._per_cell = grid, math.prod(shape) / math.prod(grid)
-        self._cells = np.tile(cells_of(shape, grid), (len(self._base) // shape[0], 1))
+        self.size, self._per_cell = math.prod(grid) * SPOTS, math.prod(shape) / math.prod(grid)
+        self._spots = np.tile(spots_of(shape, grid), (len(self._base) // shape[0], 1))
         found = []
         for passes, name in ((each, name) for each in files for name in each.channels if "CryptoObject00" in name):
             bits, names = passes.read(name)[..., 0].view(np.uint32).ravel(), passes.cryptomatte_names()
@@ -56,13 +56,13 @@ class Survey:
             for pixels in np.split(order, np.flatnonzero(np.diff(bits[order])) + 1):
                 # Linked objects may have the same name.
                 own = rows.get(names.get(int(bits[pixels[0]]), ""), [UNKNOWN]) if bits[pixels[0]] else [NOTHING]
-                found += [(np.full(len(pixels), row), self._cells.ravel()[pixels], points[pixels]) for row in own]
-        # For each pixel of each view and layer: the row of its object, its cell, and the point that it shows.
-        self.rows, self.cells, self.points = map(np.concatenate, zip(*found, strict=True))
+                found += [(np.full(len(pixels), row), self._spots.ravel()[pixels], points[pixels]) for row in own]
+        # For each pixel of each view and layer: the row of its object, its spot, and the point that it shows.
+        self.rows, self.spots, self.points = map(np.concatenate, zip(*found, strict=True))
 
     def direct(self, rows: Array) -> Footprints:
         """`rows` has the thing that each pixel shows, and a negative number for none."""
-        return self._summed(self.cells[rows >= 0], rows[rows >= 0], np.ones((rows >= 0).sum()))
+        return self._summed(self.spots[rows >= 0], rows[rows >= 0], np.ones((rows >= 0).sum()))
 
     def strength(self, suspects: Sequence[Sequence[Any]], are_unseen: bool) -> float:
         """How strongly they show, all together. It takes one render."""
@@ -93,8 +93,8 @@ class Survey:
             if len(matches) == 1:
                 strengths[matches] += weights[here].sum()
                 pixels[matches] += here.sum() * self.area
-            cells, own = np.repeat(self._cells[here], len(matches)), np.repeat(weights[here], len(matches))
-            found.append(self._summed(cells, np.tile(matches, here.sum()), own / max(len(matches), 1)))
+            spots, own = np.repeat(self._spots[here], len(matches)), np.repeat(weights[here], len(matches))
+            found.append(self._summed(spots, np.tile(matches, here.sum()), own / max(len(matches), 1)))
         return Footprints.joined(found), strengths, pixels
 
     def _without(self, objects: list[Any], are_unseen: bool, are_lamps: bool = False) -> Array:
@@ -105,18 +105,18 @@ class Survey:
             light = _light_of(probe_renders.render(self._scene, self._folder))
         changes, shown = light - self._light, np.abs(self._shown(light) - self._base).max(axis=2)
         # Among noise, a true change is one on which neighbours agree.
-        pairs = np.zeros(self._cells.shape)
+        pairs = np.zeros(self._spots.shape)
         pairs[1:] += np.einsum("yxc,yxc->yx", changes[1:], changes[:-1])
         pairs[:, 1:] += np.einsum("yxc,yxc->yx", changes[:, 1:], changes[:, :-1])
-        sums, squares = (np.bincount(self._cells.ravel(), each.ravel()) for each in (pairs, pairs**2))
-        return shown * (sums > _SURE * np.sqrt(squares))[self._cells] if are_lamps else shown
+        sums, squares = (np.bincount(self._spots.ravel() // SPOTS, each.ravel()) for each in (pairs, pairs**2))
+        return shown * (sums > _SURE * np.sqrt(squares))[self._spots // SPOTS] if are_lamps else shown
 
     def _shown(self, light: Array) -> Array:
         return np.dstack([probe_renders.as_shown(self._scene, light[..., :3], self._folder), light[..., 3]])
 
-    def _summed(self, cells: Array, things: Array, weights: Array) -> Footprints:
-        pairs, inverse = np.unique(things.astype(np.int64) * math.prod(self.grid) + cells, return_inverse=True)
-        return Footprints(*np.divmod(pairs, math.prod(self.grid))[::-1], np.bincount(inverse, weights) / self._per_cell)
+    def _summed(self, spots: Array, things: Array, weights: Array) -> Footprints:
+        pairs, inverse = np.unique(things.astype(np.int64) * self.size + spots, return_inverse=True)
+        return Footprints(*np.divmod(pairs, self.size)[::-1], np.bincount(inverse, weights) / self._per_cell)
 
 
 @contextmanager

@@ -122,7 +122,7 @@ def _samples(entries: list[dict[str, Any]]) -> dict[int, dict[str, Any]]:
 
 
 def _by_cell(source: list[Array], baked: list[Array], height: int) -> list[Any]:
-    """The errors of the first view, and their variances."""
+    """The errors of the first view, as the lists of an `Estimate`."""
     difference = Difference.between(*([each[:height] for each in pictures] for pictures in (source, baked)))
     return [each.tolist() for each in vars(difference.errors(grid_of(source[0][:height].shape))).values()]
 

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from frustum_lod_addon.core import patches
 from frustum_lod_addon.core.blame import Blame, Footprints
-from frustum_lod_addon.core.difference import Estimate
+from frustum_lod_addon.core.difference import SPOTS, Difference, Estimate, spots_of
 from frustum_lod_addon.core.limits import Limits
 
 SHAPE = 1, 4, 6
@@ -22,7 +22,7 @@ def exact(values):
 
 def blame_of(weights):
     cells, things = np.nonzero(weights)
-    return Blame(Footprints(cells, things, np.ones(len(cells))), weights.shape[1], SHAPE)
+    return Blame(Footprints(cells * SPOTS, things, np.ones(len(cells))), weights.shape[1], SHAPE)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -49,6 +49,20 @@ def test_an_error_where_nothing_seems_to_show_steps_back_all_the_same():
     blame.learn(losses[:, 1], exact(errors))
     loads = Limits(0.25).loads(exact(errors), NONE_OFF)
     assert blame.choose(np.tile([2e6, 1e6], (2, 1)), losses, steps, loads).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("guilty", [0, 1])
+def test_of_two_things_in_a_cell_the_one_where_the_error_lies_is_stepped_back(guilty):
+    things, change = np.full((64, 96), -1), np.zeros((64, 96, 3))
+    things[16:32, 16:26], things[16:20, 28:32] = 0, 1
+    change[things == guilty] = np.sqrt(1.5 / (things == guilty).sum())
+    spots, errors = spots_of(things.shape, SHAPE[1:])[things >= 0], Difference([change]).errors(SHAPE[1:])
+    errors = Estimate(*(each[None] for each in vars(errors).values()))
+    blame = Blame(Footprints(spots, things[things >= 0], np.full(len(spots), 1 / 256)), 2, SHAPE)
+    blame.learn(np.full(2, 1e-4), errors)
+    loads, losses = Limits(0.25).loads(errors, NONE_OFF), np.tile([0, 1e-4], (2, 1))
+    chosen = blame.choose(np.tile([2e6, 1e6], (2, 1)), losses, np.ones(2, np.int64), loads)
+    assert chosen.tolist() == [guilty, 1 - guilty]
 
 
 @pytest.mark.parametrize("doubts", [False, True])

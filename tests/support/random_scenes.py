@@ -147,10 +147,10 @@ class Builder:
         light.shadow_soft_size = self.between(0.001, 1)
 
 
-def scene_of(seed, folder, engines=("CYCLES",) * 24 + ("EEVEE",)):
+def scene_of(seed, folder, engines=("CYCLES",) * 49 + ("EEVEE",)):
     """Returns the scene, and one of its frames."""
     scene, made = build.empty_scene(), Builder(seed, folder)
-    observe.set_up_cycles(scene, samples=16, transparent=False)
+    observe.set_up_cycles(scene, samples=8, transparent=False)
     scene.render.resolution_x, scene.render.resolution_y, scene.frame_end = 240, 136, 1
     scene.view_settings.view_transform = made.pick(("Standard", "AgX", "AgX", "Filmic"))
     scene.cycles.max_bounces, scene.eevee.taa_render_samples, scene.eevee.use_shadows = 4, 4, made.maybe(0.3)
@@ -178,7 +178,7 @@ def scene_of(seed, folder, engines=("CYCLES",) * 24 + ("EEVEE",)):
         things.append(made.thing((distance * math.sin(angle), distance * math.cos(angle), made.random.uniform(-2, 2))))
     camera = scene.camera
     camera.data.lens, camera.data.clip_end, camera.data.dof.use_dof = made.between(24, 70), 500, made.maybe(0.15)
-    if made.maybe(0.35):
+    if made.maybe(0.25):
         scene.frame_end = FRAMES
         build.animate(camera, "location", {1: (0, 0, 0), FRAMES: made.random.uniform((-3, -2, 0), (3, 4, 2))})
         build.animate(camera, "rotation_euler", {1: (1.57, 0, 0), FRAMES: (1.5, 0, made.random.normal(0, 0.5))})
