@@ -16,6 +16,8 @@ from .limits import Loads
 _ANYWHERE = 1e-9
 # How strongly things may show in a cell, in all, and be missed by the footprints.
 _MISSED = 0.03
+# Where a step back has left less than this share of the error, the blame was right.
+_PROVEN = 0.02
 # This share of a thing's footprint may lie anywhere in its cell, since outlines and thin parts are surveyed roughly.
 _STRAY = 0.2
 _PLACING_ROUNDS, _FITTING_ROUNDS, _PRICING_ROUNDS, _PRICE_STEP = 3, 6, 600, 1.15
@@ -81,7 +83,7 @@ class Blame:
         """
         was, expected, values = self.predict(before).ravel(), self.predict(losses).ravel(), errors.values.ravel()
         stayed = ((values - expected) / np.maximum(was - expected, was / 4).clip(min=1e-30)).clip(0, 1) * was
-        moved = share * np.minimum(stayed / values.clip(min=1e-30), 1)
+        moved = share * np.minimum(stayed / values.clip(min=1e-30), 1) * (values > _PROVEN * was)
         self.learn(losses, errors)
         fitted, unplaced = self.predict(losses).ravel(), self._anywhere * (self._guilt * losses).sum()
         odds = (losses / np.maximum(before, losses).clip(min=1e-30)) ** 2

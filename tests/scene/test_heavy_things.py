@@ -193,7 +193,7 @@ def limb(name, y, frames, kind="rig"):
 @pytest.mark.parametrize("bent", [(5,), (3,)])
 @pytest.mark.slow
 def test_a_mesh_that_deforms_gets_lighter_only_where_that_holds_in_every_pose(scene, tmp_path, kind, bent):
-    limb("Limb", 30, bent, kind)
+    limb("Limb", 45, bent, kind)
     build.sun((1.2, 0, 0.3))
     scene.frame_set(bent[0])
     summary = bake_and_compare(scene, tmp_path, range(1, 10))
