@@ -88,10 +88,12 @@ def estimates(tables: Array) -> tuple[Estimate, Estimate]:
 
 def figures(errors: Array, off: Array) -> dict[str, float]:
     """The worst of some pictures, from their cells."""
+    tiles = regions(errors)[:, ::2, ::2]
     return {
-        "psnr": _decibels(float(errors.mean(axis=(1, 2)).max())),
+        # Noise may cancel the sum, but a picture has at least the error of its worst tile.
+        "psnr": _decibels(float(max(errors.mean(axis=(1, 2)).max(), tiles.max() / tiles[0].size))),
         "off_percent": max(100 * float(off.mean(axis=(1, 2)).max()), 0.0),
-        "worst_tile": _decibels(float(regions(errors)[:, ::2, ::2].max())),
+        "worst_tile": _decibels(float(tiles.max())),
     }
 
 
