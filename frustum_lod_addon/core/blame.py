@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, ragged_range
 from .difference import SPOTS, Estimate, regions
 from .limits import Loads
 
@@ -37,6 +37,18 @@ class Footprints:
         none = cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
         return cls(*map(np.concatenate, zip(*(vars(each).values() for each in (none, *some)), strict=True)))
 
+    def shared(self, members: list[Array]) -> "Footprints":
+        """Each thing stands for these, in equal shares. To save memory, several get only each cell's strongest spot."""
+        counts = np.array([len(each) for each in members], np.int64)
+        order = np.argsort(-self.weights, kind="stable")
+        spots, things = self.spots[order], self.things[order]
+        keys = np.where(counts[things] > 1, spots - spots % SPOTS, spots) * len(members) + things
+        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        spots, things, weights = spots[first], things[first], np.bincount(inverse, self.weights[order])
+        which, places = ragged_range((counts.cumsum() - counts)[things], counts.cumsum()[things])
+        rows = np.concatenate([np.empty(0, np.int64), *members])[places]
+        return Footprints(spots[which], rows, (weights / counts[things])[which])
+
 
 class Blame:
     def __init__(self, footprints: Footprints, count: int, shape: tuple[int, ...]) -> None:
@@ -45,7 +57,7 @@ class Blame:
         pairs, which = np.unique(cells * count + footprints.things, return_inverse=True)
         by_spot = np.bincount(which * SPOTS + spots, footprints.weights, len(pairs) * SPOTS).reshape(-1, SPOTS)
         (self._cells, self._changes), self._shown = np.divmod(pairs, count), by_spot.sum(axis=1) * 1.0
-        self._spread = (1 - _STRAY) * by_spot / self._shown[:, None].clip(min=1e-30) + _STRAY / SPOTS
+        self._spread = ((1 - _STRAY) * by_spot / self._shown[:, None].clip(min=1e-30) + _STRAY / SPOTS).astype("f")
         self._count, self._shape, self._weights = count, shape, self._shown.copy()
         self._anywhere = np.full(int(np.prod(shape)), _ANYWHERE / count)
         self._guilt, self._has_doubted = np.ones(count), False
@@ -157,7 +169,8 @@ class Blame:
         expected = expected * (found.sum(axis=1) / totals.clip(min=1e-60))[:, None]
         # An error that is mostly noise says little of its place.
         noise = np.sqrt(errors.variances).reshape(-1, 1) + _STRAY * found.mean(axis=1, keepdims=True) + 1e-30
-        factors = np.einsum("ns,ns->n", self._spread, ((found + noise) / (expected + noise))[cells])
+        ratios = (found + noise) / (expected + noise)
+        factors = sum(spread * ratio[cells] for spread, ratio in zip(self._spread.T, ratios.T, strict=True))
         sums = np.bincount(cells, parts * factors, len(found))
         return factors * np.where(sums > 0, totals / sums.clip(min=1e-60), 1)[cells]
 

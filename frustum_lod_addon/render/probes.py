@@ -71,7 +71,6 @@ class Probes:
     @contextmanager
     def loaded(self) -> Iterator[None]:
         """Within it, the scene is loaded only once."""
-        memory.give_back()
         with ExitStack() as undo:
             undo.callback(memory.give_back)
             probe_renders.set_up(self._scene, undo, self._engine)
@@ -81,6 +80,7 @@ class Probes:
             yield
 
     def render(self, plans: list[Plan]) -> list[Probe]:
+        memory.give_back()
         found: list[Probe] = [{} for _ in plans]
         for frame in self.frames:
             with still_frame.held(self._scene, frame):

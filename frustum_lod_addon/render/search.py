@@ -104,6 +104,8 @@ class _Search:
         # Each group is loaded only once, before anything is known of where the errors are.
         first = probes.first = replace(probes.first, stride=1) if stages[1:] else probes.first
         [candidate] = self._render([first])
+        # Before the source is loaded, which is when memory is short.
+        self._blame: Blame = self._new_blame(probes.compare([(1, candidate)], candidate, first)[0].values.shape)
         self._sources[first] = [(1 - len(stages), candidate)] if stages[1:] else []
         for stage in stages:
             self._show(stage)
@@ -125,8 +127,6 @@ class _Search:
         return (errors, off), wanted, plans
 
     def _learn(self, losses: Array, errors: Estimate, holds: bool) -> None:
-        if not self._lessons:
-            self._blame = self._new_blame(errors.values.shape)
         self._lessons.append((losses, errors))
         # A step may have lost the very part by which a thing shows, so then the source is surveyed too.
         if self._may_look_again and not (holds or self._limits.allow(self._blame.unexplained(losses, errors))):

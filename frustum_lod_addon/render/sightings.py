@@ -118,11 +118,7 @@ class Sightings:
                 magnified = 2 * np.sqrt(area / len(rows)) / shot.diameters[rows].clip(min=1e-9) * are_unseen
                 self.indirect[number, rows] = np.maximum(shot.scales[number, rows], magnified)
         # All of a suspect's rows have the same changes, so the first stands for them. Tiles share what their mesh has.
-        own = [each[each > shot.world_row] if each.max() > shot.world_row else each[:1] for each in suspects]
-        counts = np.array([len(each) for each in own], np.int64)
-        which, places = ragged_range((counts.cumsum() - counts)[found.things], counts.cumsum()[found.things])
-        things = np.concatenate([np.empty(0, np.int64), *own])[places]
-        return Footprints(found.spots[which], things, (found.weights / counts[found.things])[which])
+        return found.shared([own[own > shot.world_row] if own.max() > shot.world_row else own[:1] for own in suspects])
 
     def _things(self, seen: Survey, frame: int) -> Array:
         """The row of what each pixel shows: the world, an object, or a tile in place of its object."""
