@@ -68,6 +68,7 @@ def test_a_full_disk_keeps_the_earlier_result(job):
 
 
 @pytest.mark.slow
+@pytest.mark.windows
 def test_a_read_only_folder_is_refused_unless_that_is_only_a_mark(job):
     """Windows marks Documents so, and writes there all the same."""
     job[-1].parent.chmod(0o555)
@@ -97,6 +98,7 @@ def test_a_save_to_a_full_disk_leaves_the_scene_applied_and_the_old_file(scene, 
 
 @pytest.mark.parametrize(("name", "flags"), [("shot.json", ("--chunk", 1)), ("shot.job.yaml", ("--job",))])
 @pytest.mark.slow
+@pytest.mark.windows
 def test_a_bake_replaces_its_own_list_or_template_and_never_the_users(scene, tmp_path, name, flags):
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "source.blend"))
     command = "bake", tmp_path / "source.blend", "--frames", 1, "-o", tmp_path / "shot.blend", *flags

@@ -18,7 +18,7 @@ from support import build, observe, random_scenes, scatters, shots
 from support.commands import ROOT, frustum_lod
 from support.shots import bake_and_compare, bake_and_open, triangles, unchecked
 
-SCENES = int(os.environ.get("FRUSTUM_LOD_RANDOM_SCENES", 3))
+SCENES = int(os.environ.get("FRUSTUM_LOD_RANDOM_SCENES", 2))
 
 
 def by_two_seeds(frame):

@@ -106,6 +106,7 @@ def test_bad_input_exits_with_2(scene, tmp_path, options, message):
 
 @pytest.mark.parametrize("is_saved", [False, True])
 @pytest.mark.slow
+@pytest.mark.windows
 def test_pictures_arrive_where_a_plain_render_puts_them(scene, tmp_path, monkeypatch, is_saved):
     home = tmp_path / "shots {new}"
     home.mkdir()
