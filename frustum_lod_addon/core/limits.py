@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import Array
-from .difference import Estimate
+from .difference import Estimate, regions
 
 # At the default pixel error: 45 dB, no region under 35, and 0.1% of the pixels off.
 _PIXEL_ERROR, _WHOLE, _REGION, _OFF = 0.25, 10**-4.5, 10**-3.5, 0.001
@@ -64,7 +64,9 @@ class Limits:
         most = errors.values.clip(min=0) + np.sqrt(errors.variances)
         in_order = np.sort(most.reshape(len(most), -1), axis=1)
         fits = in_order.cumsum(axis=1) <= _NEGLIGIBLE * self._whole * most[0].size
-        return most > np.minimum((in_order * fits).max(axis=1), _NEGLIGIBLE * self._region)[:, None, None]
+        open_regions = np.pad(regions(most) > _NEGLIGIBLE * self._region, ((0, 0), (1, 1), (1, 1)))
+        adds_to_whole = most > (in_order * fits).max(axis=1)[:, None, None]
+        return adds_to_whole | ((regions(open_regions * 1) > 0) & (most > _NEGLIGIBLE * self._region))
 
     def is_noisy(self, errors: Estimate) -> bool:
         pairs = (errors.means(), self._whole), (errors.regions(), self._region)

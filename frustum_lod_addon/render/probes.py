@@ -75,17 +75,20 @@ class Probes:
             undo.callback(memory.give_back)
             probe_renders.set_up(self._scene, undo, self._engine)
             force(undo, self._scene.eevee, taa_render_samples=min(self._own, _MOST_DRAWN))
-            if len(self.frames) == 1:  # letting go between two plans would cost another evaluation
-                undo.enter_context(still_frame.held(self._scene, self.frames[0]))
+            self._hold, self._held_frame = undo.enter_context(ExitStack()), -1
             yield
 
     def render(self, plans: list[Plan]) -> list[Probe]:
         memory.give_back()
         found: list[Probe] = [{} for _ in plans]
-        for frame in self.frames:
-            with still_frame.held(self._scene, frame):
-                for probe, plan in zip(found, plans, strict=True):
-                    probe |= {(frame, patch): self._rendered(patch, plan) for patch in plan.patches[frame]}
+        # Letting go of a frame costs another evaluation, so the last one of a probe is the first of the next.
+        for frame in sorted(self.frames, key=lambda each: each != self._held_frame):
+            if frame != self._held_frame:
+                self._hold.close()
+                self._hold.enter_context(still_frame.held(self._scene, frame))
+                self._held_frame = frame
+            for probe, plan in zip(found, plans, strict=True):
+                probe |= {(frame, patch): self._rendered(patch, plan) for patch in plan.patches[frame]}
         return found
 
     def compare(self, source: Sum, candidate: Probe, plan: Plan) -> tuple[Estimate, Estimate]:

@@ -66,7 +66,6 @@ class _Search:
         self._numbers, self._count, self._failures = np.arange(len(draft.changes)), 0, 0
         self._sources: dict[Plan, Sum] = {}
         self._lessons: list[tuple[Array, Estimate]] = []  # the losses and the errors of each probe
-        self._warnings: list[str] = []
 
     def run(self, crashes: int) -> Outcome:
         guesses, coarsest = self._guess.steps, self._guess.coarsest
@@ -86,10 +85,11 @@ class _Search:
             is_done = kept.any() and (self._count >= _ENOUGH_PROBES or not self._is_worth(wanted, kept))
             if is_done or not wanted.any() or self._count >= _MOST_PROBES:
                 break
+            known = plans if (wanted == steps).all() else []
             # The way back from the first probe is long, so a large picture gets another rough look on the way.
             plans = plans if self._count == 1 and self._probes.first.stride > 1 and not holds else deciding
-            steps = self._show(wanted)
-            for plan, candidate in zip(plans, self._render(plans), strict=True):
+            steps, due = self._show(wanted), [each for each in plans if each not in known]
+            for plan, candidate in zip(due, self._render(due), strict=True):
                 errors, off = self._probes.compare(self._sources[plan], candidate, plan)
         self._draft.make(kept.tolist(), self._saying)
         return Outcome(kept.tolist(), np.minimum(guesses, self._coarsest).tolist(), checked, self._warnings)

@@ -45,13 +45,16 @@ class Sightings:
         self._is_changed = np.isin(np.arange(shot.scales.shape[1]), np.concatenate([c.rows for c in draft.changes]))
         self._found, self._bars = dict[int, Footprints](), {False: 0.0, True: 0.0}
         with survey.set_up(self._scene) as self._grid:
-            for number, frame in enumerate(shot.frames if len(shot.frames) > 1 else ()):
+            progress(0, f"Surveying frame {shot.frames[0]}")
+            # Later searches are for fewer of the things in view, so this one sets no bar for them.
+            first, self._bars[False] = self._look(0, self._is_changed, for_blame=True), 0
+            for number, frame in enumerate(shot.frames[1:], 1):
                 progress(number / len(shot.frames), f"Surveying frame {frame}")
                 self._look(number, self._is_changed & (NEARLY * shot.scales[number] > self.seen().max(axis=0)))
             self.numbers = self._to_probe()
             for number in self.numbers:
                 progress(1, f"Surveying frame {shot.frames[number]}")
-                self._found[number] = self._look(number, self._is_changed, for_blame=True)
+                self._found[number] = self._look(number, self._is_changed, for_blame=True) if number else first
 
     def look_again(self) -> None:
         """With other steps in the open file."""
@@ -137,8 +140,6 @@ class Sightings:
     def _to_probe(self) -> list[int]:
         """The numbers of the frames: where each camera takes over, and then where the most things are largest."""
         shot = self._shot
-        if len(shot.frames) == 1:
-            return [0]
         context, cameras = shot.contexts[shot.frames[0]], [shot.cameras[frame] for frame in shot.frames]
         most = int(np.clip(_PROBED_PIXELS // (context.width * context.height), _FEWEST_FRAMES, _MOST_FRAMES))
         cuts = [number for number in range(len(cameras)) if not number or cameras[number] != cameras[number - 1]]

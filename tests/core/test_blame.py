@@ -86,6 +86,22 @@ def test_the_limits_follow_the_pixel_error_and_leave_room_for_rounding(pixel_err
     assert found == [False, True]
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_what_gets_no_close_look_is_far_within_the_limits(seed):
+    random, limits, shape = np.random.default_rng(seed), Limits(0.25), (2, 18, 32)
+    errors, none = 10 ** random.normal(-7, 1.3, shape), np.zeros(shape)
+    is_open = limits.open_cells(Estimate(errors, none))
+    left = limits.loads(Estimate(errors * ~is_open, none), Estimate(none, none))
+    assert max(left.wholes.max(), left.regions.max()) <= 0.2
+    assert 0 < is_open.mean() < 0.05
+
+
+def test_a_speck_that_leaves_its_regions_far_within_the_limit_gets_no_close_look():
+    errors = np.zeros((1, 18, 32))
+    errors[0, 3, 3], errors[0, 9, 9] = 10**-3.5 * np.array([0.5, 1])
+    assert np.argwhere(Limits(0.25).open_cells(Estimate(errors, 0 * errors))).tolist() == [[0, 9, 9]]
+
+
 @given(arrays(bool, (8, 10)))
 def test_patches_cover_each_cell_once(mask):
     found, covered = patches.covering(mask, 3), np.zeros(mask.shape, int)
