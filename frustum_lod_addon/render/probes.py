@@ -79,7 +79,6 @@ class Probes:
             yield
 
     def render(self, plans: list[Plan]) -> list[Probe]:
-        memory.give_back()
         found: list[Probe] = [{} for _ in plans]
         # Letting go of a frame costs another evaluation, so the last one of a probe is the first of the next.
         for frame in sorted(self.frames, key=lambda each: each != self._held_frame):
@@ -140,5 +139,6 @@ class Probes:
             for number, seed in enumerate(_SEEDS if self._is_traced else _SEEDS[:1]):
                 if self._is_traced:
                     probe_renders.sample(scene, undo, plan.samples, seed, bool(number) and plan.samples < self._own)
+                memory.give_back()
                 found.append(probe_renders.render(scene, self._folder / f"probe {next(self._numbers)}"))
         return found
