@@ -46,8 +46,17 @@ def mesh(vertices, edges=(), faces=()):
 def primitive(kind, **options):
     shape, data = bmesh.new(), bpy.data.meshes.new(kind)
     getattr(bmesh.ops, f"create_{kind}")(shape, **options)
-    shape.to_mesh(data)
+    (in_fixed_order(shape) if kind == "uvsphere" else shape).to_mesh(data)
     return data
+
+
+def in_fixed_order(shape):
+    """Blender orders the faces and edges of a UV sphere by their addresses, so its levels would vary by the run."""
+    shape.verts.index_update()
+    for elements in (shape.faces, shape.edges):
+        ordered = sorted(elements, key=lambda each: sorted(vertex.index for vertex in each.verts))
+        elements.sort(key={each: rank for rank, each in enumerate(ordered)}.get)
+    return shape
 
 
 def cube(name="Cube", location=AHEAD, collection=None, data=None):

@@ -99,6 +99,7 @@ class Builder:
         shape.loops.layers.uv.new()
         if kind == "ball":
             bmesh.ops.create_uvsphere(shape, u_segments=count, v_segments=count // 2, radius=1, calc_uvs=True)
+            build.in_fixed_order(shape)
         else:
             bmesh.ops.create_grid(shape, x_segments=count, y_segments=count, size=1, calc_uvs=True)
         shape.to_mesh(mesh)
