@@ -27,6 +27,7 @@ class Estimate:
     values: Array
     variances: Array  # the squares of their standard errors
     spots: Array | None = None  # the values of each cell's spots, along a last axis
+    noises: Array | None = None  # the part of the variances that is sampling noise
 
     def means(self) -> "Estimate":
         """Of each picture's cells."""
@@ -34,6 +35,12 @@ class Estimate:
 
     def regions(self) -> "Estimate":
         return Estimate(regions(self.values), regions(self.variances) / 4)
+
+    def noise_of_regions(self) -> Array:
+        """As a standard error. Noise comes in rare, bright pixels, so its neighbours' counts if that is more."""
+        noises = 0 * self.variances if self.noises is None else self.noises
+        around = regions(regions(np.pad(noises, ((0, 0), (1, 1), (1, 1)), "edge")))
+        return np.sqrt(np.maximum(regions(noises), regions(around)) / 4)
 
 
 class Difference:
@@ -71,7 +78,9 @@ class Difference:
     def table(self, grid: Grid) -> Array:
         """Both as one array of (rows, columns, numbers), for `estimates`."""
         errors, off = self.errors(grid), self.off(grid)
-        return np.dstack([errors.values, errors.variances, off.values, off.variances, np.asarray(errors.spots)])
+        # A true error is never negative, and noise is so half of the time.
+        noises = 2 * self._by_cell(self._squared.clip(max=0) ** 2, grid).values * grid[0] * grid[1] / self._squared.size
+        return np.dstack([errors.values, errors.variances, noises, off.values, off.variances, np.asarray(errors.spots)])
 
     def _by_cell(self, values: Array, grid: Grid) -> Estimate:
         cells, values = cells_of(values.shape, grid).ravel(), values.ravel()
@@ -83,7 +92,8 @@ class Difference:
 
 def estimates(tables: Array) -> tuple[Estimate, Estimate]:
     """The errors of some pictures, and the shares of their pixels that are off."""
-    return Estimate(tables[..., 0], tables[..., 1], tables[..., 4:]), Estimate(tables[..., 2], tables[..., 3])
+    errors = Estimate(tables[..., 0], tables[..., 1], tables[..., 5:], tables[..., 2])
+    return errors, Estimate(tables[..., 3], tables[..., 4])
 
 
 def figures(errors: Array, off: Array) -> dict[str, float]:

@@ -16,6 +16,8 @@ _SHARE = 0.85
 _AIMED_DOUBT, _AIM = 1.5, 0.75
 # Errors and noise under this share of a limit need no close look.
 _NEGLIGIBLE = 0.2
+# Among hundreds of regions, noise alone takes one to about this many standard errors, its doubt included.
+_BY_CHANCE = 4.5
 
 
 @dataclass(frozen=True)
@@ -44,19 +46,17 @@ class Limits:
     def loads(self, errors: Estimate, off: Estimate, doubt: float = 1) -> Loads:
         """From the mean squared error of each cell, and the share of its pixels that are off.
 
-        `doubt` is how many standard errors count as error.
+        `doubt` is how many standard errors count as error. A region that reads no more than noise alone would give
+        says nothing, and is left to the forecast.
         """
-        # Of hundreds of regions, the worst one's figure is high by chance already, so it gets half the doubt.
-        found = (errors.means(), self._whole, 1), (off.means(), self._off, 1), (errors.regions(), self._region, 0.5)
-        whole, share, region = ((e.values.clip(min=0) + n * doubt * e.variances**0.5) / most for e, most, n in found)
-        return Loads(np.maximum(whole, share), region)
+        return self._loads(errors, off, doubt, self._readable(errors))
 
     def allow(self, errors: Estimate) -> bool:
         return self.loads(errors, Estimate(0 * errors.values, 0 * errors.values)).hold
 
     def loads_to_aim_by(self, errors: Estimate, off: Estimate, noise: float) -> Loads:
-        """For a next probe that has this share of the noise."""
-        found = self.loads(errors, off, _AIMED_DOUBT * noise)
+        """Of a forecast, for a next probe that has this share of the noise."""
+        found = self._loads(errors, off, _AIMED_DOUBT * noise, self._region)
         return Loads(found.wholes / _AIM, found.regions / _AIM)
 
     def open_cells(self, errors: Estimate) -> Array:
@@ -71,3 +71,14 @@ class Limits:
     def is_noisy(self, errors: Estimate) -> bool:
         pairs = (errors.means(), self._whole), (errors.regions(), self._region)
         return any(np.sqrt(each.variances.max()) > _NEGLIGIBLE * limit for each, limit in pairs)
+
+    def _readable(self, errors: Estimate) -> Array:
+        return np.maximum(self._region, _BY_CHANCE * errors.noise_of_regions())
+
+    def _loads(self, errors: Estimate, off: Estimate, doubt: float, region_limits: Array) -> Loads:
+        wholes = (errors.means(), self._whole), (off.means(), self._off)
+        whole, share = ((each.values.clip(min=0) + doubt * each.variances**0.5) / most for each, most in wholes)
+        # The worst region's figure is high by chance already, so it gets half the doubt.
+        own = errors.regions()
+        region = own.values.clip(min=0) / region_limits + doubt / 2 * own.variances**0.5 / self._readable(errors)
+        return Loads(np.maximum(whole, share), region)

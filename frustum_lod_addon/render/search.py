@@ -153,7 +153,7 @@ class _Search:
         self._learn(self._losses(steps)[self._numbers, steps], errors, self._limits.loads(errors, off).hold)
         # The fit knows more than one noisy cell does, but what a probe has surely found must not be argued away.
         fitted = self._blame.predict(self._losses(steps)[self._numbers, steps])
-        loads = self._limits.loads_to_aim_by(Estimate(fitted, errors.variances), off, 1 if decides else _ROUGH_NOISE)
+        loads = self._limits.loads_to_aim_by(replace(errors, values=fitted), off, 1 if decides else _ROUGH_NOISE)
         found, stricter = self._limits.loads(errors, off, 1 if decides else -1), _PATIENCE ** -(2 + self._failures)
         mild, loads = loads.raised_to(found, _PATIENCE ** -max(self._failures - 1, 1)), loads.raised_to(found, stricter)
         wanted = steps if decides and found.hold else self._chosen(loads, steps, steps)

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from frustum_lod_addon.core import patches
 from frustum_lod_addon.core.blame import Blame, Footprints
-from frustum_lod_addon.core.difference import SPOTS, Difference, Estimate, spots_of
+from frustum_lod_addon.core.difference import SPOTS, Difference, Estimate, estimates, spots_of
 from frustum_lod_addon.core.limits import Limits
 
 SHAPE = 1, 4, 6
@@ -57,7 +57,7 @@ def test_of_two_things_in_a_cell_the_one_where_the_error_lies_is_stepped_back(gu
     things[16:32, 16:26], things[16:20, 28:32] = 0, 1
     change[things == guilty] = np.sqrt(1.5 / (things == guilty).sum())
     spots, errors = spots_of(things.shape, SHAPE[1:])[things >= 0], Difference([change]).errors(SHAPE[1:])
-    errors = Estimate(*(each[None] for each in vars(errors).values()))
+    errors = Estimate(errors.values[None], errors.variances[None], errors.spots[None])
     blame = Blame(Footprints(spots, things[things >= 0], np.full(len(spots), 1 / 256)), 2, SHAPE)
     blame.learn(np.full(2, 1e-4), errors)
     loads, losses = Limits(0.25).loads(errors, NONE_OFF), np.tile([0, 1e-4], (2, 1))
@@ -84,6 +84,21 @@ def test_the_limits_follow_the_pixel_error_and_leave_room_for_rounding(pixel_err
         for each in (decibels + 0.35, decibels + 1)
     ]
     assert found == [False, True]
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize(
+    ("place", "size", "holds"),
+    [(np.s_[:0], 0, True), (np.s_[40:42, 200:202], 0.6, False), (np.s_[:24, :24], 0.2, False)],
+)
+def test_noise_alone_fails_no_region_and_hides_no_error_beside_it_or_above_it(seed, place, size, holds):
+    changes = np.random.default_rng(seed).normal(0, 0.15, (2, 256, 256, 1))
+    changes[:, :, 128:] = 0
+    for change in changes:
+        change[place] += size
+    errors, off = estimates(Difference(changes).table((16, 16))[None])
+    assert errors.regions().values.max() > 10**-3.5
+    assert (Limits(0.25).loads(errors, off).regions.max() <= 1) == holds
 
 
 @pytest.mark.parametrize("seed", range(20))
