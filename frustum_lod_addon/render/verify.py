@@ -12,7 +12,7 @@ from ..core.difference import OFF_BY, Difference, grid_of
 from ..jobs import workspace
 from ..jobs.processes import JobSteps
 from ..textures import resizing
-from . import pipelines
+from . import pipelines, worker_job
 from .pipelines import decibels
 
 # The worst tile may be this many decibels under the whole picture's limit.
@@ -52,7 +52,7 @@ def verify(source: Any, folder: Path, frames: range | None, chunk: int | None, l
             result["objects"], result["pictures"] = [], {}
             if not result["passed"]:
                 errors = _by_cell(full, light, round(len(full[0]) / full_cost["views"]))
-                job = pipelines.start("culprits", saved, frame=frame, errors=errors, entry=entry, folder=str(scratch))
+                job = worker_job.start("culprits", saved, frame=frame, errors=errors, entry=entry, folder=str(scratch))
                 job.doing = f"Finding what is off in frame {frame}"
                 result["objects"] = yield job, 0
             shown = np.dstack([*[_DIFFERENCE_GAIN * difference.sizes()] * 3, np.ones_like(full[0][..., 0])])
@@ -71,7 +71,7 @@ def verify(source: Any, folder: Path, frames: range | None, chunk: int | None, l
 def pictures(source: files.Source, frame: int, share: float, baked: bool = False, seeds: int = 2) -> JobSteps:
     """The pixels by each seed, with stereo views one above the other, and what they cost."""
     with workspace.temporary() as folder:
-        job = pipelines.start("sample", source, frame=frame, seeds=seeds, baked=baked, folder=str(folder))
+        job = worker_job.start("sample", source, frame=frame, seeds=seeds, baked=baked, folder=str(folder))
         job.doing = f"Rendering frame {frame} from the {'bake' if baked else 'source'}"
         cost = yield job, share
         views = [sorted(each.iterdir()) for each in sorted(folder.iterdir())]
@@ -124,7 +124,8 @@ def _samples(entries: list[dict[str, Any]]) -> dict[int, dict[str, Any]]:
 def _by_cell(source: list[Array], baked: list[Array], height: int) -> list[Any]:
     """The errors of the first view, as the lists of an `Estimate`."""
     difference = Difference.between(*([each[:height] for each in pictures] for pictures in (source, baked)))
-    return [each.tolist() for each in vars(difference.errors(grid_of(source[0][:height].shape))).values()]
+    errors = difference.errors(grid_of(source[0][:height].shape))
+    return [np.asarray(each).tolist() for each in (errors.values, errors.variances, errors.spots)]
 
 
 def _load(path: Path) -> Array:

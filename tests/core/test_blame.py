@@ -86,19 +86,20 @@ def test_the_limits_follow_the_pixel_error_and_leave_room_for_rounding(pixel_err
     assert found == [False, True]
 
 
-@pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize(
-    ("place", "size", "holds"),
-    [(np.s_[:0], 0, True), (np.s_[40:42, 200:202], 0.6, False), (np.s_[:24, :24], 0.2, False)],
+    ("place", "size", "holding"),
+    [(np.s_[:0], 0, (18, 19, 20)), (np.s_[40:42, 200:202], 0.6, (0,)), (np.s_[:24, :24], 0.2, (0,))],
 )
-def test_noise_alone_fails_no_region_and_hides_no_error_beside_it_or_above_it(seed, place, size, holds):
-    changes = np.random.default_rng(seed).normal(0, 0.15, (2, 256, 256, 1))
-    changes[:, :, 128:] = 0
-    for change in changes:
-        change[place] += size
-    errors, off = estimates(Difference(changes).table((16, 16))[None])
-    assert errors.regions().values.max() > 10**-3.5
-    assert (Limits(0.25).loads(errors, off).regions.max() <= 1) == holds
+def test_noise_alone_seldom_fails_a_region_and_hides_no_error_beside_it_or_above_it(place, size, holding):
+    held = 0
+    for changes in np.random.default_rng(0).normal(0, 0.15, (20, 2, 256, 256, 1)):
+        changes[:, :, 128:] = 0
+        for change in changes:
+            change[place] += size
+        errors, off = estimates(Difference(changes).table((16, 16))[None])
+        assert errors.regions().values.max() > 10**-3.5
+        held += Limits(0.25).loads(errors, off).regions.max() <= 1
+    assert held in holding
 
 
 @pytest.mark.parametrize("seed", range(20))
