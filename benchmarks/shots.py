@@ -8,7 +8,7 @@ from pathlib import Path
 
 import bpy
 
-from . import render
+from . import own_shots, render
 from .timing import empty_cache, figure, target
 
 
@@ -65,6 +65,7 @@ def shots():
 
 
 def run():
-    for path in shots():
-        with tempfile.TemporaryDirectory() as folder:
-            measure(path, Path(folder))
+    with tempfile.TemporaryDirectory() as made:
+        for path in shots() if os.environ.get("FRUSTUM_LOD_SHOTS") else own_shots.make(Path(made)):
+            with tempfile.TemporaryDirectory() as folder:
+                measure(path, Path(folder))

@@ -198,11 +198,17 @@ def uncull_instances(objects: Iterable[bpy.types.Object]) -> None:
 
 
 def bake(
-    scene: bpy.types.Scene, path: str | os.PathLike[str], frames: range | None = None, *, chunk: int | None = None
+    scene: bpy.types.Scene,
+    path: str | os.PathLike[str],
+    frames: range | None = None,
+    *,
+    chunk: int | None = None,
+    memory: float | None = None,
 ) -> dict[str, Any]:
     """Write a copy of the file that holds only the detail that these frames need, and renders without the add-on.
 
-    With `chunk`, there is a file for each so many frames, and a JSON list of them. Returns a summary.
+    With `chunk`, there is a file for each so many frames, and a JSON list of them. With `memory`, the picture
+    loses as little as it can for the render to fit in so many bytes, above an empty render's. Returns a summary.
     """
-    size = arguments.optional_count(chunk, "chunk")
-    return Series(pipelines.bake(arguments.scene(scene), arguments.path(path), frames, size)).result()
+    size, budget = arguments.optional_count(chunk, "chunk"), arguments.optional_bytes(memory, "memory")
+    return Series(pipelines.bake(arguments.scene(scene), arguments.path(path), frames, size, budget)).result()

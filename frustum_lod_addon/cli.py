@@ -92,6 +92,8 @@ def _parser(program: str) -> argparse.ArgumentParser:
     bake.add_argument("--job", action="store_true", help="make OUT's folder movable, and write OUT.job.yaml for a farm")
     render = for_shots("render", "bake, and render the bake", _render)
     render.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    for command in (bake, render):
+        command.add_argument("--memory", metavar="SIZE", help="such as 8G or 600M: lose detail until the render fits")
     check = for_shots("verify", "compare renders of a file and of its bake", _verify)
     check.add_argument("-o", "--output", type=Path, default=Path("verify"), metavar="DIR", help="default: verify")
     check.add_argument("--min-psnr", type=float, default=40, metavar="DB", help="default: 40")
@@ -145,7 +147,7 @@ def _bake(options: argparse.Namespace) -> Result:
     from .render import pipelines
 
     pipeline = pipelines.job if options.job else pipelines.bake
-    steps = pipeline(options.scene, options.output, _frames(options.frames), options.chunk)
+    steps = pipeline(options.scene, options.output, _frames(options.frames), options.chunk, _bytes(options.memory))
     return pipelines.describe(Series(steps).result(_show_progress)), 0
 
 
@@ -153,7 +155,9 @@ def _render(options: argparse.Namespace) -> Result:
     _start_blender()
     from .render import pipelines
 
-    steps = pipelines.render(options.scene, options.output, _frames(options.frames), options.chunk)
+    steps = pipelines.render(
+        options.scene, options.output, _frames(options.frames), options.chunk, _bytes(options.memory)
+    )
     summary = Series(steps).result(_show_progress)
     return "\n".join([pipelines.describe(summary, paths=False), *summary["pictures"]]), 0
 
@@ -176,6 +180,14 @@ def _frames(text: str | None) -> range | None:
     if not (match and (frames := range(int(match[1]), int(match[2] or match[1]) + 1))):
         raise InputError(f'--frames takes one frame or a rising range, such as 1-250, not "{text}"')
     return frames
+
+
+def _bytes(text: str | None) -> int | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([MGT])(?:I?B)?", text.strip().upper())):
+        raise InputError(f'--memory takes a size with its unit, such as 8G, 1.5G or 600M, not "{text}"')
+    return round(float(match[1]) * 1024 ** (2 + "MGT".index(match[2])))
 
 
 def _show_progress(share: float, doing: str) -> None:

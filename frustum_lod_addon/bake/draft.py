@@ -19,10 +19,10 @@ from ..levels.reasons import Reason, in_words
 from ..levels.workers import Workers
 from ..textures.copies import bytes_of
 from . import outputs
-from .changes import deforming_meshes, images, instances, meshes, subdivision
+from .changes import deforming_meshes, hair, images, instances, meshes, subdivision
 from .changes.base import Change
 from .image_demand import Whole
-from .memory import Memory
+from .memory import SEGMENT, Memory
 from .mesh_groups import MeshGroups
 from .open_copy import OpenCopy
 from .passes import FIRST, LAST, Summary
@@ -37,7 +37,8 @@ class Draft:
         self._reasons, whole = self._groups.full_detail, dict[Any, Whole]()
         found = [
             *meshes.find(study, self._groups),
-            *subdivision.find(study),
+            *subdivision.find(study, self._groups.ungrouped),
+            *hair.find(study, self._reasons),
             *deforming_meshes.find(study, self._reasons),
             *instances.find(study),
             *images.find(study, whole),
@@ -48,6 +49,11 @@ class Draft:
         for image in whole:
             self._summary.memory.note_image(image.name_full, size := bytes_of(image), size)
         self._groups.note_whole(self._summary.memory)
+        for (row, system), strands in study.shot.hair.items():
+            name = hair.name_of(study.shot.objects[row], system)
+            self._summary.memory.note("hair", name, strands.count * strands.segments, SEGMENT)
+        for each in (each for each in self.changes if isinstance(each, subdivision.DicingChange)):
+            self._summary.memory.note(each.kind, each.name, int(each.counts[0]), each.unit)
         self._shown: dict[Any, ExitStack] = {}
 
     def measure(self, limits: Sequence[float], progress: Progress) -> None:
@@ -104,6 +110,14 @@ class Draft:
         """The bytes of each change at each step. It is infinite beyond the last."""
         return padded([each.counts * each.unit for each in self.changes], np.inf)
 
+    def bytes_at(self, steps: Array) -> float:
+        """Of the whole scene, with these steps."""
+        own = (each.counts[: n + 1][-1] * each.unit for each, n in zip(self.changes, steps, strict=True))
+        return self.bytes_untouched() + sum(own)
+
+    def bytes_untouched(self) -> float:
+        return self.bytes_whole() - sum(each.counts[0] * each.unit for each in self.changes)
+
     def bytes_whole(self) -> int:
         return sum(each["full"] for each in self._summary.memory.by_kind().values())
 
@@ -124,7 +138,7 @@ class Draft:
                     level = 1 if isinstance(change, meshes.TileChange) else (change.step + 1) // 2
                     by_object |= dict.fromkeys(names, level)
         # What has less subdivision needs no reason for having no level.
-        explained = simplified | {each.name for each in self.changes if isinstance(each, subdivision.SubdivisionChange)}
+        explained = simplified | {each.name for each in self.changes if each.kind == "subdivision"}
         objects = in_words({n: why for n, why in self._reasons.items() if n not in explained or why is Reason.NO_TILES})
         pictures = {name: why.value for name, why in self._image_reasons.items()}
         entry["levels"] = {str(level): count for level, count in sorted(Counter(by_object.values()).items())}

@@ -27,6 +27,7 @@ class Whole(Enum):
     """Why an image keeps its size. The values are for people."""
 
     NOT_ONE_FILE = "it is generated, animated, stereo, missing, or in packed tiles"
+    ALWAYS_KEEP = "it is set to Always Keep"
     NO_COLOUR_SPACE = "it has no colour space"
     OTHER_USER = "something other than a shader reads it"
     OBJECT_KEPT = "an object that shows it is left as it is"
@@ -53,6 +54,8 @@ class Demand:
                         self._surfaces[use.image][mesh, slot, use].append(row)
 
     def reason_against(self, image: Any) -> Whole | None:
+        if image.frustum_lod_keep:
+            return Whole.ALWAYS_KEEP
         if image.source not in ("FILE", "TILED") or image.use_multiview or len(image.packed_files) > 1:
             return Whole.NOT_ONE_FILE
         if not image.colorspace_settings.name:

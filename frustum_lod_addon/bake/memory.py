@@ -7,7 +7,7 @@ from typing import Any
 from bpy.types import Mesh, Object
 
 # The bytes that Blender and Cycles together take for each. Normals that differ between corners cost much.
-_TRIANGLE, _TRIANGLE_WITH_CORNERS, _POINT = 240, 660, 170
+TRIANGLE, _TRIANGLE_WITH_CORNERS, _POINT, SEGMENT = 240, 660, 170, 250
 _MOST_NAMED = 5
 _LEAST_NAMED = 1 << 20
 
@@ -15,7 +15,7 @@ _LEAST_NAMED = 1 << 20
 @dataclass
 class Item:
     kind: str
-    full: int  # triangles, bytes of texels, or points
+    full: int  # triangles, bytes of texels, segments of hair, or points
     baked: int
     size: int  # the bytes of each
 
@@ -26,7 +26,7 @@ def kind_of(obj: Object) -> str:
 
 
 def per_triangle(obj: Object, mesh: Mesh) -> int:
-    return _TRIANGLE_WITH_CORNERS if kind_of(obj) == "subdivision" or mesh.normals_domain == "CORNER" else _TRIANGLE
+    return _TRIANGLE_WITH_CORNERS if kind_of(obj) == "subdivision" or mesh.normals_domain == "CORNER" else TRIANGLE
 
 
 class Memory:
@@ -40,6 +40,9 @@ class Memory:
         baked = 0 if is_removed else triangles
         self._objects[obj.name_full] = Item(kind_of(obj), triangles, baked, per_triangle(obj, mesh))
 
+    def note(self, kind: str, name: str, count: int, size: int) -> None:
+        self._objects[name] = Item(kind, count, count, size)
+
     def note_saving(self, kind: str, name: str, count: int) -> None:
         if item := (self._images if kind == "textures" else self._objects).get(name):
             item.baked -= count
@@ -51,11 +54,11 @@ class Memory:
         self._images[name] = Item("textures", full, baked, 1)
 
     def triangles(self) -> dict[str, int]:
-        items = [each for each in self._objects.values() if each.kind != "points"]
+        items = [each for each in self._objects.values() if each.kind in ("meshes", "subdivision")]
         return {"full": sum(each.full for each in items), "baked": sum(each.baked for each in items)}
 
     def by_kind(self) -> dict[str, dict[str, int]]:
-        found = {kind: {"full": 0, "baked": 0} for kind in ("meshes", "subdivision", "textures", "points")}
+        found = {kind: {"full": 0, "baked": 0} for kind in ("meshes", "subdivision", "textures", "hair", "points")}
         for each in (*self._objects.values(), *self._images.values()):
             found[each.kind]["full"] += each.full * each.size
             found[each.kind]["baked"] += each.baked * each.size

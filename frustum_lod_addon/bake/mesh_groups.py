@@ -31,7 +31,7 @@ class MeshGroups:
     def __init__(self, study: Study) -> None:
         self._study, shot = study, study.shot
         self._groups: dict[Any, Group] = {}
-        self._ungrouped: list[int] = []  # the rows of objects that keep their modifiers
+        self.ungrouped: list[int] = []  # the rows of objects that keep their modifiers
         self.names: list[str] = []
         self.removed: set[str] = set()  # by Remove Off Screen
         self.full_detail: dict[str, Reason] = {}  # by object name
@@ -44,7 +44,7 @@ class MeshGroups:
 
     def note_whole(self, memory: Memory) -> None:
         shot, cages = self._study.shot, self._study.poses.cages
-        for obj, count in ((shot.objects[row], int(shot.triangles[row])) for row in self._ungrouped):
+        for obj, count in ((shot.objects[row], int(shot.triangles[row])) for row in self.ungrouped):
             if obj in cages:
                 count = self._study.subdivided_triangles(cages[obj], self._study.poses.modifiers[obj])[0]
             memory.note_mesh(obj, bulk.mesh_of(obj), count, obj.name_full in self.removed)
@@ -70,7 +70,7 @@ class MeshGroups:
         if reason:
             self.full_detail[obj.name_full] = reason
         if reason and is_modified(obj):
-            self._ungrouped.append(row)
+            self.ungrouped.append(row)
             return
         group = self._groups.setdefault((mesh, own), Group(obj, mesh, own, study.shading.opacities(materials)))
         if obj.name_full not in self.removed:

@@ -54,7 +54,9 @@ class Poses:
                 continue
             needs = shading.needs(bulk.materials_of(obj))
             is_heavy = bulk.triangle_count(bulk.mesh_of(obj)) >= _FEWEST_TRIANGLES
-            if (modifier := _last_subdivision(obj)) and not eligibility.for_less_subdivision(obj, modifier, needs):
+            is_smooth = not (eligibility.of_materials(needs) or eligibility.is_adaptive(obj) or obj.particle_systems)
+            modifier = is_smooth and _last_subdivision(obj)
+            if modifier and not eligibility.for_less_subdivision(obj, modifier, is_still=False):
                 self.modifiers[obj] = modifier
             elif is_heavy and not eligibility.for_posed_levels(obj, needs):
                 self._posed.append(obj)

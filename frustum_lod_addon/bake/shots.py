@@ -11,7 +11,7 @@ import numpy as np
 from bpy.types import Depsgraph, Mesh, Object, Scene
 
 from .. import lines
-from ..blender import bulk, camera, instances, nodes, scripts, shading
+from ..blender import bulk, camera, hair, instances, nodes, scripts, shading
 from ..blender.settings import settings_of
 from ..clouds import streaming
 from ..core import OUTSIDE, CameraContext, sight
@@ -51,6 +51,7 @@ class Shot:
         self.diameters: Array = np.r_[np.zeros(self.world_row), math.tau]  # in each one's own units
         self.stretches: Array = np.zeros(self.world_row + 1)  # the most world units that one of those is
         self.triangles = np.zeros(self.world_row, np.int64)  # of each object's mesh, after its modifiers
+        self.hair: dict[tuple[int, str], hair.Strands] = {}  # by row and particle system
         self.cameras: dict[int, Any] = {}  # by frame, as are the next two
         self.contexts: dict[int, CameraContext] = {}
         self.tile_boxes: dict[int, tuple[Array, Array, Array]] = {}  # their rows, and lowest and highest corners
@@ -100,9 +101,12 @@ class Shot:
                     self._note_sizes(number, eye, depsgraph)
 
     def _note_meshes(self, depsgraph: Depsgraph) -> None:
-        """Count their triangles, and cut the huge ones into tiles."""
+        """Count their triangles and their hair, and cut the huge ones into tiles."""
         for row, obj in enumerate(self.objects):
-            if obj.type != "MESH" or not (evaluated := obj.evaluated_get(depsgraph)).is_evaluated:
+            if obj.type not in ("MESH", "CURVES") or not (evaluated := obj.evaluated_get(depsgraph)).is_evaluated:
+                continue
+            self.hair |= {(row, system): strands for system, strands in hair.of(evaluated).items()}
+            if obj.type != "MESH":
                 continue
             self.triangles[row] = max(self.triangles[row], bulk.triangle_count(evaluated.data))
             is_steady = obj in self.results or not (is_modified(obj) or eligibility.of_object(obj))
@@ -117,7 +121,8 @@ class Shot:
         self.needed.update(obj for obj in self.objects if obj.evaluated_get(depsgraph).is_evaluated)
         self.parts.forget()
         objects = [obj for obj in self.objects if is_modified(obj) and obj.evaluated_get(depsgraph).is_evaluated]
-        self.scatterers.update(filter(_may_scatter, objects))
+        # What nodes read of other objects may place nothing on this frame, and something on the next.
+        self.scatterers.update(obj for obj in objects if _emits(obj) or (self.frames[1:] and _reads_objects(obj)))
         objects = [obj for obj in objects if obj not in self.scatterers]
         if doubtful := {obj for obj in objects if any(modifier.type == "NODES" for modifier in obj.modifiers)}:
             # Blender does not say which member of an instanced collection an instance comes from.
@@ -191,8 +196,9 @@ def _tiles_of(mesh: Mesh) -> Tiles:
     return Tiles.of(conversion.to_arrays(mesh, (), with_shading=False))
 
 
-def _may_scatter(obj: Object) -> bool:
-    """Whether it may draw more than its own mesh, on some frame."""
-    return bool(obj.particle_systems or obj.instance_type != "NONE") or any(
-        node.bl_idname in _READS_OBJECTS for group in nodes.groups_of(obj) for node in nodes.within(group)
-    )
+def _emits(obj: Object) -> bool:
+    return bool(obj.particle_systems or obj.instance_type != "NONE")
+
+
+def _reads_objects(obj: Object) -> bool:
+    return any(node.bl_idname in _READS_OBJECTS for group in nodes.groups_of(obj) for node in nodes.within(group))

@@ -1,5 +1,6 @@
 """Check what a script passes to the API, before anything is changed."""
 
+import math
 import os
 from collections.abc import Iterable
 from numbers import Integral, Real
@@ -66,6 +67,12 @@ def optional_count(value: Any, name: str) -> int | None:
     if value is not None and not isinstance(value, Integral):
         raise InputError(f"`{name}` must be a whole number, not {_describe(value)}")
     return None if value is None else int(value)
+
+
+def optional_bytes(value: Any, name: str) -> int | None:
+    if (number := optional_number(value, name)) is not None and not math.isfinite(number):
+        raise InputError(f"`{name}` must be a number of bytes, not {number}")
+    return None if number is None else round(number)
 
 
 def _check_exists(block: ID) -> None:

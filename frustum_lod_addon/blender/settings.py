@@ -255,6 +255,15 @@ class Settings(bpy.types.PropertyGroup):
         soft_max=64,
         update=_announce(Change.MODIFIER_INPUTS),
     )
+    render_memory: FloatProperty(
+        name="Memory, GB",
+        description="A bake gives up as little of the picture as it can for its render to fit in this. 0 is no budget",
+        min=0,
+        soft_max=96,
+        max=1e6,
+        step=50,
+        options=set(),
+    )
     remove_off_screen: BoolProperty(
         name="Remove Off Screen",
         description="Leave out of a bake what the camera never sees. Its shadows and reflections are lost",
@@ -361,6 +370,9 @@ CLASSES = (PointClass, CloudSettings, ScopeItem, Settings)
 def attach() -> None:
     bpy.types.Scene.frustum_lod = PointerProperty(type=Settings)  # type: ignore[attr-defined]
     bpy.types.Mesh.frustum_lod_cloud = PointerProperty(type=CloudSettings)  # type: ignore[attr-defined]
+    bpy.types.Image.frustum_lod_keep = BoolProperty(  # type: ignore[attr-defined]
+        name="Always Keep", description="A bake leaves this image at its full size", options=set()
+    )
     for name, definition in _ON_OBJECTS.items():
         setattr(bpy.types.Object, name, definition)
 
@@ -368,5 +380,6 @@ def attach() -> None:
 def detach() -> None:
     del bpy.types.Scene.frustum_lod  # type: ignore[attr-defined]
     del bpy.types.Mesh.frustum_lod_cloud  # type: ignore[attr-defined]
+    del bpy.types.Image.frustum_lod_keep  # type: ignore[attr-defined]
     for name in _ON_OBJECTS:
         delattr(bpy.types.Object, name)

@@ -102,6 +102,22 @@ def clear_custom_normals(obj: Any) -> None:
         bpy.ops.mesh.customdata_custom_splitnormals_clear()
 
 
+def is_diced(scene: Any, obj: Any, modifier: Any) -> bool:
+    """Whether Cycles subdivides adaptively, in place of this modifier at the end of the stack."""
+    if scene.render.engine != "CYCLES" or modifier.type != "SUBSURF":
+        return False
+    if bpy.app.version >= (5, 0):
+        return modifier.use_adaptive_subdivision
+    return obj.cycles.use_adaptive_subdivision and scene.cycles.feature_set == "EXPERIMENTAL"
+
+
+def dicing_of(obj: Any, modifier: Any) -> tuple[Any, str]:
+    """The owner and the name of the setting for the size of the pieces."""
+    if bpy.app.version < (5, 0):
+        return obj.cycles, "dicing_rate"
+    return modifier, "adaptive_pixel_size" if modifier.adaptive_space == "PIXEL" else "adaptive_object_edge_length"
+
+
 def strips_of(scene: Any) -> list[Any]:
     editor = scene.sequence_editor
     return list(editor.strips_all if hasattr(editor, "strips_all") else editor.sequences_all) if editor else []

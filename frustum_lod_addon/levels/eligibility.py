@@ -16,6 +16,13 @@ from .reasons import Reason
 
 # These move each vertex by its own place and weights alone.
 _BY_VERTEX = {"ARMATURE", "LATTICE"}
+# After these, generated coordinates are still the places of the vertices.
+_KEEP_GENERATED = {"SUBSURF", "MIRROR", "ARRAY", "BEVEL", "SOLIDIFY", "TRIANGULATE", "WEIGHTED_NORMAL", "EDGE_SPLIT"}
+# These do the same to a coarser mesh on every frame. Others may be bound to its vertices, or count them.
+_ON_ANY_MESH = {
+    *(*_BY_VERTEX, "CURVE", "SIMPLE_DEFORM", "CAST", "WARP", "WAVE", "DISPLACE", "SHRINKWRAP", "SUBSURF"),
+    *("SOLIDIFY", "MIRROR", "ARRAY", "TRIANGULATE", "WEIGHTED_NORMAL", "EDGE_SPLIT", "UV_WARP", "UV_PROJECT"),
+}
 
 
 def of_object(obj: Object) -> Reason | None:
@@ -142,27 +149,47 @@ def for_changing_in_bake(obj: Object, dependencies: Dependencies) -> Reason | No
 
 def for_applying_modifiers(obj: Object, needs: Needs, *, may_scatter: bool, changes: bool) -> Reason | None:
     """Whether a bake may replace an object's modifiers with a level of their result."""
-    owners = (getattr(obj, "cycles", None), *obj.modifiers)
+    moves = any(each.show_render and each.type not in _KEEP_GENERATED for each in obj.modifiers)
     return _first(
         {
             Reason.MAY_SCATTER: may_scatter,
             Reason.CHANGES_OVER_TIME: changes,
-            Reason.GENERATED_COORDINATES: needs.generated,
-            Reason.ADAPTIVE_SUBDIVISION: any(getattr(owner, "use_adaptive_subdivision", False) for owner in owners),
+            Reason.GENERATED_COORDINATES: needs.generated and (moves or bulk.mesh_of(obj).shape_keys),
+            Reason.ADAPTIVE_SUBDIVISION: is_adaptive(obj),
         }
     )
 
 
-def for_less_subdivision(obj: Object, modifier: Any, needs: Needs) -> Reason | None:
-    """Whether a bake may lower the level of this modifier."""
-    path, owners = modifier.path_from_id(), (getattr(obj, "cycles", None), modifier)
-    return of_materials(needs) or _first(
+def is_adaptive(obj: Object) -> bool:
+    owners = (getattr(obj, "cycles", None), *obj.modifiers)
+    return any(getattr(owner, "use_adaptive_subdivision", False) for owner in owners)
+
+
+def for_less_subdivision(obj: Object, modifier: Any, is_still: bool) -> Reason | None:
+    """Whether a bake may lower the level of this modifier. In a still, a probe shows all that follows from it."""
+    stack: list[Any] = list(obj.modifiers)
+    later = [each for each in stack[stack.index(modifier) :] if each.show_render and each != modifier]
+    is_safe = (
+        not each.particle_system.settings.use_modifier_stack
+        if each.type == "PARTICLE_SYSTEM"
+        else each.type in _ON_ANY_MESH
+        for each in later
+    )
+    return _first(
         {
-            Reason.EMITS_INSTANCES: obj.particle_systems or obj.instance_type != "NONE",
-            Reason.ANIMATED_MODIFIER: _animates(obj, path),
-            Reason.ADAPTIVE_SUBDIVISION: any(getattr(owner, "use_adaptive_subdivision", False) for owner in owners),
+            Reason.EMITS_INSTANCES: obj.instance_type != "NONE",
+            Reason.ANIMATED_MODIFIER: _animates(obj, modifier.path_from_id()),
+            Reason.CHANGES_OVER_TIME: not (is_still or all(is_safe)),
         }
     )
+
+
+def for_less_hair(obj: Any, system: str) -> Reason | None:
+    """Whether a bake may thin this particle system, or with no name the object's curves."""
+    if system:
+        return _first({Reason.ANIMATED: versions.curves_of(obj.particle_systems[system].settings)})
+    # A modifier would end the sharing.
+    return _first({Reason.SHARED_HAIR: obj.data.users - obj.data.use_fake_user > 1 and not obj.modifiers})
 
 
 def for_posed_levels(obj: Object, needs: Needs) -> Reason | None:

@@ -50,6 +50,7 @@ class Reason(Enum):
     NO_TILES = "it is huge, and only meshoptimizer can make it coarser in places"
     NO_POSED_LEVELS = "it deforms, and only meshoptimizer can make such a mesh lighter"
     POSES = "it deforms, and the picture needs its detail in some pose"
+    SHARED_HAIR = "several objects share it, so the render holds it only once"
     SHARES_A_FULL_MESH = "it shares its mesh with one that keeps it"
 
     # In a scatter

@@ -13,6 +13,7 @@ from ..bake import scatters, warnings
 from ..bake.draft import Draft
 from ..bake.study import Study
 from ..blender import external_files, files, scripts
+from ..blender.settings import settings_of
 from ..core import InputError
 from ..jobs import workspace
 from ..jobs.progress import Progress, part
@@ -41,24 +42,29 @@ def run(source: files.Source, request: dict[str, Any], progress: Progress) -> di
     notes += [_HANDLERS.format(", ".join(not_run))] if not_run else []
     summary: dict[str, Any] = {"files": [], "list": None, "full_detail": {}, "full_textures": {}}
     is_own = scene.render.engine in probe_renders.ENGINES and not request["in_cycles"]
-    means = search.Means(scene.render.engine if is_own else "CYCLES", request["crashes"])
+    memory = request["memory"] or round(settings_of(scene).render_memory * 2**30)
+    means = search.Means(scene.render.engine if is_own else "CYCLES", request["crashes"], memory)
     if means.engine != "CYCLES":
         progress(0, search.STARTING_ENGINE)
         probe_renders.try_out(means.engine)
-    state = _state_of(source, request["handlers"], means.engine)
+    state = _state_of(source, request["handlers"], means.engine, memory)
     with workspace.beside(target) as scratch:
         source = scatters.prepared(scene, source, scratch / "source.blend", notes, part(progress, 0.01, 0.03))
-        for number, (span, path) in enumerate(zip(chunks, paths, strict=True)):
-            stage = part(progress, 0.03 + 0.97 * number / len(paths), 0.03 + 0.97 * (number + 1) / len(paths))
+        # Nothing is written until every chunk is known to fit. The second time round, the cache has the steps.
+        rounds = [(span, None) for span in chunks if memory and chunks[1:]] + list(zip(chunks, paths, strict=True))
+        for number, (span, path) in enumerate(rounds):
+            stage = part(progress, 0.03 + 0.97 * number / len(rounds), 0.03 + 0.97 * (number + 1) / len(rounds))
             (folder := scratch / str(number)).mkdir()
             study = Study(source.open() if number else scene, span, target, folder, bool(not_run), part(stage, 0, 0.05))
             notes += [_DRIVERS] if study.dependencies.scripted else []
             draft = Draft(study, notes)
             first_guess.measure(draft, part(stage, 0.05, 0.2))
             outcome = _decided(draft, cache.key_of((state, span), {}), means, part(stage, 0.2, 0.97))
+            if path is None:
+                continue
             notes += outcome.warnings + ([] if is_own or not outcome.checked else [_IN_CYCLES])
             entry, objects, images = draft.summary(outcome.guesses)
-            summary["files"].append({"path": str(path), **entry, "checked": outcome.checked})
+            summary["files"].append({"path": str(path), **entry, "checked": outcome.checked, "budget": outcome.budget})
             summary["full_detail"] |= objects
             summary["full_textures"] |= images
             stage(0.97, f"Writing {path.name}")
@@ -73,7 +79,7 @@ def run(source: files.Source, request: dict[str, Any], progress: Progress) -> di
     return summary | {"warnings": list(dict.fromkeys(notes))}
 
 
-def check(target: Path, frames: range | None, chunk: int | None) -> None:
+def check(target: Path, frames: range | None, chunk: int | None, memory: int | None) -> None:
     """Refuse a request that is wrong in itself, before any work is done."""
     if target.suffix.lower() != ".blend":
         raise InputError(f"{target}: the name of a bake must end in .blend")
@@ -83,6 +89,8 @@ def check(target: Path, frames: range | None, chunk: int | None) -> None:
         raise InputError(f"Blender renders frames from 0 to {files.MAX_FRAME}, not {frames[0]} to {frames[-1]}")
     if chunk is not None and chunk < 1:
         raise InputError(f"A chunk must have at least one frame, not {chunk}")
+    if memory is not None and memory < 1 << 20:
+        raise InputError(f"A budget of memory is in bytes, and at least a megabyte: {memory:,} is too little")
 
 
 def _decided(draft: Draft, key: str, means: search.Means, progress: Progress) -> search.Outcome:

@@ -13,6 +13,8 @@ from .sightings import NEARLY, Sightings
 BOLDEST, _BOLDEST_IN_MOTION = 4, 2
 # What is seen, but by no probe at that size, gets this share of it.
 _CAUTIOUS = 0.5
+# In a still, so is a step of any size that loses this little, as a smooth image does: 55 dB at the default error.
+_HARMLESS = 10**-5.5 / 0.25**2
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,12 @@ def of(draft: Draft, sightings: Sightings) -> Guess:
     boldest = scales / (BOLDEST if study.is_still else np.where(seen.any(axis=0), _BOLDEST_IN_MOTION, 1))
     is_probed = seen[sightings.numbers].max(axis=0) >= NEARLY * seen.max(axis=0)
     steps, coarsest = (_steps_at(draft, np.where(is_probed, each, scales / _CAUTIOUS)) for each in (scales, boldest))
-    return Guess(_by_change(draft, scales), steps, coarsest)
+    own = _by_change(draft, scales)
+    if study.is_still:
+        most = _HARMLESS * study.settings.render_pixel_error**2
+        losses = (each.losses(each.errors * scale)[1:] for each, scale in zip(draft.changes, own, strict=True))
+        coarsest = np.maximum(coarsest, [np.count_nonzero(np.maximum.accumulate(each) <= most) for each in losses])
+    return Guess(own, steps, coarsest)
 
 
 def _by_change(draft: Draft, scales: Array) -> Array:

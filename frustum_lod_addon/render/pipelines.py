@@ -1,6 +1,5 @@
 """Bakes and renders as series of jobs. A render gets a new process, which has never held the full meshes."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,53 +11,35 @@ import bpy
 from ..blender import files, scripts
 from ..core.difference import BEST_PSNR
 from ..jobs import workspace
-from ..jobs.processes import Job, JobSteps, WorkerCrash
+from ..jobs.processes import JobSteps, WorkerCrash
 from . import baking, job_template, search
+from .worker_job import start
 
-_PACKAGE = __name__.rsplit(".", 2)[0]
 _MOST_CRASHES, _MOST_NAMED = 5, 3
 
 
-def start(task: str, source: files.Source, **request: Any) -> Job:
-    # With the user's preferences, for their GPU and their add-ons. Among those may be this very package.
-    code = (
-        "import importlib, sys; "
-        f"importlib.import_module(({_PACKAGE!r} if {_PACKAGE!r} in sys.modules else 'frustum_lod_addon')"
-        " + '.render.worker').main()"
-    )
-    command = [sys.executable, "-c", code]
-    if bpy.app.binary_path:
-        command = [bpy.app.binary_path, "--background", "--python-use-system-env", *_enabling_us()]
-        command += ["--python-exit-code", "1", "--python-expr", code]
-    where = {"source": str(source.path.absolute()), "scene": source.scene, "home": source.home and str(source.home)}
-    return Job(command, {"task": task, **where, "runs_scripts": source.runs_scripts, **request})
-
-
-def _enabling_us() -> list[str]:
-    """A Blender that starts with preferences that were saved before we were installed would delete our wheels."""
-    return ["--addons", _PACKAGE.rpartition(".")[0]] if _PACKAGE.startswith("bl_ext.") else []
-
-
-def job(source: Any, target: Path, frames: range | None, chunk: int | None) -> JobSteps:
+def job(source: Any, target: Path, frames: range | None, chunk: int | None, memory: int | None = None) -> JobSteps:
     """Bake, bring in all that the render reads, and write a template. The result is the summary, with the `job`."""
-    baking.check(target, frames, chunk)
+    baking.check(target, frames, chunk, memory)
     job_template.remove(target)
-    summary = yield from bake(source, target, frames, chunk, share=0.9)
+    summary = yield from bake(source, target, frames, chunk, memory, share=0.9)
     baked = files.Source(target)
     warnings = yield start("job", baked, files=summary["files"], is_chunked=bool(chunk)), 0.1
     return summary | {"job": str(job_template.path_of(target)), "warnings": summary["warnings"] + warnings}
 
 
-def bake(source: Any, target: Path, frames: range | None, chunk: int | None, share: float = 1) -> JobSteps:
-    """Bake a file or an open scene. The result is the summary."""
-    baking.check(target, frames, chunk)
+def bake(
+    source: Any, target: Path, frames: range | None, chunk: int | None, memory: int | None = None, share: float = 1
+) -> JobSteps:
+    """Bake a file or an open scene. The result is the summary. With no `memory`, the scene's budget holds."""
+    baking.check(target, frames, chunk, memory)
     with as_file(source, target) as (saved, notes):
         span = frames and (frames.start, frames.stop, frames.step)
         request = {"target": str(target.absolute()), "frames": span, "chunk": chunk, "handlers": scripts.handlers()}
         summary, crashes, in_cycles = None, 0, False
         # Blender does not survive a lack of memory or of a graphics driver, so the next try asks for less.
         while summary is None:
-            job = start("bake", saved, crashes=crashes, in_cycles=in_cycles, **request)
+            job = start("bake", saved, memory=memory, crashes=crashes, in_cycles=in_cycles, **request)
             try:
                 summary = yield job, share
             except WorkerCrash as crash:
@@ -70,7 +51,14 @@ def bake(source: Any, target: Path, frames: range | None, chunk: int | None, sha
     return summary | {"warnings": notes + summary["warnings"]}
 
 
-def render(source: Any, folder: Path | None, frames: range | None, chunk: int | None, still: bool = False) -> JobSteps:
+def render(
+    source: Any,
+    folder: Path | None,
+    frames: range | None,
+    chunk: int | None,
+    memory: int | None = None,
+    still: bool = False,
+) -> JobSteps:
     """Bake, and render into the folder or where the scene says. The result is the summary, with the `pictures`."""
     if folder:
         with workspace.beside(folder / "pictures"):
@@ -78,7 +66,7 @@ def render(source: Any, folder: Path | None, frames: range | None, chunk: int | 
     with workspace.temporary() as scratch:
         unsaved = not (isinstance(source, Path) or bpy.data.filepath)
         name = (source.name if isinstance(source, Path) else Path(bpy.data.filepath).name) or "untitled"
-        summary = yield from bake(source, Path(scratch, name).with_suffix(".blend"), frames, chunk, share=0.2)
+        summary = yield from bake(source, Path(scratch, name).with_suffix(".blend"), frames, chunk, memory, share=0.2)
         pictures = []
         for entry in summary["files"]:
             baked = files.Source(
@@ -132,7 +120,11 @@ def memory_of(entry: dict[str, Any]) -> list[str]:
         f"Left whole, {each['bytes'] / 2**20:,.0f} MB: {each['name']}, as {each['why']}"
         for each in entry["largest_whole"]
     ]
-    return kinds + whole
+    budget = entry["budget"]
+    fitted = (
+        [f"Measured: {budget['used'] / 2**20:,.0f} MB, of a budget of {budget['limit'] / 2**20:,.0f}"] if budget else []
+    )
+    return fitted + kinds + whole
 
 
 def checks_of(entry: dict[str, Any]) -> list[str]:

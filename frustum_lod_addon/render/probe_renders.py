@@ -20,11 +20,15 @@ ENGINES = ("CYCLES", "BLENDER_EEVEE", "BLENDER_EEVEE_NEXT", "BLENDER_WORKBENCH")
 _SKY_TABLE = 1024
 
 
-def try_out(engine: Any) -> None:
-    """Render nothing. Without a graphics driver, this ends the process."""
+def try_out(engine: Any, size: tuple[int, int] = (8, 8)) -> None:
+    """Render nothing, at this height and width. Without a graphics driver, EEVEE ends the process."""
+    _enable(engine)
     scene, lens = bpy.data.scenes.new("Trial"), bpy.data.cameras.new("Trial")
     scene.camera = eye = bpy.data.objects.new("Trial", lens)
-    scene.render.engine, scene.render.resolution_percentage, scene.eevee.taa_render_samples = engine, 1, 1
+    scene.render.engine, scene.eevee.taa_render_samples = engine, 1
+    scene.render.resolution_y, scene.render.resolution_x = size
+    if engine == "CYCLES":
+        put(ExitStack(), scene.cycles, samples=1, use_denoising=False)
     bpy.ops.render.render(scene=scene.name)
     bpy.data.batch_remove([scene, eye, lens])
 
@@ -40,8 +44,7 @@ def size_of(scene: Any) -> tuple[int, int]:
 
 def set_up(scene: Any, undo: ExitStack, engine: str) -> None:
     """Until `undo` closes. Nothing is written where the scene would write it, and nothing is loaded twice."""
-    if engine == "CYCLES" and not hasattr(scene, "cycles"):
-        addon_utils.enable("cycles")
+    _enable(engine)
     render = scene.render
     force(undo, render, engine=engine, use_sequencer=False, use_stamp=False, use_render_cache=False, save_output=True)
     force(undo, render, use_persistent_data=True, use_file_extension=True, compositor_device="CPU")
@@ -89,3 +92,8 @@ def as_shown(scene: Any, light: Array, folder: Path) -> Array:
         resizing.save(image, path, 16, "RGB", like=scene)
     with resizing.as_stored(path) as shown:
         return resizing.pixels_of(shown)[..., :3]
+
+
+def _enable(engine: str) -> None:
+    if engine == "CYCLES" and not hasattr(bpy.types.Scene, "cycles"):
+        addon_utils.enable("cycles")

@@ -16,6 +16,7 @@ from ..core import InputError
 from ..jobs import memory
 from ..jobs.progress import Progress
 from ..scatters import ownership
+from . import probe_renders
 
 _SAMPLES = re.compile(r"Sample (\d+)/(\d+)|(\d+) / (\d+) samples")
 
@@ -88,6 +89,20 @@ def sample(source: files.Source, frame: int, full: bool, seeds: int, folder: Pat
         settings.filepath = str(folder / "1" / "picture")
         _render(scene, write_still=True)
     return cost
+
+
+def weigh(source: files.Source, frames: list[int], size: tuple[int, int]) -> int:
+    """The bytes that Cycles needs for these frames on the processor, above those of an empty picture of this size."""
+    probe_renders.try_out("CYCLES", size)
+    empty, scene, undo = memory.peak_megabytes(), source.open(), ExitStack()
+    force(undo, scene.render, engine="CYCLES", use_persistent_data=True, use_sequencer=False, use_render_cache=False)
+    force(undo, scene.cycles, device="CPU", samples=1, use_layer_samples="IGNORE")
+    for node in outputs.file_nodes(scene):
+        force(undo, node, mute=True)
+    for frame in frames:
+        scene.frame_set(frame)
+        _render(scene)
+    return round((memory.peak_megabytes() - empty) * 2**20)
 
 
 def _render(scene: Scene, **options: Any) -> None:

@@ -1,6 +1,7 @@
 """Propose steps, probe them, and step back what is to blame, until the picture holds."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..core.difference import SPOTS, Estimate
 from ..core.limits import Limits, Loads
 from ..jobs.progress import Progress, part
 from . import first_guess, source_probes
+from .budget import Budget
 from .probes import Plan, Probe, Probes, Sum
 from .sightings import Sightings
 
@@ -32,10 +34,11 @@ _WORTH_SHARE, _WORTH_BYTES = 0.03, 8 << 20
 
 @dataclass(frozen=True)
 class Means:
-    """What this machine has turned out to be capable of."""
+    """What this machine has turned out to be capable of, and the one that is to render."""
 
     engine: str
     crashes: int  # how often the source has not fitted in memory
+    memory: int  # the bytes that a render may take, or 0
 
 
 @dataclass(frozen=True)
@@ -44,16 +47,26 @@ class Outcome:
     guesses: list[int]
     checked: list[dict[str, Any]]
     warnings: list[str]
+    budget: dict[str, int] | None = None  # its `limit`, and what is `used`
 
 
 def run(draft: Draft, means: Means, progress: Progress) -> Outcome:
     """The draft must be measured. It is left with the steps that were chosen."""
-    if not first_guess.if_unseen(draft, first_guess.BOLDEST).any():
-        return Outcome([0] * len(draft.changes), [0] * len(draft.changes), [], [])
+    originals, study = np.zeros(len(draft.changes), np.int64), draft.study
+    gains = first_guess.if_unseen(draft, first_guess.BOLDEST).any()
+    if not (gains or means.memory):
+        return Outcome(originals.tolist(), originals.tolist(), [], [])
     copy = draft.open_for_probes()
+    if not draft.changes:
+        budget = Budget(draft, means.memory, [study.frames[0]], progress)
+        return Outcome([], [], [], [], budget.figures(originals))
     draft.show(first_guess.for_surveys(draft), part(progress, 0, 0.1))
     sightings = Sightings(draft, copy, part(progress, 0.1, 0.3))
-    return _Search(draft, sightings, means.engine, part(progress, 0.3, 1)).run(means.crashes)
+    search = _Search(draft, sightings, means.engine, part(progress, 0.3, 1))
+    outcome = search.run(means.crashes)
+    outcome = search.fit(outcome, means) if means.memory else outcome
+    draft.make(outcome.steps, part(progress, 1, 1))
+    return outcome
 
 
 class _Search:
@@ -73,11 +86,12 @@ class _Search:
         if not steps.any():
             return Outcome(steps.tolist(), steps.tolist(), [], [])
         (errors, off), wanted, deciding = self._first_probe(steps, crashes)
+        self._deciding = deciding
         # The original needs no probe.
         kept, checked, plans = 0 * steps, self._figures(0 * errors.values, 0 * off.values), [self._probes.first]
         while True:
             holds = self._limits.loads(errors, off).hold
-            if holds and plans == deciding and self._bytes(steps) < self._bytes(kept):
+            if holds and plans == deciding and self._draft.bytes_at(steps) < self._draft.bytes_at(kept):
                 kept, checked = steps, self._figures(errors.values, off.values)
             if self._count > 1 or plans == deciding:
                 self._failures += self._count > 1 and not holds and plans == deciding
@@ -89,10 +103,39 @@ class _Search:
             # The way back from the first probe is long, so a large picture gets another rough look on the way.
             plans = plans if self._count == 1 and self._probes.first.stride > 1 and not holds else deciding
             steps, due = self._show(wanted), [each for each in plans if each not in known]
-            for plan, candidate in zip(due, self._render(due), strict=True):
-                errors, off = self._probes.compare(self._sources[plan], candidate, plan)
-        self._draft.make(kept.tolist(), self._saying)
+            errors, off = self._probe(due) if due else (errors, off)
         return Outcome(kept.tolist(), np.minimum(guesses, self._coarsest).tolist(), checked, self._warnings)
+
+    def fit(self, outcome: Outcome, means: Means) -> Outcome:
+        """The outcome if it is within the budget, and else the best one that is."""
+        budget, steps = Budget(self._draft, means.memory, self._probes.frames, self._saying), np.array(outcome.steps)
+        if not budget.fits(steps):
+            self._failures = 0
+            steps = self._show(budget.fit(steps, self._forecast, partial(self._learn_from, means.crashes)))
+            errors, off = self._probe(self._deciding)
+            checked = self._figures(errors.values, off.values)
+            warnings = self._warnings + ([] if self._limits.loads(errors, off).hold else [budget.cost(checked)])
+            outcome = replace(outcome, steps=steps.tolist(), checked=checked, warnings=warnings)
+        return replace(outcome, budget=budget.figures(steps))
+
+    def _forecast(self) -> Array:
+        """For each change and step, what it adds to the mean error of the pictures."""
+        losses = self._losses(0 * self._numbers)
+        return (
+            losses * self._blame.costs(np.ones(self._lessons[0][1].values.shape))[:, None] if self._lessons else losses
+        )
+
+    def _learn_from(self, crashes: int, steps: Array) -> None:
+        if self._lessons:
+            self._learn(self._losses(steps)[self._numbers, steps], self._probe([self._probes.first])[0], holds=False)
+        else:
+            self._coarsest = steps
+            self._deciding = self._first_probe(steps, crashes)[2]
+
+    def _probe(self, plans: list[Plan]) -> tuple[Estimate, Estimate]:
+        """Of the steps that are shown."""
+        pairs = zip(plans, self._render(plans), strict=True)
+        return [self._probes.compare(self._sources[plan], candidate, plan) for plan, candidate in pairs][-1]
 
     def _first_probe(self, steps: Array, crashes: int) -> tuple[Any, Array, list[Plan]]:
         """It renders the source for all later probes. Returns what it has found, the next steps, and the plans."""
@@ -185,14 +228,10 @@ class _Search:
         return self._blame.choose(sizes, self._losses(steps), steps, loads)
 
     def _is_worth(self, steps: Array, than: Array) -> bool:
-        return self._bytes(than) - self._bytes(steps) > self._worth(than)
+        return self._draft.bytes_at(than) - self._draft.bytes_at(steps) > self._worth(than)
 
     def _worth(self, steps: Array) -> float:
-        left = self._draft.bytes_whole() - self._bytes(0 * steps) + self._bytes(steps)
-        return max(_WORTH_SHARE * left, _WORTH_BYTES)
-
-    def _bytes(self, steps: Array) -> float:
-        return sum(each.counts[: n + 1][-1] * each.unit for each, n in zip(self._draft.changes, steps, strict=True))
+        return max(_WORTH_SHARE * self._draft.bytes_at(steps), _WORTH_BYTES)
 
     def _losses(self, steps: Array) -> Array:
         """Of every step, as they seem from these."""

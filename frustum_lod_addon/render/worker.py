@@ -29,6 +29,8 @@ def _work(request: dict[str, Any], progress: Progress) -> Any:
         return job_folder.complete(source.path, request["files"], request["is_chunked"], progress)
     if request["task"] == "render":
         return render_file.render(source, request["folder"], request["still"], request["unsaved"], progress)
+    if request["task"] == "weigh":
+        return render_file.weigh(source, request["frames"], request["size"])
     if request["task"] == "culprits":
         return culprits.find(source, request["frame"], request["errors"], request["entry"], Path(request["folder"]))
     return render_file.sample(source, request["frame"], not request["baked"], request["seeds"], Path(request["folder"]))

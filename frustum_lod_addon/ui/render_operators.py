@@ -6,7 +6,9 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 
-from ..blender import marks
+from ..blender import graphics_card, marks
+from ..blender.settings import settings_of
+from ..core import InputError
 from ..jobs.processes import Series
 from ..render import pipelines, verify
 from ..viewport.state import state
@@ -128,6 +130,19 @@ class ShowVerified(Action):
         _show(context, _picture(state.verified[context.scene.session_uid], self.picture))
 
 
+class FitCard(Action):
+    """Set the budget to the memory that is free on the graphics card that draws this window"""
+
+    bl_idname = "frustum_lod.fit_card"
+    bl_label = "Fit My Card"
+
+    def act(self, context: Any) -> str:
+        if not (free := context.screen and graphics_card.free_gigabytes(context)):
+            raise InputError("Blender does not know the memory of this graphics card: type it in")
+        settings_of(context.scene).render_memory = free
+        return f"The card has {free:.1f} GB free"
+
+
 def _verdict(result: dict[str, Any]) -> str:
     figures = f"{pipelines.decibels(result['psnr'])}, worst region {pipelines.decibels(result['worst_tile'])}"
     memory = f"{result['baked']['megabytes']:,.0f} MB instead of {result['source']['megabytes']:,.0f}"
@@ -175,6 +190,9 @@ class FRUSTUM_LOD_PT_render(SubPanel):
     bl_label = "Render"
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        row = layout.row(align=True)
+        row.prop(settings, "render_memory")
+        row.operator("frustum_lod.fit_card", text="", icon="MEMORY")
         column = layout.column(align=True)
         column.operator("frustum_lod.render", text="Render Image", icon="RENDER_STILL")
         column.operator("frustum_lod.render", text="Render Animation", icon="RENDER_ANIMATION").animation = True
@@ -192,4 +210,18 @@ class FRUSTUM_LOD_PT_render(SubPanel):
             hint(layout, context, "Shadows, reflections and bounced light from off screen will be lost", "ERROR")
 
 
-CLASSES = (Bake, Render, Verify, ShowVerified, FRUSTUM_LOD_PT_render)
+class FRUSTUM_LOD_PT_image(bpy.types.Panel):
+    bl_label = "Frustum LOD"
+    bl_space_type = "IMAGE_EDITOR"
+    bl_region_type = "UI"
+    bl_category = "Image"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return bool(context.space_data.image) and context.space_data.image.source in ("FILE", "TILED")
+
+    def draw(self, context: Any) -> None:
+        self.layout.prop(context.space_data.image, "frustum_lod_keep")
+
+
+CLASSES = (Bake, Render, Verify, ShowVerified, FitCard, FRUSTUM_LOD_PT_render, FRUSTUM_LOD_PT_image)

@@ -45,6 +45,8 @@ def mesh(vertices, edges=(), faces=()):
 
 def primitive(kind, **options):
     shape, data = bmesh.new(), bpy.data.meshes.new(kind)
+    if options.get("calc_uvs"):
+        shape.loops.layers.uv.new("UVMap")
     getattr(bmesh.ops, f"create_{kind}")(shape, **options)
     (in_fixed_order(shape) if kind == "uvsphere" else shape).to_mesh(data)
     return data
@@ -223,3 +225,26 @@ def write_pass(scene, name, folder):
         output.file_output_items.new("RGBA", "Pass")
     setattr(output, versions.OUTPUT_FOLDER, str(folder))
     tree.links.new(layers.outputs[name], output.inputs[0])
+
+
+def particle_fur(obj, parents=500, children=40, length=0.2, radius=0.002):
+    settings = obj.modifiers.new("Fur", "PARTICLE_SYSTEM").particle_system.settings
+    settings.type, settings.count, settings.hair_length = "HAIR", parents, length
+    settings.child_type, settings.rendered_child_count, settings.child_percent = "INTERPOLATED", children, 1
+    settings.radius_scale, settings.roughness_2, settings.roughness_endpoint = 2 * radius, length / 20, length / 4
+    return settings
+
+
+def curves_fur(count=20_000, points=9, length=0.2, radius=0.002, seed=0):
+    """Strands that droop from a ball of radius 1. With no `radius`, they have no such attribute."""
+    random, data = np.random.default_rng(seed), bpy.data.hair_curves.new("Fur")
+    roots = random.normal(size=(count, 1, 3))
+    roots /= np.linalg.norm(roots, axis=2, keepdims=True)
+    along = np.linspace(0, 1, points)[:, None]
+    places = roots + length * (along * (roots + random.normal(0, 0.2, roots.shape)) + along**2 * (0, 0, -0.4))
+    data.add_curves([points] * count)
+    data.attributes["position"].data.foreach_set("vector", places.astype("f").ravel())
+    if radius:
+        radii = np.tile(radius * (1 - 0.8 * along.ravel()), count).astype("f")
+        data.attributes.new("radius", "FLOAT", "POINT").data.foreach_set("value", radii)
+    return data

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -33,7 +34,10 @@ class Swap:
 
     def __init__(self, study: Study, group: Group) -> None:
         self.objects = [study.shot.objects[row].name_full for row in group.rows]
-        self._layout, self._replaces_modifiers = conversion.Layout.of(group.mesh), group.materials is not None
+        # Generated coordinates span the mesh as it was before its modifiers.
+        space = conversion.Layout.of(group.first.data).texture_space
+        self._layout = replace(conversion.Layout.of(group.mesh), texture_space=space)
+        self._replaces_modifiers = group.materials is not None
         materials = group.mesh.materials if group.materials is None else group.materials
         self._materials = [material.name_full if material else "" for material in materials]
 

@@ -1,0 +1,91 @@
+"""Go on past the picture's limits, until a render of the bake fits in a stated memory."""
+
+from collections.abc import Callable
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..bake.draft import Draft
+from ..blender import files
+from ..core import InputError
+from ..core.arrays import Array
+from ..core.budget import estimate_for, steps_within
+from ..jobs.progress import Progress
+from . import probe_renders, worker_job
+
+# Shares of the budget. A render's memory varies a little from one run to the next.
+_LEAST, _AIM, _MOST = 0.89, 0.94, 0.98
+# The first few tries are probed as well, to learn which changes the picture can bear.
+_PROBED_TRIES, _MOST_TRIES = 2, 7
+
+
+class Budget:
+    def __init__(self, draft: Draft, limit: int, frames: list[int], progress: Progress) -> None:
+        """The draft must be open for probes."""
+        self._draft, self._limit, self._frames, self._progress = draft, limit, frames, progress
+        self._measured: dict[tuple[int, ...], int] = {}  # by steps
+
+    def fits(self, steps: Array) -> bool:
+        return self.memory_of(steps) <= _MOST * self._limit
+
+    def figures(self, steps: Array) -> dict[str, int]:
+        """For the summary. Steps that do not fit must be the lightest."""
+        if not self.fits(steps):
+            raise InputError(self._in_the_way(steps))
+        return {"limit": self._limit, "used": self.memory_of(steps)}
+
+    def cost(self, checked: list[dict[str, Any]]) -> str:
+        psnr, region = (min(each[key] for each in checked) for key in ("psnr", "worst_tile"))
+        figures = f"{psnr:.1f} dB, worst region {region:.1f} dB"
+        return f"To fit in {self._limit / 2**20:,.0f} MB, the picture went past its limits: {figures}"
+
+    def memory_of(self, steps: Array) -> int:
+        """Of a render in a new process, above that of an empty one."""
+        if tuple(steps) not in self._measured:
+            self._draft.show(steps.tolist(), self._progress)
+            self._progress(0, "Measuring the render's memory")
+            scene, path = self._draft.study.scene, self._draft.study.folder / "weighed.blend"
+            bpy.data.libraries.write(str(path), {scene}, path_remap="ABSOLUTE")
+            request: Any = {"baked": True, "frames": self._frames, "size": probe_renders.size_of(scene)}
+            self._measured[tuple(steps)] = worker_job.start("weigh", files.Source(path, scene.name), **request).result()
+        return self._measured[tuple(steps)]
+
+    def fit(self, steps: Array, forecast: Callable[[], Array], probe: Callable[[Array], Any]) -> Array:
+        """From steps that do not fit. `forecast` gives the error of each step of each change, as `probe` teaches it."""
+        draft, numbers = self._draft, np.arange(len(steps))
+        known = [(draft.bytes_at(steps), float(self.memory_of(steps)))]
+        for number in range(_MOST_TRIES):
+            most = estimate_for(_AIM * self._limit, known) - draft.bytes_untouched()
+            steps = self._shown(forecast, most)
+            known.append((draft.bytes_at(steps), float(self.memory_of(steps))))
+            if not self.fits(steps) and known[-1][0] <= draft.bytes_at(draft.sizes().argmin(axis=1)):
+                break
+            if number < _PROBED_TRIES:
+                probe(np.array(draft.show(steps.tolist(), self._progress)))
+            elif self.fits(steps) and self.memory_of(steps) >= _LEAST * self._limit:
+                break
+        if fitting := [each for each in map(np.array, self._measured) if self.fits(each)]:
+            errors = forecast()
+            return min(fitting, key=lambda each: errors[numbers, each].sum())
+        lightest = self._shown(forecast, 0)
+        self.figures(lightest)
+        return lightest
+
+    def _shown(self, forecast: Callable[[], Array], most: float) -> Array:
+        """A ladder may turn out shorter than was thought, and then the choice is made again."""
+        while True:
+            sizes = self._draft.sizes()
+            reached = self._draft.show(steps_within(sizes, forecast(), most).tolist(), self._progress)
+            if np.isfinite(self._draft.sizes()).sum() == np.isfinite(sizes).sum():
+                return np.array(reached)
+
+    def _in_the_way(self, steps: Array) -> str:
+        whole = self._draft.summary(steps.tolist())[0]["largest_whole"]
+        named = [f'"{each["name"]}" (about {each["bytes"] / 2**20:,.0f} MB, as {each["why"]})' for each in whole]
+        return (
+            f"The render does not fit in {self._limit / 2**20:,.0f} MB: at its coarsest it needs a budget of "
+            f"{self.memory_of(steps) / _MOST / 2**20 + 1:,.0f} MB. In the way are "
+            f"{''.join(f'{each}, ' for each in named)}{'and ' * bool(named)}"
+            "what no bake changes: the number of objects and instances, volumes, passes and the denoiser"
+        )
