@@ -166,7 +166,8 @@ class Shot:
             np.fmax.at(self.diameters, rows, np.linalg.norm(parts.bounds[:, 1] - parts.bounds[:, 0], axis=1))
         np.maximum.at(self.scales[number], rows, scales)
         np.fmax.at(self.stretches, rows, parts.stretches)
-        self.in_frame[number, [self.world_row, *rows[in_frame]]] = True
+        self.in_frame[number, rows[in_frame]] = True
+        self.in_frame[number, self.world_row] |= not self._scene.render.film_transparent
         # A unit of the world is a radian.
         self.scales[number, self.world_row] = context.scale_at(np.ones(1))[0]
         extents = parts.boxes[np.flatnonzero(is_tile)].extents()
