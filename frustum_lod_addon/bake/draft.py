@@ -121,7 +121,12 @@ class Draft:
     def bytes_whole(self) -> int:
         return sum(each["full"] for each in self._summary.memory.by_kind().values())
 
-    def summary(self, guesses: list[int]) -> tuple[dict[str, Any], dict[str, str], dict[str, str]]:
+    def largest(self) -> list[tuple[int, str, str]]:
+        """The bytes and name of what takes the most at the steps that were last made, and why it is no smaller."""
+        _, objects, images = self.summary([0] * len(self.changes), None)
+        return self._summary.memory.largest(objects, images, "it is at its coarsest")
+
+    def summary(self, guesses: list[int], measured: Any) -> tuple[dict[str, Any], dict[str, str], dict[str, str]]:
         """The file's entry in the public summary, and why objects and images were left whole."""
         entry, memory, textures = self._summary.entry, self._summary.memory, Counter(count=0, full=0, baked=0)
         by_object = {name: levels.CULLED if name in self._groups.removed else 0 for name in self._groups.names}
@@ -148,7 +153,8 @@ class Draft:
         made = {each.name: each for each in self.changes if each.step}
         entry["changes"] = [{"name": n, "kind": c.kind, "objects": self.objects_of(c)} for n, c in made.items()]
         entry["instances"] = {key: self.study.shot.instances[key] for key in ("count", "triangles")}
-        entry |= {"memory": memory.by_kind(), "largest_whole": memory.largest_whole(objects, pictures)}
+        tried = dict.fromkeys((each.name for each in self.changes), Reason.NEEDED.value)
+        entry |= memory.figures(tried | objects, pictures, measured)
         return entry, objects, pictures
 
     def _prepared(self, scene: Any, changes: list[Change]) -> OpenCopy:

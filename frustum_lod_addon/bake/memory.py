@@ -1,4 +1,4 @@
-"""Where a render's memory goes, before and after the bake. The counts are exact, and the bytes an estimate."""
+"""Where a render's memory goes, before and after the bake. The counts are exact, and the bytes start as an estimate."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,10 +6,14 @@ from typing import Any
 
 from bpy.types import Mesh, Object
 
+from ..levels.reasons import Reason
+
 # The bytes that Blender and Cycles together take for each. Normals that differ between corners cost much.
 TRIANGLE, _TRIANGLE_WITH_CORNERS, _POINT, SEGMENT = 240, 660, 170, 250
 _MOST_NAMED = 5
 _LEAST_NAMED = 1 << 20
+
+Reasons = Mapping[str, str]  # by name
 
 
 @dataclass
@@ -64,12 +68,29 @@ class Memory:
             found[each.kind]["baked"] += each.baked * each.size
         return found
 
-    def largest_whole(self, objects: Mapping[str, str], images: Mapping[str, str]) -> list[dict[str, Any]]:
-        """Those that the bake has not made smaller, with the reasons that it has by name."""
+    def figures(self, objects: Reasons, images: Reasons, measured: dict[str, int] | None) -> dict[str, Any]:
+        """For the summary. `measured` has the true bytes, `full` and `baked`, to which the kinds then add up."""
+        kinds, shares = self.by_kind() | {"other": {"full": 0, "baked": 0}}, {"full": 1.0, "baked": 1.0}
+        for state, total in (measured or {}).items():
+            # The bytes of images are known. Those of geometry vary with its attributes and its shape.
+            geometry = [each for kind, each in kinds.items() if kind != "textures"]
+            left, estimate = max(total - kinds["textures"][state], 0), sum(each[state] for each in geometry)
+            shares[state] = min(left / max(estimate, 1), 1)
+            for each in geometry:
+                each[state] = round(each[state] * shares[state])
+            kinds["other"][state] = max(left - estimate, 0)
+        whole = [
+            {"name": name, "bytes": size if name in images else round(size * shares["baked"]), "why": why}
+            for size, name, why in self.largest(objects, images)
+        ]
+        return {"memory": kinds, "is_measured": bool(measured), "largest_whole": whole}
+
+    def largest(self, objects: Reasons, images: Reasons, if_smaller: str = "") -> list[tuple[int, str, str]]:
+        """Their bytes, names and reasons. What the bake has made smaller counts only if it is given a reason."""
         found = [
-            (size, name, reasons.get(name, "the picture needs its detail"))
+            (size, name, if_smaller if each.baked < each.full else reasons.get(name, Reason.NO_SIMPLER.value))
             for items, reasons in ((self._objects, objects), (self._images, images))
             for name, each in items.items()
-            if each.baked == each.full and (size := each.full * each.size) >= _LEAST_NAMED
+            if (size := each.baked * each.size) >= _LEAST_NAMED
         ]
-        return [{"name": name, "bytes": size, "why": why} for size, name, why in sorted(found)[::-1][:_MOST_NAMED]]
+        return sorted((each for each in found if each[2]), reverse=True)[:_MOST_NAMED]

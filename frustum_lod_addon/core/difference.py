@@ -63,7 +63,8 @@ class Difference:
 
     def figures(self) -> dict[str, float]:
         grid = grid_of(self._squared.shape)
-        return figures(self.errors(grid).values[None], self.off(grid).values[None])
+        errors = self.errors(grid).values[None]
+        return figures(errors, self.off(grid).values[None], regions(errors))
 
     def errors(self, grid: Grid) -> Estimate:
         """The mean squared error of each cell."""
@@ -96,9 +97,9 @@ def estimates(tables: Array) -> tuple[Estimate, Estimate]:
     return errors, Estimate(tables[..., 3], tables[..., 4])
 
 
-def figures(errors: Array, off: Array) -> dict[str, float]:
-    """The worst of some pictures, from their cells."""
-    tiles = regions(errors)[:, ::2, ::2]
+def figures(errors: Array, off: Array, by_region: Array) -> dict[str, float]:
+    """The worst of some pictures, from their cells and their regions."""
+    tiles = by_region[:, ::2, ::2]
     return {
         # Noise may cancel the sum, but a picture has at least the error of its worst tile.
         "psnr": _decibels(float(max(errors.mean(axis=(1, 2)).max(), tiles.max() / tiles[0].size))),

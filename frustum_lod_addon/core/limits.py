@@ -51,6 +51,14 @@ class Limits:
         """
         return self._loads(errors, off, doubt, self._readable(errors))
 
+    def regions_of(self, errors: Estimate, fitted: Array) -> Array:
+        """Each region's error as it reads or, where noise alone could take it over the limit, as it is fitted."""
+        return np.where(self._readable(errors) > self._region, regions(fitted), regions(errors.values))
+
+    def allow_fit(self, errors: Estimate, fitted: Array) -> bool:
+        """A fit draws on all the cells that show a change, so it tells what one noisy region cannot."""
+        return bool(self.regions_of(errors, fitted).max() <= self._region / _SHARE)
+
     def allow(self, errors: Estimate) -> bool:
         return self.loads(errors, Estimate(0 * errors.values, 0 * errors.values)).hold
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -9,10 +10,7 @@ from pathlib import Path
 
 def peak_megabytes() -> float:
     if sys.platform == "win32":
-        # PROCESS_MEMORY_COUNTERS: two 32-bit words, then eight sizes, of which the peak working set is the first.
-        counters = (ctypes.c_uint64 * 9)()
-        ctypes.windll.psapi.GetProcessMemoryInfo(ctypes.c_void_p(-1), counters, ctypes.sizeof(counters))
-        return counters[1] / 2**20
+        return _working_set()[0] / 2**20
     elif sys.platform == "darwin":  # noqa: RET505
         import resource
 
@@ -20,6 +18,15 @@ def peak_megabytes() -> float:
     else:
         # On Linux, `getrusage` starts from the parent's peak.
         return _kilobytes("/proc/self/status", "VmHWM") / 2**10
+
+
+def held_megabytes() -> float:
+    if sys.platform == "win32":
+        return _working_set()[1] / 2**20
+    elif sys.platform == "darwin":  # noqa: RET505
+        return int(subprocess.check_output(["/bin/ps", "-o", "rss=", "-p", str(os.getpid())])) / 2**10
+    else:
+        return _kilobytes("/proc/self/status", "VmRSS") / 2**10
 
 
 def available() -> float:
@@ -51,6 +58,14 @@ def give_back() -> None:
     """The C library of Linux keeps what was freed, which would then count towards the next peak."""
     if sys.platform == "linux":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def _working_set() -> list[int]:
+    """On Windows: its peak, and its size now."""
+    # PROCESS_MEMORY_COUNTERS: two 32-bit words, then eight sizes, of which these are the first two.
+    counters = (ctypes.c_uint64 * 9)()
+    ctypes.WinDLL("psapi").GetProcessMemoryInfo(ctypes.c_void_p(-1), counters, ctypes.sizeof(counters))  # type: ignore[attr-defined]
+    return counters[1:3]
 
 
 def _kilobytes(path: str, field: str) -> int:

@@ -15,7 +15,7 @@ from ..bake.study import Study
 from ..blender import external_files, files, scripts
 from ..blender.settings import settings_of
 from ..core import InputError
-from ..jobs import workspace
+from ..jobs import memory, workspace
 from ..jobs.progress import Progress, part
 from ..levels.workers import cache_folder, meshoptimizer
 from ..simplify import cache, meshopt
@@ -30,7 +30,9 @@ _IN_CYCLES = "The scene's render engine cannot run here, so the picture was chec
 def run(source: files.Source, request: dict[str, Any], progress: Progress) -> dict[str, Any]:
     """Returns the summary that `api.bake` describes."""
     progress(0, f"Opening {source.name}")
+    idle = memory.held_megabytes()
     scene, target, chunk = source.open(), Path(request["target"]), request["chunk"]
+    opened = round((memory.held_megabytes() - idle) * 2**20)
     frames = range(*request["frames"]) if request["frames"] else files.frames_of(scene)
     chunks = [frames[start : start + chunk] for start in range(0, len(frames), chunk)] if chunk else [frames]
     paths = [target.with_name(f"{target.stem}_{n[0]:04}-{n[-1]:04}.blend") if chunk else target for n in chunks]
@@ -42,16 +44,16 @@ def run(source: files.Source, request: dict[str, Any], progress: Progress) -> di
     notes += [_HANDLERS.format(", ".join(not_run))] if not_run else []
     summary: dict[str, Any] = {"files": [], "list": None, "full_detail": {}, "full_textures": {}}
     is_own = scene.render.engine in probe_renders.ENGINES and not request["in_cycles"]
-    memory = request["memory"] or round(settings_of(scene).render_memory * 2**30)
-    means = search.Means(scene.render.engine if is_own else "CYCLES", request["crashes"], memory)
+    budget = request["memory"] or round(settings_of(scene).render_memory * 2**30)
+    means = search.Means(scene.render.engine if is_own else "CYCLES", request["crashes"], budget)
     if means.engine != "CYCLES":
         progress(0, search.STARTING_ENGINE)
         probe_renders.try_out(means.engine)
-    state = _state_of(source, request["handlers"], means.engine, memory)
+    state = _state_of(source, request["handlers"], means.engine, budget)
     with workspace.beside(target) as scratch:
         source = scatters.prepared(scene, source, scratch / "source.blend", notes, part(progress, 0.01, 0.03))
         # Nothing is written until every chunk is known to fit. The second time round, the cache has the steps.
-        rounds = [(span, None) for span in chunks if memory and chunks[1:]] + list(zip(chunks, paths, strict=True))
+        rounds = [(span, None) for span in chunks if budget and chunks[1:]] + list(zip(chunks, paths, strict=True))
         for number, (span, path) in enumerate(rounds):
             stage = part(progress, 0.03 + 0.97 * number / len(rounds), 0.03 + 0.97 * (number + 1) / len(rounds))
             (folder := scratch / str(number)).mkdir()
@@ -59,11 +61,11 @@ def run(source: files.Source, request: dict[str, Any], progress: Progress) -> di
             notes += [_DRIVERS] if study.dependencies.scripted else []
             draft = Draft(study, notes)
             first_guess.measure(draft, part(stage, 0.05, 0.2))
-            outcome = _decided(draft, cache.key_of((state, span), {}), means, part(stage, 0.2, 0.97))
+            outcome = _decided(draft, cache.key_of((state, span), {}), means, opened, part(stage, 0.2, 0.97))
             if path is None:
                 continue
             notes += outcome.warnings + ([] if is_own or not outcome.checked else [_IN_CYCLES])
-            entry, objects, images = draft.summary(outcome.guesses)
+            entry, objects, images = draft.summary(outcome.guesses, outcome.measured)
             summary["files"].append({"path": str(path), **entry, "checked": outcome.checked, "budget": outcome.budget})
             summary["full_detail"] |= objects
             summary["full_textures"] |= images
@@ -79,7 +81,7 @@ def run(source: files.Source, request: dict[str, Any], progress: Progress) -> di
     return summary | {"warnings": list(dict.fromkeys(notes))}
 
 
-def check(target: Path, frames: range | None, chunk: int | None, memory: int | None) -> None:
+def check(target: Path, frames: range | None, chunk: int | None, budget: int | None) -> None:
     """Refuse a request that is wrong in itself, before any work is done."""
     if target.suffix.lower() != ".blend":
         raise InputError(f"{target}: the name of a bake must end in .blend")
@@ -89,11 +91,11 @@ def check(target: Path, frames: range | None, chunk: int | None, memory: int | N
         raise InputError(f"Blender renders frames from 0 to {files.MAX_FRAME}, not {frames[0]} to {frames[-1]}")
     if chunk is not None and chunk < 1:
         raise InputError(f"A chunk must have at least one frame, not {chunk}")
-    if memory is not None and memory < 1 << 20:
-        raise InputError(f"A budget of memory is in bytes, and at least a megabyte: {memory:,} is too little")
+    if budget is not None and budget < 1 << 20:
+        raise InputError(f"A budget of memory is in bytes, and at least a megabyte: {budget:,} is too little")
 
 
-def _decided(draft: Draft, key: str, means: search.Means, progress: Progress) -> search.Outcome:
+def _decided(draft: Draft, key: str, means: search.Means, opened: int, progress: Progress) -> search.Outcome:
     """What the probes of this very source have shown before need not be shown again."""
     results, names = cache.Cache(cache_folder()), [each.name for each in draft.changes]
     if (known := results.read_facts(key)) and known.pop("names") == names:
@@ -101,7 +103,7 @@ def _decided(draft: Draft, key: str, means: search.Means, progress: Progress) ->
         if [each.step for each in draft.changes] == known["steps"]:
             return search.Outcome(**known)
         draft.make([0] * len(names), progress)
-    outcome = search.run(draft, means, progress)
+    outcome = search.run(draft, means, opened, progress)
     results.write_facts(key, {"names": names, **asdict(outcome)})
     return outcome
 

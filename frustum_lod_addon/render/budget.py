@@ -20,6 +20,15 @@ _LEAST, _AIM, _MOST = 0.89, 0.94, 0.98
 _PROBED_TRIES, _MOST_TRIES = 2, 7
 
 
+def weigh(draft: Draft, steps: list[int], frames: list[int], size: Any, progress: Progress) -> int:
+    """The bytes of a render in a new process, above those of an empty one. With no `size`, it only loads the scene."""
+    draft.show(steps, progress)
+    progress(0, "Measuring the render's memory")
+    scene, path = draft.study.scene, draft.study.folder / "weighed.blend"
+    bpy.data.libraries.write(str(path), {scene}, path_remap="ABSOLUTE")
+    return worker_job.start("weigh", files.Source(path, scene.name), baked=True, frames=frames, size=size).result()
+
+
 class Budget:
     def __init__(self, draft: Draft, limit: int, frames: list[int], progress: Progress) -> None:
         """The draft must be open for probes."""
@@ -41,14 +50,9 @@ class Budget:
         return f"To fit in {self._limit / 2**20:,.0f} MB, the picture went past its limits: {figures}"
 
     def memory_of(self, steps: Array) -> int:
-        """Of a render in a new process, above that of an empty one."""
         if tuple(steps) not in self._measured:
-            self._draft.show(steps.tolist(), self._progress)
-            self._progress(0, "Measuring the render's memory")
-            scene, path = self._draft.study.scene, self._draft.study.folder / "weighed.blend"
-            bpy.data.libraries.write(str(path), {scene}, path_remap="ABSOLUTE")
-            request: Any = {"baked": True, "frames": self._frames, "size": probe_renders.size_of(scene)}
-            self._measured[tuple(steps)] = worker_job.start("weigh", files.Source(path, scene.name), **request).result()
+            size = probe_renders.size_of(self._draft.study.scene)
+            self._measured[tuple(steps)] = weigh(self._draft, steps.tolist(), self._frames, size, self._progress)
         return self._measured[tuple(steps)]
 
     def fit(self, steps: Array, forecast: Callable[[], Array], probe: Callable[[Array], Any]) -> Array:
@@ -81,8 +85,8 @@ class Budget:
                 return np.array(reached)
 
     def _in_the_way(self, steps: Array) -> str:
-        whole = self._draft.summary(steps.tolist())[0]["largest_whole"]
-        named = [f'"{each["name"]}" (about {each["bytes"] / 2**20:,.0f} MB, as {each["why"]})' for each in whole]
+        self._draft.make(steps.tolist(), self._progress)
+        named = [f'"{name}" (about {size / 2**20:,.0f} MB, as {why})' for size, name, why in self._draft.largest()]
         return (
             f"The render does not fit in {self._limit / 2**20:,.0f} MB: at its coarsest it needs a budget of "
             f"{self.memory_of(steps) / _MOST / 2**20 + 1:,.0f} MB. In the way are "

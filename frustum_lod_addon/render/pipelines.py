@@ -120,11 +120,11 @@ def memory_of(entry: dict[str, Any]) -> list[str]:
         f"Left whole, {each['bytes'] / 2**20:,.0f} MB: {each['name']}, as {each['why']}"
         for each in entry["largest_whole"]
     ]
-    budget = entry["budget"]
-    fitted = (
-        [f"Measured: {budget['used'] / 2**20:,.0f} MB, of a budget of {budget['limit'] / 2**20:,.0f}"] if budget else []
-    )
-    return fitted + kinds + whole
+    full, baked = (sum(each[state] for each in entry["memory"].values()) / 2**20 for state in ("full", "baked"))
+    total = [f"Measured: {baked:,.0f} MB, from {full:,.0f}"] * entry["is_measured"]
+    if budget := entry["budget"]:
+        total.append(f"Budget: {budget['used'] / 2**20:,.0f} MB, of {budget['limit'] / 2**20:,.0f}")
+    return total + kinds + whole
 
 
 def checks_of(entry: dict[str, Any]) -> list[str]:

@@ -12,9 +12,10 @@ from ..core.arrays import Array, padded
 from ..core.blame import Blame
 from ..core.difference import SPOTS, Estimate
 from ..core.limits import Limits, Loads
+from ..jobs import memory
 from ..jobs.progress import Progress, part
 from . import first_guess, source_probes
-from .budget import Budget
+from .budget import Budget, weigh
 from .probes import Plan, Probe, Probes, Sum
 from .sightings import Sightings
 
@@ -30,6 +31,8 @@ _ROUGH_NOISE = 0.25
 _GAIN, _PATIENCE = 0.7, 0.8
 # Another probe is worth this share of the memory, and this many bytes.
 _WORTH_SHARE, _WORTH_BYTES = 0.03, 8 << 20
+# Under this many bytes, a measure of memory is mostly Blender's own.
+_WORTH_WEIGHING = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -48,10 +51,11 @@ class Outcome:
     checked: list[dict[str, Any]]
     warnings: list[str]
     budget: dict[str, int] | None = None  # its `limit`, and what is `used`
+    measured: dict[str, int] | None = None  # the bytes of a render, `full` and `baked`
 
 
-def run(draft: Draft, means: Means, progress: Progress) -> Outcome:
-    """The draft must be measured. It is left with the steps that were chosen."""
+def run(draft: Draft, means: Means, opened: int, progress: Progress) -> Outcome:
+    """The draft must be measured. It is left with the steps that were chosen. The open source holds `opened` bytes."""
     originals, study = np.zeros(len(draft.changes), np.int64), draft.study
     gains = first_guess.if_unseen(draft, first_guess.BOLDEST).any()
     if not (gains or means.memory):
@@ -65,6 +69,11 @@ def run(draft: Draft, means: Means, progress: Progress) -> Outcome:
     search = _Search(draft, sightings, means.engine, part(progress, 0.3, 1))
     outcome = search.run(means.crashes)
     outcome = search.fit(outcome, means) if means.memory else outcome
+    if search.loading and means.engine == "CYCLES" and (full := opened + search.loading) > _WORTH_WEIGHING:
+        baked = outcome.budget["used"] if outcome.budget else full
+        if any(outcome.steps) and not outcome.budget:
+            baked = weigh(draft, outcome.steps, search.frames[:1], None, part(progress, 1, 1))
+        outcome = replace(outcome, measured={"full": max(full, baked), "baked": baked})
     draft.make(outcome.steps, part(progress, 1, 1))
     return outcome
 
@@ -72,12 +81,13 @@ def run(draft: Draft, means: Means, progress: Progress) -> Outcome:
 class _Search:
     def __init__(self, draft: Draft, sightings: Sightings, engine: str, progress: Progress) -> None:
         self._draft, self._sightings, self._progress, study = draft, sightings, progress, draft.study
-        frames = [study.shot.frames[number] for number in sightings.numbers]
+        frames = self.frames = [study.shot.frames[number] for number in sightings.numbers]
         self._probes = Probes(study.scene, engine, frames, study.folder)
         self._limits = Limits(study.settings.render_pixel_error * (1 if study.is_still else _ROOM_IN_MOTION))
         self._guess = first_guess.of(draft, sightings)
         self._numbers, self._count, self._failures = np.arange(len(draft.changes)), 0, 0
         self._sources: dict[Plan, Sum] = {}
+        self.loading = 0  # the bytes that a render of the source has added to the open file
         self._lessons: list[tuple[Array, Estimate]] = []  # the losses and the errors of each probe
 
     def run(self, crashes: int) -> Outcome:
@@ -88,14 +98,16 @@ class _Search:
         (errors, off), wanted, deciding = self._first_probe(steps, crashes)
         self._deciding = deciding
         # The original needs no probe.
-        kept, checked, plans = 0 * steps, self._figures(0 * errors.values, 0 * off.values), [self._probes.first]
+        none = Estimate(0 * errors.values, 0 * errors.values)
+        kept, checked, plans = 0 * steps, self._figures(none, none, none.values), [self._probes.first]
         while True:
             holds = self._limits.loads(errors, off).hold
-            if holds and plans == deciding and self._draft.bytes_at(steps) < self._draft.bytes_at(kept):
-                kept, checked = steps, self._figures(errors.values, off.values)
             if self._count > 1 or plans == deciding:
                 self._failures += self._count > 1 and not holds and plans == deciding
                 wanted = self._next(steps, errors, off, plans == deciding)
+            is_lighter = self._draft.bytes_at(steps) < self._draft.bytes_at(kept)
+            if holds and plans == deciding and is_lighter and self._limits.allow_fit(errors, self._fitted(steps)):
+                kept, checked = steps, self._figures(errors, off, self._fitted(steps))
             is_done = kept.any() and (self._count >= _ENOUGH_PROBES or not self._is_worth(wanted, kept))
             if is_done or not wanted.any() or self._count >= _MOST_PROBES:
                 break
@@ -113,7 +125,8 @@ class _Search:
             self._failures = 0
             steps = self._show(budget.fit(steps, self._forecast, partial(self._learn_from, means.crashes)))
             errors, off = self._probe(self._deciding)
-            checked = self._figures(errors.values, off.values)
+            self._learn(self._losses(steps)[self._numbers, steps], errors, holds=True)
+            checked = self._figures(errors, off, self._fitted(steps))
             warnings = self._warnings + ([] if self._limits.loads(errors, off).hold else [budget.cost(checked)])
             outcome = replace(outcome, steps=steps.tolist(), checked=checked, warnings=warnings)
         return replace(outcome, budget=budget.figures(steps))
@@ -153,8 +166,14 @@ class _Search:
         for stage in stages:
             self._show(stage)
             self._saying(0, LOADING_SOURCE)
+            memory.give_back()
             with probes.loaded():
+                held, peak = memory.held_megabytes(), memory.peak_megabytes()
                 self._sources[first].append((1, probes.render([first])[0]))
+                if not (stages[1:] or stage.any()):
+                    # Unless it has set a new peak, all that is known is what it still holds.
+                    most = memory.peak_megabytes() if memory.peak_megabytes() > peak else memory.held_megabytes()
+                    self.loading = round((most - held) * 2**20)
                 if stage is not stages[-1]:
                     continue
                 errors, off = probes.compare(self._sources[first], candidate, first)
@@ -195,11 +214,12 @@ class _Search:
     def _next(self, steps: Array, errors: Estimate, off: Estimate, decides: bool) -> Array:
         self._learn(self._losses(steps)[self._numbers, steps], errors, self._limits.loads(errors, off).hold)
         # The fit knows more than one noisy cell does, but what a probe has surely found must not be argued away.
-        fitted = self._blame.predict(self._losses(steps)[self._numbers, steps])
+        fitted = self._fitted(steps)
         loads = self._limits.loads_to_aim_by(replace(errors, values=fitted), off, 1 if decides else _ROUGH_NOISE)
         found, stricter = self._limits.loads(errors, off, 1 if decides else -1), _PATIENCE ** -(2 + self._failures)
         mild, loads = loads.raised_to(found, _PATIENCE ** -max(self._failures - 1, 1)), loads.raised_to(found, stricter)
-        wanted = steps if decides and found.hold else self._chosen(loads, steps, steps)
+        is_right = found.hold and self._limits.allow_fit(errors, fitted)
+        wanted = steps if decides and is_right else self._chosen(loads, steps, steps)
         if decides and not found.hold:
             # Room for a wrong forecast is taken only where it is cheap.
             least, sizes = self._chosen(mild, steps, steps), self._draft.sizes()
@@ -217,9 +237,12 @@ class _Search:
         with self._probes.loaded():
             return self._probes.render(plans)
 
-    def _figures(self, errors: Array, off: Array) -> list[dict[str, Any]]:
-        frames = self._probes.frames
-        by_frame = zip(frames, np.split(errors, len(frames)), np.split(off, len(frames)), strict=True)
+    def _fitted(self, steps: Array) -> Array:
+        return self._blame.predict(self._losses(steps)[self._numbers, steps])
+
+    def _figures(self, errors: Estimate, off: Estimate, fitted: Array) -> list[dict[str, Any]]:
+        frames, tables = self._probes.frames, (errors.values, off.values, self._limits.regions_of(errors, fitted))
+        by_frame = zip(frames, *(np.split(each, len(frames)) for each in tables), strict=True)
         return [{"frame": frame, **difference.figures(*own)} for frame, *own in by_frame]
 
     def _chosen(self, loads: Loads, steps: Array, coarsest: Array) -> Array:

@@ -71,7 +71,7 @@ def test_a_budget_that_is_met_anyway_changes_nothing(scene, tmp_path, capsys):
     words = ["bake", str(tmp_path / "source.blend"), "-o", str(tmp_path / "shot.blend"), "--frames", "1"]
     assert cli.main([*words, "--memory", "1.5 gb"]) == 0
     printed = capsys.readouterr().out
-    assert "of a budget of 1,536" in printed
+    assert "MB, of 1,536" in printed
     assert f"Triangles: {plain['triangles']['baked']:,} of" in printed
     assert "Warning" not in printed
 

@@ -39,7 +39,7 @@ def test_far_fur_gets_lighter_than_near_fur_and_the_picture_holds(scene, tmp_pat
     if kind == "particles":
         far.particle_systems[0].settings = near.particle_systems[0].settings
     build.sun((1.2, 0, 0.3))
-    before, found = segments(scene), bake_and_compare(scene, tmp_path)
+    before, found = segments(scene), bake_and_compare(scene, tmp_path, samples=16)
     after = segments(bpy.context.scene)
     assert found["psnr"] > 45
     assert found["worst_tile"] > 35

@@ -16,6 +16,7 @@ from ...levels import chains, conversion, fingerprint, generator, users_levels
 from ...levels.reasons import Reason
 from ...levels.workers import Workers, meshoptimizer
 from ...simplify.ladder import FEWEST_TRIANGLES, Ladder, Source
+from ...simplify.tiles import HUGE
 from ...simplify.triangles import Triangles
 from .. import memory, shared_borders
 from ..mesh_groups import Group, MeshGroups
@@ -25,6 +26,8 @@ from .base import Change
 
 # A mesh is worth tiling if its nearest tile needs this many times the detail of its typical one.
 _UNEVEN = 2.5
+# So is one with this many triangles, if they are this many pixels wide: much of it may hide behind the rest.
+_VAST, _COARSE = 10 * HUGE, 0.25
 # Triangles with normals of their own take more memory than the quads that they may replace.
 _WORTH_JOINING = 0.8
 
@@ -177,7 +180,9 @@ def _is_uneven(study: Study, group: Group) -> bool:
         return False
     rows = np.add.outer([shot.first_tile_rows[row] for row in group.rows], range(len(shot.tiles[group.rows[0]].bounds)))
     scales = np.where(shot.in_frame[:, rows], 1, 1 / study.settings.off_screen_factor) * shot.scales[:, rows]
-    return bool(np.median(scales.max(axis=(0, 1))) < scales.max() / _UNEVEN)
+    count, across = bulk.triangle_count(group.mesh), scales.max() * shot.diameters[group.rows[0]]
+    is_vast = count >= _VAST and across / np.sqrt(count) > _COARSE
+    return bool(is_vast or np.median(scales.max(axis=(0, 1))) < scales.max() / _UNEVEN)
 
 
 def _users_chains(groups: list[Group]) -> list[chains.Chain | None]:
