@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import bpy
 import numpy as np
 
 from ..blender import files
@@ -18,7 +19,7 @@ from ..jobs.progress import Progress
 from ..levels.reasons import Reason, in_words
 from ..levels.workers import Workers
 from ..textures.copies import bytes_of
-from . import outputs
+from . import outputs, sky_table
 from .changes import deforming_meshes, hair, images, instances, meshes, subdivision
 from .changes.base import Change
 from .image_demand import Whole
@@ -54,6 +55,7 @@ class Draft:
             self._summary.memory.note("hair", name, strands.count * strands.segments, SEGMENT)
         for each in (each for each in self.changes if isinstance(each, subdivision.DicingChange)):
             self._summary.memory.note(each.kind, each.name, int(each.counts[0]), each.unit)
+        self._sky = sky_table.images_of(study.scene)
         self._shown: dict[Any, ExitStack] = {}
 
     def measure(self, limits: Sequence[float], progress: Progress) -> None:
@@ -86,6 +88,12 @@ class Draft:
                 owner.apply(self._copy, undo)
         return [each.step for each in self.changes]
 
+    def write_shown(self, path: Path) -> None:
+        """A file that takes as much memory to render as a bake of the steps that are shown."""
+        with ExitStack() as undo:
+            sky_table.fit(self._copy.scene, self._sky, self._texels(), undo)
+            bpy.data.libraries.write(str(path), {self._copy.scene}, path_remap="ABSOLUTE")
+
     def write(self, source: files.Source, path: Path) -> None:
         """With the steps that were last made."""
         made = [each for each in self.changes if each.step]
@@ -95,6 +103,7 @@ class Draft:
             owner.apply(copy, ExitStack())
         for change in made:
             change.finish(copy)
+        sky_table.fit(copy.scene, self._sky, self._texels(), ExitStack())
         for each in self._last:
             each.apply(copy)
         outputs.rebase(copy.scene, source.home, path)
@@ -156,6 +165,10 @@ class Draft:
         tried = dict.fromkeys((each.name for each in self.changes), Reason.NEEDED.value)
         entry |= memory.figures(tried | objects, pictures, measured)
         return entry, objects, pictures
+
+    def _texels(self) -> dict[str, float]:
+        found = (each for each in self.changes if isinstance(each, images.ImageChange))
+        return {name: each.texels[each.step] for each in found for name in each.images}
 
     def _prepared(self, scene: Any, changes: list[Change]) -> OpenCopy:
         copy = OpenCopy(scene)

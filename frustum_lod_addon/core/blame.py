@@ -18,6 +18,8 @@ _ANYWHERE = 1e-9
 _MISSED = 0.03
 # Where a step back has left less than this share of the error, the blame was right.
 _PROVEN = 0.02
+# The least share of its weights that a cell keeps after one probe.
+_CLEARED = 0.01
 # This share of a thing's footprint may lie anywhere in its cell, since outlines and thin parts are surveyed roughly.
 _STRAY = 0.2
 _PLACING_ROUNDS, _FITTING_ROUNDS, _PRICING_ROUNDS, _PRICE_STEP = 3, 6, 600, 1.15
@@ -82,7 +84,9 @@ class Blame:
             self._guilt *= np.where((expected > 0) & (not self._has_doubted), factors, 1)
         expected = self.predict(losses).ravel().clip(min=1e-30)
         spread = np.maximum(expected**2, (values - expected) ** 2 - 4 * variances)
-        factors = (1 + (values / expected - 1) * spread / (spread + variances + 1e-60)).clip(min=0.1)
+        factors = 1 + (values / expected - 1) * spread / (spread + variances + 1e-60)
+        # One quiet probe does not clear a cell, unless its noise is far under what was expected.
+        factors = factors.clip(min=((values.clip(min=0) + 3 * np.sqrt(variances)) / expected).clip(_CLEARED, 0.1))
         self._weights[was_changed] *= factors[self._cells[was_changed]]
         is_explained = np.bincount(self._cells, was_changed, len(factors)) > 0
         self._anywhere *= np.where(is_explained, np.minimum(factors, 1), factors)

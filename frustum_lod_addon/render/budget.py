@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import bpy
 import numpy as np
 
 from ..bake.draft import Draft
@@ -20,13 +19,13 @@ _LEAST, _AIM, _MOST = 0.89, 0.94, 0.98
 _PROBED_TRIES, _MOST_TRIES = 2, 7
 
 
-def weigh(draft: Draft, steps: list[int], frames: list[int], size: Any, progress: Progress) -> int:
-    """The bytes of a render in a new process, above those of an empty one. With no `size`, it only loads the scene."""
+def weigh(draft: Draft, steps: list[int], frames: list[int], progress: Progress, *, is_rough: bool = False) -> int:
+    """The bytes of a render in a new process, above those of an empty one. A rough one leaves out what takes long."""
     draft.show(steps, progress)
     progress(0, "Measuring the render's memory")
-    scene, path = draft.study.scene, draft.study.folder / "weighed.blend"
-    bpy.data.libraries.write(str(path), {scene}, path_remap="ABSOLUTE")
-    return worker_job.start("weigh", files.Source(path, scene.name), baked=True, frames=frames, size=size).result()
+    draft.write_shown(path := draft.study.folder / "weighed.blend")
+    source, size = files.Source(path, draft.study.scene.name), probe_renders.size_of(draft.study.scene)
+    return worker_job.start("weigh", source, baked=True, frames=frames, size=size, is_rough=is_rough).result()
 
 
 class Budget:
@@ -51,8 +50,7 @@ class Budget:
 
     def memory_of(self, steps: Array) -> int:
         if tuple(steps) not in self._measured:
-            size = probe_renders.size_of(self._draft.study.scene)
-            self._measured[tuple(steps)] = weigh(self._draft, steps.tolist(), self._frames, size, self._progress)
+            self._measured[tuple(steps)] = weigh(self._draft, steps.tolist(), self._frames, self._progress)
         return self._measured[tuple(steps)]
 
     def fit(self, steps: Array, forecast: Callable[[], Array], probe: Callable[[Array], Any]) -> Array:

@@ -91,16 +91,15 @@ def sample(source: files.Source, frame: int, full: bool, seeds: int, folder: Pat
     return cost
 
 
-def weigh(source: files.Source, frames: list[int], size: tuple[int, int] | None) -> int:
+def weigh(source: files.Source, frames: list[int], size: tuple[int, int], is_rough: bool) -> int:
     """The bytes that Cycles needs for these frames on the processor, above those of an empty picture of this size."""
-    probe_renders.try_out("CYCLES", size or (8, 8))
+    probe_renders.try_out("CYCLES", size)
     empty, scene, undo = memory.peak_megabytes(), source.open(), ExitStack()
     force(undo, scene.render, engine="CYCLES", use_persistent_data=True, use_sequencer=False, use_render_cache=False)
     force(undo, scene.cycles, device="CPU", samples=1, use_layer_samples="IGNORE")
-    if not size:
-        force(undo, scene.cycles, use_denoising=False)
-        force(undo, scene.render, use_border=True, use_crop_to_border=True, use_compositing=False)
-        force(undo, scene.render, border_min_x=0, border_min_y=0, border_max_x=0.1, border_max_y=0.1)
+    if is_rough:
+        force(undo, scene.cycles, use_denoising=False, max_bounces=0)
+        force(undo, scene.render, use_compositing=False)
     for node in outputs.file_nodes(scene):
         force(undo, node, mute=True)
     for frame in frames:

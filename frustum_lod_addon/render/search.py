@@ -72,7 +72,7 @@ def run(draft: Draft, means: Means, opened: int, progress: Progress) -> Outcome:
     if search.loading and means.engine == "CYCLES" and (full := opened + search.loading) > _WORTH_WEIGHING:
         baked = outcome.budget["used"] if outcome.budget else full
         if any(outcome.steps) and not outcome.budget:
-            baked = weigh(draft, outcome.steps, search.frames[:1], None, part(progress, 1, 1))
+            baked = weigh(draft, outcome.steps, search.frames[:1], part(progress, 1, 1), is_rough=True)
         outcome = replace(outcome, measured={"full": max(full, baked), "baked": baked})
     draft.make(outcome.steps, part(progress, 1, 1))
     return outcome

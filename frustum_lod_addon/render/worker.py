@@ -30,7 +30,7 @@ def _work(request: dict[str, Any], progress: Progress) -> Any:
     if request["task"] == "render":
         return render_file.render(source, request["folder"], request["still"], request["unsaved"], progress)
     if request["task"] == "weigh":
-        return render_file.weigh(source, request["frames"], request["size"])
+        return render_file.weigh(source, request["frames"], request["size"], request["is_rough"])
     if request["task"] == "culprits":
         return culprits.find(source, request["frame"], request["errors"], request["entry"], Path(request["folder"]))
     return render_file.sample(source, request["frame"], not request["baked"], request["seeds"], Path(request["folder"]))
