@@ -29,6 +29,8 @@ from .comparing import Files
 _SEEDS = 7919, 104_729
 # A small picture gets about this many paths at first, and then this many.
 _FEW_PATHS, _MORE_PATHS = 1 << 18, 1 << 20
+# Loading this many bytes takes several times as long as a path, so a heavy source is worth a closer look.
+_BYTES_FOR_A_PATH = 1500
 _SHARE_OF_SAMPLES, _MOST_AT_FIRST, _MOST_DRAWN = 1 / 32, 4, 16
 # With fewer samples, a highlight that is thinner than a pixel is mostly cut off by the view transform.
 _ENOUGH_SAMPLES = 8
@@ -108,7 +110,7 @@ class Probes:
     def is_enough(self, plan: Plan) -> bool:
         return plan.stride == 1 and plan.samples >= min(_ENOUGH_SAMPLES, self._own)
 
-    def plans(self, errors: Estimate, limits: Limits) -> list[Plan]:
+    def plans(self, errors: Estimate, limits: Limits, source_bytes: int) -> list[Plan]:
         """For the probes that decide, from the errors that they are likely to find. Each paints over the one before."""
         is_open, first = limits.open_cells(errors).reshape(len(self.frames), -1, *self._grid).any(axis=1), self.first
         if not (self._is_traced and is_open.any()):
@@ -117,7 +119,8 @@ class Probes:
             patches.covering(own if self._most_patches else own | own.any(), self._most_patches) for own in is_open
         ]
         area = sum(each.area for own in found for each in own) / is_open.size
-        affordable = max(_EFFORT * first.samples, _MORE_PATHS / math.prod(self._size)) / area
+        paths = max(_MORE_PATHS, source_bytes / _BYTES_FOR_A_PATH)
+        affordable = max(_EFFORT * first.samples, paths / math.prod(self._size)) / area
         wanted = max(min(_ENOUGH_SAMPLES, self._own), 4 * first.samples * limits.is_noisy(errors))
         if (samples := max(round(min(wanted, affordable)), first.samples)) == first.samples and first.stride == 1:
             return [first]

@@ -184,7 +184,11 @@ class _Search:
                 shares = np.sqrt(after / before.clip(min=1e-30))
                 likely = Estimate(errors.values * shares, errors.variances * shares**2)
                 is_settled = probes.is_enough(first) and self._limits.loads(errors, off).hold
-                plans = [first] if stages[1:] or is_settled else probes.plans(likely, self._limits)
+                plans = (
+                    [first]
+                    if stages[1:] or is_settled
+                    else probes.plans(likely, self._limits, self._draft.bytes_whole())
+                )
                 self._sources |= {plan: [(1, probes.render([plan])[0])] for plan in plans if plan is not first}
         return (errors, off), wanted, plans
 

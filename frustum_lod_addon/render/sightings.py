@@ -67,8 +67,10 @@ class Sightings:
 
     def footprints(self, pictures: int, spots: int) -> Footprints:
         """Of the changes, in so many pictures for each probed frame."""
-        rows = np.concatenate([each.rows for each in self._changes])
-        owners = np.repeat(np.arange(len(self._changes)), [len(each.rows) for each in self._changes])[rows.argsort()]
+        # A huge mesh is seen by its tiles, also where it changes as a whole.
+        shown_by = [self._study.with_tiles(each.rows.tolist()) for each in self._changes]
+        rows = np.concatenate(shown_by).astype(np.int64)
+        owners = np.repeat(np.arange(len(shown_by)), list(map(len, shown_by)))[rows.argsort()]
         rows, found = np.sort(rows), []
         for picture, number in enumerate(np.repeat(self.numbers, pictures).tolist()):
             own = self._found[number]
