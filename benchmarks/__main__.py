@@ -18,6 +18,7 @@ NAMES = [
     "levels",
     "render",
     "shots",
+    "budgets",
     "scatter",
 ]
 

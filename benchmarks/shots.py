@@ -2,6 +2,8 @@
 
 import os
 import resource
+import subprocess
+import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -29,6 +31,17 @@ def least_cost(height, width):
         return render.picture(render.saved(Path(folder, "cube.blend")))[1]
 
 
+def load_seconds(path):
+    """The CPU time of opening the file and handing it to Cycles: a first render's, less that of a second."""
+    code = (
+        "import bpy, sys, time; times = [time.process_time()]; bpy.ops.wm.open_mainfile(filepath=sys.argv[1]); "
+        "scene = bpy.context.scene; scene.frame_set(1); scene.render.use_persistent_data = True; "
+        "scene.cycles.samples = 1; times += [bpy.ops.render.render() and time.process_time() for _ in range(2)]; "
+        "print('Loaded in', 2 * times[1] - times[0] - times[2])"
+    )
+    return float(subprocess.check_output([sys.executable, "-c", code, path]).split(b"Loaded in")[1].split()[0])
+
+
 def baking(path, folder, frames):
     """The bake's path, its CPU time, and its peak memory in MB."""
     (baked, peak), time = cpu_seconds(lambda: render.baked_with_peak(path, folder / path.name, frames))
@@ -45,6 +58,7 @@ def measure(path, folder):
     floor, idle = least["megabytes"], least["peak"] - least["megabytes"]
     ours, theirs, figures = light[1]["megabytes"] - floor, source[1]["megabytes"] - floor, render.compare(source, light)
     figure(f"{path.stem}: share of the memory", ours / theirs, f"({ours:,.0f} of {theirs:,.0f} MB)")
+    figure(f"{path.stem}: CPU time to load a frame", load_seconds(baked), f"s, from {load_seconds(path):.1f}")
     target(f"{path.stem}: PSNR, dB", figures["psnr"], at_least=45)
     target(f"{path.stem}: worst tile, dB", figures["worst_tile"], at_least=35)
     target(f"{path.stem}: per cent of the pixels off by over 10%", figures["off_percent"], at_most=0.1)

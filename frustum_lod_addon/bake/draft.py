@@ -2,8 +2,8 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,10 @@ from ..blender import files
 from ..blender.settings import stamp_format
 from ..core import levels
 from ..core.arrays import Array, padded
-from ..jobs.progress import Progress
+from ..jobs.progress import Progress, silent
 from ..levels.reasons import Reason, in_words
 from ..levels.workers import Workers
+from ..textures import streamed
 from ..textures.copies import bytes_of
 from . import outputs, sky_table
 from .changes import deforming_meshes, hair, images, instances, meshes, subdivision
@@ -82,11 +83,21 @@ class Draft:
 
     def show(self, steps: Sequence[int], progress: Progress) -> list[int]:
         """Put these steps into the open file. Returns the steps that were reached."""
-        for owner in dict.fromkeys(map(_owner_of, self.make(steps, progress))):
-            (undo := self._shown.setdefault(owner, ExitStack())).close()
-            if getattr(owner, "step", True):
-                owner.apply(self._copy, undo)
+        self._show(self.make(steps, progress))
         return [each.step for each in self.changes]
+
+    def stream(self) -> list[Change]:
+        """Put the large images into Cycles' texture cache, at the steps that were last made. Returns those."""
+        pictures = (each for each in self.changes if isinstance(each, images.ImageChange))
+        return [each for each in pictures if streamed.can_be_used(self.study.scene) and each.stream()]
+
+    @contextmanager
+    def showing_streamed(self) -> Iterator[bool]:
+        """Gives whether there is anything to stream."""
+        self._show(found := self.stream())
+        yield bool(found)
+        _each({each: each.step for each in found}, lambda change: change.make, "", silent)
+        self._show(found)
 
     def write_shown(self, path: Path) -> None:
         """A file that takes as much memory to render as a bake of the steps that are shown."""
@@ -96,7 +107,7 @@ class Draft:
 
     def write(self, source: files.Source, path: Path) -> None:
         """With the steps that were last made."""
-        made = [each for each in self.changes if each.step]
+        made = [each for each in self.changes if each.is_applied]
         copy = self._prepared(source.open(), made)
         stamp_format(copy.scene)
         for owner in dict.fromkeys(map(_owner_of, made)):
@@ -159,12 +170,19 @@ class Draft:
         entry |= {"simplified": sorted(simplified), "textures": dict(textures), "triangles": memory.triangles()}
         back = (each for each, guess in zip(self.changes, guesses, strict=True) if each.step < guess)
         entry["stepped_back"] = list(dict.fromkeys(each.name for each in back))
-        made = {each.name: each for each in self.changes if each.step}
+        made = {each.name: each for each in self.changes if each.is_applied}
         entry["changes"] = [{"name": n, "kind": c.kind, "objects": self.objects_of(c)} for n, c in made.items()]
+        entry["streamed"] = [name for name, each in made.items() if getattr(each, "is_streamed", False)]
         entry["instances"] = {key: self.study.shot.instances[key] for key in ("count", "triangles")}
         tried = dict.fromkeys((each.name for each in self.changes), Reason.NEEDED.value)
         entry |= memory.figures(tried | objects, pictures, measured)
         return entry, objects, pictures
+
+    def _show(self, changes: list[Change]) -> None:
+        for owner in dict.fromkeys(map(_owner_of, changes)):
+            (undo := self._shown.setdefault(owner, ExitStack())).close()
+            if getattr(owner, "is_applied", True):
+                owner.apply(self._copy, undo)
 
     def _texels(self) -> dict[str, float]:
         found = (each for each in self.changes if isinstance(each, images.ImageChange))

@@ -64,6 +64,8 @@ def run(source: files.Source, request: dict[str, Any], progress: Progress) -> di
             outcome = _decided(draft, cache.key_of((state, span), {}), means, opened, part(stage, 0.2, 0.97))
             if path is None:
                 continue
+            if outcome.is_streamed:
+                draft.stream()
             notes += outcome.warnings + ([] if is_own or not outcome.checked else [_IN_CYCLES])
             entry, objects, images = draft.summary(outcome.guesses, outcome.measured)
             summary["files"].append({"path": str(path), **entry, "checked": outcome.checked, "budget": outcome.budget})

@@ -93,6 +93,8 @@ def describe(summary: dict[str, Any], paths: bool = True) -> str:
         rows += [f"  {line}" for line in instances_of(entry)]
         if (textures := entry["textures"])["count"]:
             rows.append("  Smaller textures: {count:,}, with {baked:,} of {full:,} texels".format(**textures))
+        if entry["streamed"]:
+            rows.append(f"  In Cycles' texture cache: {len(entry['streamed']):,}")
         if entry["points"]:
             rows.append(f"  Points: {entry['points']:,}")
         rows += [f"  {line}" for line in (*memory_of(entry), *checks_of(entry))]

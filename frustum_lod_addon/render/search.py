@@ -52,6 +52,7 @@ class Outcome:
     warnings: list[str]
     budget: dict[str, int] | None = None  # its `limit`, and what is `used`
     measured: dict[str, int] | None = None  # the bytes of a render, `full` and `baked`
+    is_streamed: bool = False  # the large images go into Cycles' texture cache
 
 
 def run(draft: Draft, means: Means, opened: int, progress: Progress) -> Outcome:
@@ -121,15 +122,26 @@ class _Search:
     def fit(self, outcome: Outcome, means: Means) -> Outcome:
         """The outcome if it is within the budget, and else the best one that is."""
         budget, steps = Budget(self._draft, means.memory, self._probes.frames, self._saying), np.array(outcome.steps)
-        if not budget.fits(steps):
-            self._failures = 0
-            steps = self._show(budget.fit(steps, self._forecast, partial(self._learn_from, means.crashes)))
-            errors, off = self._probe(self._deciding)
-            self._learn(self._losses(steps)[self._numbers, steps], errors, holds=True)
-            checked = self._figures(errors, off, self._fitted(steps))
-            warnings = self._warnings + ([] if self._limits.loads(errors, off).hold else [budget.cost(checked)])
-            outcome = replace(outcome, steps=steps.tolist(), checked=checked, warnings=warnings)
-        return replace(outcome, budget=budget.figures(steps))
+        if budget.fits(steps):
+            return replace(outcome, budget=budget.figures(steps))
+        self._failures = 0
+        coarser = self._show(budget.fit(steps, self._forecast, partial(self._learn_from, means.crashes)))
+        found = [self._within(budget, outcome, coarser)]
+        # Cycles' texture cache may save as much, with no step past the limits.
+        budget, steps = Budget(self._draft, means.memory, self._probes.frames, self._saying), self._show(steps)
+        self._saying(0, "Trying the texture cache")
+        with self._draft.showing_streamed() as is_any:
+            if is_any and budget.fits(steps):
+                found.append(replace(self._within(budget, outcome, steps), is_streamed=True))
+        return max(found, key=lambda each: min(frame["psnr"] for frame in each.checked))
+
+    def _within(self, budget: Budget, outcome: Outcome, steps: Array) -> Outcome:
+        """Of steps that fit, and are shown."""
+        errors, off = self._probe(self._deciding)
+        self._learn(self._losses(steps)[self._numbers, steps], errors, holds=True)
+        checked = self._figures(errors, off, self._fitted(steps))
+        warnings = self._warnings + ([] if self._limits.loads(errors, off).hold else [budget.cost(checked)])
+        return replace(outcome, steps=steps.tolist(), checked=checked, warnings=warnings, budget=budget.figures(steps))
 
     def _forecast(self) -> Array:
         """For each change and step, what it adds to the mean error of the pictures."""

@@ -126,3 +126,12 @@ def test_patches_cover_each_cell_once(mask):
     assert len(found) <= 3
     assert (covered[mask] == 1).all()
     assert covered.max() <= 1
+
+
+def test_a_noisy_region_is_judged_by_its_fit_and_a_quiet_one_as_it_reads():
+    changes = np.random.default_rng(0).normal(0, 0.15, (2, 256, 256, 1))
+    changes[:, :, 128:] = 0
+    errors, limits = estimates(Difference(changes).table((16, 16))[None])[0], Limits(0.25)
+    noisy, quiet = np.zeros((2, 1, 16, 16))
+    noisy[..., :4] = quiet[..., 12:] = 10**-3.3
+    assert [limits.allow_fit(errors, fit) for fit in (0 * noisy, noisy, quiet)] == [True, False, True]

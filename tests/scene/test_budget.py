@@ -1,16 +1,18 @@
 """Bakes that must fit a stated memory, against the memory of a render in a process of its own."""
 
+from contextlib import ExitStack
+
 import bpy
 import numpy as np
 import pytest
 
 from frustum_lod_addon import api, cli
 from frustum_lod_addon.blender import files
+from frustum_lod_addon.blender.undoable import put
 from frustum_lod_addon.core import InputError
-from frustum_lod_addon.jobs.processes import Series
-from frustum_lod_addon.render import verify
 from frustum_lod_addon.textures import resizing
 from support import build
+from support.shots import bake_and_compare, megabytes
 
 MB = 2**20
 
@@ -31,16 +33,13 @@ def poster(folder, number, side):
     return node.image
 
 
-def megabytes(path):
-    return Series(verify.pictures(files.Source(path), 1, 1, baked=True, seeds=1)).result()[1]["megabytes"]
-
-
 @pytest.mark.slow
 def test_a_budget_is_met_at_the_cost_of_what_shows_least_and_the_cost_is_told(scene, tmp_path):
     files.save_copy(tmp_path / "empty.blend")
     for number in range(3):
         poster(tmp_path, number, 4096)
     scene.frustum_lod.render_memory = 150 / 1024
+    put(ExitStack(), scene.render, use_texture_cache=False)
     summary = api.bake(scene, tmp_path / "shot.blend", range(1, 2))
     [entry], [warning] = summary["files"], summary["warnings"]
     used = megabytes(tmp_path / "shot.blend") - megabytes(tmp_path / "empty.blend")
@@ -49,6 +48,19 @@ def test_a_budget_is_met_at_the_cost_of_what_shows_least_and_the_cost_is_told(sc
     assert f"{entry['checked'][0]['psnr']:.1f} dB" in warning
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
     assert bpy.data.images["0.png"].size[0] > bpy.data.images["2.png"].size[0]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(bpy.app.version < (5, 2), reason="Cycles has no texture cache")
+def test_an_image_that_is_seen_in_part_is_streamed_to_fit_and_loses_nothing(scene, tmp_path):
+    files.save_copy(tmp_path / "empty.blend")
+    poster(tmp_path, 0, 4096)
+    scene.frustum_lod.render_memory = 60 / 1024
+    found = bake_and_compare(scene, tmp_path)
+    assert (found["files"][0]["streamed"], found["warnings"]) == (["0.png"], [])
+    assert found["psnr"] > 45
+    assert megabytes(tmp_path / "moved" / "shot.blend") - megabytes(tmp_path / "empty.blend") < 60
+    assert [each.name for each in tmp_path.rglob("*.tx")] == [each.name for each in tmp_path.glob("moved/*/*")]
 
 
 @pytest.mark.slow

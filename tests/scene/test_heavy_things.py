@@ -37,6 +37,21 @@ def test_a_terrain_is_fine_near_the_camera_and_coarse_far_away_with_no_crack(sce
     assert summary["psnr"] > 45
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(not meshoptimizer(), reason="only meshoptimizer keeps the borders of tiles")
+def test_the_far_side_of_a_vast_ball_is_coarse(scene, tmp_path):
+    mesh = build.primitive("icosphere", subdivisions=9, radius=1)
+    points = bulk.positions(mesh)
+    mesh.vertices.foreach_set("co", (points * (1 + 0.01 * np.sin(60 * points).prod(axis=1, keepdims=True))).ravel())
+    mesh.shade_smooth()
+    build.add("Ball", mesh, (0, 4.5, 0))
+    build.sun((1.2, 0, 0.7))
+    assert bake_and_compare(scene, tmp_path)["psnr"] > 45
+    depths = bulk.positions(mesh := bpy.data.objects["Ball"].data)[:, 1]
+    assert (depths > 0.5).sum() < (depths < -0.5).sum() / 2
+    assert not open_edges(mesh)
+
+
 def character(name, y, kind="SUBSURF"):
     """A flat sheet, which a bone folds on frame 2."""
     obj = build.add(name, build.primitive("grid", x_segments=8, y_segments=8, size=1), (0, y, 0))

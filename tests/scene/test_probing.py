@@ -12,7 +12,9 @@ import pytest
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk, still_frame, versions
 from frustum_lod_addon.jobs.processes import Series
+from frustum_lod_addon.jobs.progress import silent
 from frustum_lod_addon.render import pipelines
+from frustum_lod_addon.render.sightings import Sightings
 from frustum_lod_addon.textures import resizing
 from support import build, observe, random_scenes, scatters, shots
 from support.commands import ROOT, frustum_lod
@@ -95,6 +97,17 @@ def by_its_light(material):
     material.node_tree.nodes["Principled BSDF"].inputs["Emission Strength"].default_value = 300
     card("Sign", (0, -20, 0), material)
     card("Wall", (0, 5, 0), finish(Roughness=1), 0.7)
+
+
+@pytest.mark.slow
+def test_a_huge_mesh_that_changes_as_a_whole_can_be_blamed_where_it_shows(scene, tmp_path):
+    build.add(
+        "Huge", build.primitive("grid", x_segments=230, y_segments=230, size=1), (0, 20, 0)
+    ).rotation_euler.x = 1.5
+    with unchecked(scene, tmp_path, lambda change: 0) as draft:
+        assert len(draft.changes) == len(draft.study.shot.tiles) == 1
+        found = Sightings(draft, draft.open_for_probes(), silent).footprints(1, 10**9)
+    assert found.weights.sum() > 1
 
 
 @pytest.mark.parametrize("show", [in_view, in_a_mirror, under_a_coat, by_its_light])

@@ -12,10 +12,11 @@ import numpy as np
 from frustum_lod_addon import api
 from frustum_lod_addon.bake.draft import Draft
 from frustum_lod_addon.bake.study import Study
-from frustum_lod_addon.blender import bulk, versions
+from frustum_lod_addon.blender import bulk, files, versions
 from frustum_lod_addon.core.difference import Difference
+from frustum_lod_addon.jobs.processes import Series
 from frustum_lod_addon.jobs.progress import silent
-from frustum_lod_addon.render import first_guess
+from frustum_lod_addon.render import first_guess, verify
 
 from . import build, observe
 
@@ -120,3 +121,8 @@ def unchecked(scene, folder, step_of):
 
 def triangles(name):
     return bulk.triangle_count(bpy.data.objects[name].data)
+
+
+def megabytes(path):
+    """Of a render in a process of its own."""
+    return Series(verify.pictures(files.Source(path), 1, 1, baked=True, seeds=1)).result()[1]["megabytes"]

@@ -28,6 +28,11 @@ class Change:
         self.counts: Array = np.array([count], np.float64)  # for each step; estimates, until it is made
         self.errors: Array = np.zeros(1)  # for each step, how far off it is likely to be
 
+    @property
+    def is_applied(self) -> bool:
+        """Whether what was made differs from the original."""
+        return self.step > 0
+
     def measure(self, limit: float, workers: Workers) -> None:
         """Fill in the ladder. The step that will be wanted is likely to have an error of about `limit`."""
         raise NotImplementedError
@@ -41,7 +46,7 @@ class Change:
         raise NotImplementedError
 
     def apply(self, copy: OpenCopy, undo: ExitStack) -> None:
-        """Put the step that was made into the open file. It is not called for step 0."""
+        """Put the step that was made into the open file. It is not called for the original."""
         raise NotImplementedError
 
     def finish(self, copy: OpenCopy) -> None:

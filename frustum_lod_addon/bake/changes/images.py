@@ -1,5 +1,6 @@
 """Smaller images. The copies go into a folder beside the bake."""
 
+import glob
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...levels.workers import Workers
+from ...textures import streamed
 from ...textures.copies import TOKEN, Copies, Purpose, files_of
 from ..image_demand import Demand, Whole
 from ..open_copy import OpenCopy
@@ -22,6 +24,8 @@ from .base import Change
 _SMALLEST = 16
 # A texel as wide as a pixel counts as the default Render Pixel Error.
 _ERROR_PER_TEXEL = 0.25
+# The texture cache is slow to prepare, and slows each frame. Under this many bytes, an image is not worth it.
+_WORTH_STREAMING = 48 << 20
 
 
 class ImageChange(Change):
@@ -41,6 +45,9 @@ class ImageChange(Change):
         # EEVEE blends between halvings, so a copy that is one of those looks as the source does.
         self._steps_to_halve = 4 if for_cycles else 1
         self.is_readable, self.texels = True, np.zeros(1)
+        self.is_streamed, self._has_tiles = False, images[0].source == "TILED"
+        self._own_file = None if images[0].packed_file or self._has_tiles else files_of(images[0])[1001]
+        self._stream = partial(streamed.write, colour_space=images[0].colorspace_settings.name, folder=study.folder)
 
     def measure(self, limit: float, workers: Workers) -> None:
         # Probes mostly settle on a copy that is a little smaller than the first guess.
@@ -61,8 +68,19 @@ class ImageChange(Change):
         self.errors = np.r_[0, _ERROR_PER_TEXEL / (self._held[1:] * math.sqrt(math.prod(copies.size)))]
 
     def make(self, step: int, workers: Workers) -> None:
-        self.step = step
+        self.step, self.is_streamed = step, False
         self._file = workers.ask(partial(self._copies.write, self._shares[step])) if step else Path()
+
+    @property
+    def is_applied(self) -> bool:
+        return bool(self.step or self.is_streamed)
+
+    def stream(self) -> bool:
+        """Put the present step into the texture cache, if it is worth that, until the next is made."""
+        file = self._file if self.step else self._own_file
+        if file and not self._has_tiles and self.counts[self.step] >= _WORTH_STREAMING:
+            self._file, self.is_streamed = self._stream(file, alpha_mode=self._copies.alpha_mode), True
+        return self.is_streamed
 
     def losses(self, pixels: Array) -> Array:
         """The detail that a step averages away, as far as the pixel filter would have let it through."""
@@ -88,7 +106,7 @@ class ImageChange(Change):
     def finish(self, copy: OpenCopy) -> None:
         self._folder.mkdir(exist_ok=True)
         # An image with the same content may have moved it already.
-        for path in list(self._file.parent.glob(self._file.name.replace(TOKEN, "*"))):
+        for path in list(self._file.parent.glob(glob.escape(self._file.name).replace(TOKEN, "*"))):
             path.replace(self._folder / path.name)
         for image, smaller in zip(self.blocks(copy), self._applied, strict=True):
             image.use_fake_user, smaller.filepath = False, str(self._folder / self._file.name)
