@@ -101,7 +101,8 @@ class _Search:
         # The original needs no probe.
         none = Estimate(0 * errors.values, 0 * errors.values)
         kept, checked, plans = 0 * steps, self._figures(none, none, none.values), [self._probes.first]
-        while True:
+        # Not every turn makes a probe.
+        for _ in range(2 * _MOST_PROBES):
             holds = self._limits.loads(errors, off).hold
             if self._count > 1 or plans == deciding:
                 self._failures += self._count > 1 and not holds and plans == deciding
@@ -114,7 +115,7 @@ class _Search:
                 break
             known = plans if (wanted == steps).all() else []
             # The way back from the first probe is long, so a large picture gets another rough look on the way.
-            plans = plans if self._count == 1 and self._probes.first.stride > 1 and not holds else deciding
+            plans = plans if self._count == 1 and self._probes.first.stride > 1 and not (holds or known) else deciding
             steps, due = self._show(wanted), [each for each in plans if each not in known]
             errors, off = self._probe(due) if due else (errors, off)
         return Outcome(kept.tolist(), np.minimum(guesses, self._coarsest).tolist(), checked, self._warnings)
