@@ -27,6 +27,12 @@ class Tiles:
             tiles = [half for tile in tiles for half in _halves(tile, places)]
         return cls(tiles, np.array([extent(mesh.positions[mesh.indices[tile].ravel()]) for tile in tiles]))
 
+    def merged(self, count: int) -> "Tiles":
+        """So many at a time, a power of two. They are the halves of one earlier tile."""
+        blocks = self.bounds.reshape(-1, 2 * count, 3)
+        triangles = [np.concatenate(self.triangles[n : n + count]) for n in range(0, len(self.triangles), count)]
+        return Tiles(triangles, np.stack([blocks.min(axis=1), blocks.max(axis=1)], axis=1))
+
     def cut(self, mesh: Triangles, number: int) -> Triangles:
         return mesh.subset(3 * self.triangles[number][:, None].astype(np.int64) + np.arange(3))
 

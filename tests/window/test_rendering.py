@@ -62,3 +62,16 @@ def test_verify_shows_its_pictures(window):
     assert window.run(shown) == ["Verify: Baked"]
     assert window.run("list(bpy.data.images['Verify: Baked'].size)") == [320, 180]
     window.close_second()
+
+
+def test_asking_for_the_cards_memory_leaves_the_preferences_as_they_were(window):
+    window.run("from frustum_lod_addon.blender import graphics_card; own = bpy.context.preferences")
+    state = "own.is_dirty, own.view.show_statusbar_vram, own.view.use_translate_tooltips"
+    before = window.run(state)
+    free = window.run("""
+        with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
+            free = graphics_card.free_gigabytes(bpy.context)
+        free
+    """)
+    assert free is None or free > 0
+    assert window.run(state) == before

@@ -27,6 +27,7 @@ from .base import Change
 # A mesh is worth tiling if its nearest tile needs this many times the detail of its typical one.
 _UNEVEN = 2.5
 # So is one with this many triangles, if they are this many pixels wide: much of it may hide behind the rest.
+# Its tiles are large, since their borders stay however coarse it could be.
 _VAST, _COARSE = 10 * HUGE, 0.25
 # Triangles with normals of their own take more memory than the quads that they may replace.
 _WORTH_JOINING = 0.8
@@ -134,12 +135,13 @@ class TileChange(MeshChange):
 
 
 class TiledMesh:
-    def __init__(self, study: Study, group: Group, swap: Swap) -> None:
-        self.tiles, self._swap = study.shot.tiles[group.rows[0]], swap
+    def __init__(self, study: Study, group: Group, swap: Swap, together: int) -> None:
+        """Each of its tiles is `together` of the shot's."""
+        self.tiles, self._swap = study.shot.tiles[group.rows[0]].merged(together), swap
         self.full = cache(lambda: conversion.to_arrays(group.mesh, group.needs.attributes_of(group.mesh)))
-        firsts = [study.shot.first_tile_rows[row] for row in group.rows]
+        rows = np.add.outer([study.shot.first_tile_rows[row] for row in group.rows], range(together)).ravel()
         numbers = range(len(self.tiles.bounds))
-        self.changes = [TileChange(group, swap, self, n, [first + n for first in firsts]) for n in numbers]
+        self.changes = [TileChange(group, swap, self, n, (rows + n * together).tolist()) for n in numbers]
         self._joined: Triangles | None = None
 
     def join(self) -> None:
@@ -162,27 +164,29 @@ def find(study: Study, groups: MeshGroups) -> Iterator[Change]:
     wanted = [g for g in groups.groups if not g.keeps_full and bulk.triangle_count(g.mesh) > FEWEST_TRIANGLES]
     locked = shared_borders.find(study.shot, groups.groups)
     for group, chain in zip(wanted, _users_chains(wanted), strict=True):
-        swap, is_uneven = Swap(study, group), _is_uneven(study, group)
+        swap, together = Swap(study, group), _tiles_together(study, group)
         if chain:
             yield UsersLevels(group, swap, chain)
-        elif is_uneven and meshoptimizer():
-            yield from TiledMesh(study, group, swap).changes
+        elif together and meshoptimizer():
+            yield from TiledMesh(study, group, swap, together).changes
         else:
-            if is_uneven:
+            if together:
                 groups.full_detail[swap.objects[0]] = Reason.NO_TILES
             yield MeshChange(group, swap, locked.get(group))
 
 
-def _is_uneven(study: Study, group: Group) -> bool:
-    """Whether the mesh is huge, and needs its detail only in places."""
+def _tiles_together(study: Study, group: Group) -> int:
+    """How many tiles take one step. 0 unless the mesh is huge, and needs its detail only in places."""
     shot = study.shot
     if not all(row in shot.tiles for row in group.rows):
-        return False
+        return 0
     rows = np.add.outer([shot.first_tile_rows[row] for row in group.rows], range(len(shot.tiles[group.rows[0]].bounds)))
     scales = np.where(shot.in_frame[:, rows], 1, 1 / study.settings.off_screen_factor) * shot.scales[:, rows]
+    if np.median(scales.max(axis=(0, 1))) < scales.max() / _UNEVEN:
+        return 1
     count, across = bulk.triangle_count(group.mesh), scales.max() * shot.diameters[group.rows[0]]
     is_vast = count >= _VAST and across / np.sqrt(count) > _COARSE
-    return bool(is_vast or np.median(scales.max(axis=(0, 1))) < scales.max() / _UNEVEN)
+    return 1 << max(int(np.log2(rows.shape[1] * HUGE / count)), 0) if is_vast else 0
 
 
 def _users_chains(groups: list[Group]) -> list[chains.Chain | None]:
