@@ -3,7 +3,6 @@
 import importlib
 import subprocess
 import sys
-from pathlib import Path
 
 from .timing import empty_cache
 
@@ -21,9 +20,6 @@ NAMES = [
     "budgets",
     "scatter",
 ]
-
-# The benchmarks build their scenes with the tests' helpers.
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 if __name__ == "__main__":
     names = sys.argv[1:] or NAMES

@@ -1,0 +1,1 @@
+"""Six shots, built as productions build them, from any folder of assets."""
