@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from frustum_lod_addon.core.difference import Difference
+from frustum_lod_addon.core.difference import Difference, regions
 from frustum_lod_addon.core.difference import figures as figures_of
 from frustum_lod_addon.core.few_samples import other_light
 
@@ -18,7 +18,8 @@ def test_error_is_told_from_noise_and_found_where_it_is():
     assert Difference.between(noisy(clean, 0)[:1], noisy(clean, 1)[:1]).figures()["psnr"] < 24
     same = Difference.between(noisy(clean, 0), noisy(clean, 1)).figures()
     assert same["psnr"] > 45
-    cancelled = figures_of(np.repeat([[[1e-4, 1e-4, -1e-4, -1e-4]]], 2, axis=1), np.zeros((1, 2, 4)))
+    cells = np.repeat([[[1e-4, 1e-4, -1e-4, -1e-4]]], 2, axis=1)
+    cancelled = figures_of(cells, np.zeros((1, 2, 4)), regions(cells))
     assert (cancelled["psnr"], cancelled["worst_tile"]) == pytest.approx((43, 40), abs=0.1)
     assert same["off_percent"] < 0.1
 
