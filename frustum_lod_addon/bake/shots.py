@@ -20,7 +20,7 @@ from ..jobs.progress import Progress
 from ..levels import conversion, eligibility, fingerprint
 from ..simplify.tiles import HUGE, Tiles
 from . import render_depsgraph, scatters
-from .parts import WHOLE, PartReader
+from .part_reader import PartReader
 from .poses import Poses
 
 _READS_OBJECTS = {"GeometryNodeObjectInfo", "GeometryNodeCollectionInfo"}
@@ -37,7 +37,7 @@ class ModifierResult:
 
 
 class Shot:
-    """One chunk. Its tables have a row for each object, then one for the world, then one for each tile of a huge mesh.
+    """The frames of one baked file. Its tables have a row for each object, the world, and each tile of a huge mesh.
 
     A scale is the pixels that a unit of a thing's own mesh covers, or would if the camera turned to it.
     """
@@ -119,7 +119,6 @@ class Shot:
     def _modified(self, depsgraph: Depsgraph) -> list[Any]:
         """The objects whose modifiers may give one steady mesh."""
         self.needed.update(obj for obj in self.objects if obj.evaluated_get(depsgraph).is_evaluated)
-        self.parts.forget()
         objects = [obj for obj in self.objects if is_modified(obj) and obj.evaluated_get(depsgraph).is_evaluated]
         # What nodes read of other objects may place nothing on this frame, and something on the next.
         self.scatterers.update(obj for obj in objects if _emits(obj) or (self.frames[1:] and _reads_objects(obj)))
@@ -127,7 +126,7 @@ class Shot:
         if doubtful := {obj for obj in objects if any(modifier.type == "NODES" for modifier in obj.modifiers)}:
             # Blender does not say which member of an instanced collection an instance comes from.
             self.scatterers |= doubtful & (instances.owners_in(depsgraph) | self.parts.scattered)
-            self.scatterers |= doubtful & {obj for group in self.parts.collections for obj in group.all_objects}
+            self.scatterers |= doubtful & {obj for each in self.parts.collections.values() for obj in each.all_objects}
         return [obj for obj in objects if obj not in self.scatterers and not eligibility.of_object(obj)]
 
     def _note_frame(self, frame: int, depsgraph: Depsgraph) -> None:
@@ -155,12 +154,12 @@ class Shot:
             self.results[obj] = ModifierResult(key, self._copies[key], bulk.materials_of(evaluated))
 
     def _note_sizes(self, number: int, eye: Any, depsgraph: Depsgraph) -> None:
-        parts, context = self.parts.read(depsgraph, self.tiles), camera.from_scene(self._scene, depsgraph, eye)
+        tiles = {row: list(enumerate(each.bounds, self.first_tile_rows[row])) for row, each in self.tiles.items()}
+        parts, context = self.parts.read(depsgraph, tiles), camera.from_scene(self._scene, depsgraph, eye)
         looked = sight.look(context, parts.boxes, settings_of(self._scene).margin)
-        in_frame, is_tile, rows = looked.states != OUTSIDE, parts.tiles != WHOLE, parts.rows.copy()
+        in_frame, is_tile, rows = looked.states != OUTSIDE, parts.shapes > self.world_row, parts.shapes
         if (blur := camera.lens_blur(eye, depsgraph))[0]:
             in_frame |= sight.blurred_into_view(context, parts.boxes, *blur)
-        rows[is_tile] = [self.first_tile_rows[row] for row in rows[is_tile].tolist()] + parts.tiles[is_tile]
         with np.errstate(invalid="ignore", over="ignore"):
             scales = np.fmin(looked.scales * parts.stretches, LARGEST_SCALE)
             np.fmax.at(self.diameters, rows, np.linalg.norm(parts.bounds[:, 1] - parts.bounds[:, 0], axis=1))

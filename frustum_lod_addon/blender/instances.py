@@ -4,15 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import bpy
 import numpy as np
 from bpy.types import Depsgraph, Object
 
 from ..core.arrays import Array
 
 NO_ID = 2**31 - 1  # in an instance's `persistent_id`, past its last step
-# By collection: the (n, 4, 4) world matrices of the objects that instance it.
-CollectionPlacements = dict[bpy.types.Collection, Array]
+Layout = dict[Any, Array]  # by original object: its (n, 4, 4) places
 
 
 def generated_by(owners: set[Object] | None, depsgraph: Depsgraph) -> Iterator[tuple[Object, Any]]:
@@ -74,28 +72,34 @@ def draws_strands(obj: Object) -> bool:
     )
 
 
-def placements_of(objects: Iterable[Object]) -> CollectionPlacements:
-    """Where these evaluated objects place collections."""
-    found = defaultdict(list)
-    for obj in objects:
-        if collection := collection_of(obj):
-            found[collection].append(obj.matrix_world)
-    return {collection: np.array(matrices, np.float64) for collection, matrices in found.items()}
+def shown_in(collection: Any, depsgraph: Depsgraph) -> list[Object]:
+    """The objects that an instance of this collection shows."""
+    is_render = depsgraph.mode == "RENDER"
+    if collection.hide_render if is_render else collection.hide_viewport:
+        return []
+    own = [obj for obj in collection.objects if (_is_rendered(obj, depsgraph) if is_render else not obj.hide_viewport)]
+    return list(dict.fromkeys([*own, *(obj for child in collection.children for obj in shown_in(child, depsgraph))]))
 
 
-def members(placements: CollectionPlacements, depsgraph: Depsgraph) -> Iterator[tuple[list[Object], Array]]:
-    """For each placed collection, nested ones too: its m evaluated objects, and their (n, m, 4, 4) world matrices."""
-    for collection, places in placements.items():
-        evaluated: list[Any] = [obj.evaluated_get(depsgraph) for obj in collection.all_objects]
-        objects = [obj for obj in evaluated if obj.is_evaluated]
-        if not objects:
-            continue
-        own = np.array([obj.matrix_world for obj in objects], np.float64)
-        own[:, :3, 3] -= np.array(collection.instance_offset)
-        matrices = places[:, None] @ own
-        yield objects, matrices
-        nested = defaultdict(list)
-        for column, obj in enumerate(objects):
-            if inner := collection_of(obj):
-                nested[inner].append(matrices[:, column])
-        yield from members({inner: np.concatenate(each) for inner, each in nested.items()}, depsgraph)
+def members(collection: Any, depsgraph: Depsgraph) -> Layout:
+    """All that an instance of this collection shows, however deeply, in the instance's own space."""
+    objects = shown_in(collection, depsgraph)
+    places = np.array([obj.evaluated_get(depsgraph).matrix_world for obj in objects], np.float64).reshape(-1, 1, 4, 4)
+    places[..., :3, 3] -= np.array(collection.instance_offset)
+    return with_members(dict(zip(objects, places, strict=True)), depsgraph)
+
+
+def with_members(layout: Layout, depsgraph: Depsgraph) -> Layout:
+    """These objects, and the members of the collections that they instance."""
+    found, placing = defaultdict(list, {obj: [places] for obj, places in layout.items()}), defaultdict(list)
+    for obj in filter(collection_of, layout):
+        placing[collection_of(obj)].append(layout[obj])
+    for collection, each in placing.items():
+        places = np.concatenate(each)[:, None]
+        for obj, within in members(collection, depsgraph).items():
+            found[obj].append((places @ within).reshape(-1, 4, 4))
+    return {obj: np.concatenate(each) for obj, each in found.items()}
+
+
+def _is_rendered(obj: Object, depsgraph: Depsgraph) -> bool:
+    return (evaluated := obj.evaluated_get(depsgraph)).is_evaluated and not evaluated.hide_render

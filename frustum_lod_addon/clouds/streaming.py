@@ -79,13 +79,11 @@ def placements_in(depsgraph: Depsgraph) -> Placements:
     if not record.meshes():
         return found
     drawn: list[Any] = [obj for obj in depsgraph.objects if obj.type in ("MESH", "EMPTY", "POINTCLOUD")]
-    for obj in drawn:
-        if marks.is_cloud(obj.original):
-            found[obj.original].append(np.array(obj.matrix_world, np.float64))
-    for members, matrices in instances.members(instances.placements_of(drawn), depsgraph):
-        for column, obj in enumerate(members):
-            if marks.is_cloud(obj.original):
-                found[obj.original] += list(matrices[:, column])
+    wanted = (obj for obj in drawn if marks.is_cloud(obj.original) or instances.collection_of(obj))
+    layout = {obj.original: np.array([obj.matrix_world], np.float64) for obj in wanted}
+    for obj, places in instances.with_members(layout, depsgraph).items():
+        if marks.is_cloud(obj):
+            found[obj] += list(places)
     used: list[Any] = [block for block in depsgraph.ids if isinstance(block, Object)]
     for obj in used:
         if marks.is_cloud(obj.original) and obj.original not in found:

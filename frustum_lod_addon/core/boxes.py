@@ -44,6 +44,9 @@ class Boxes:
         """The boxes with these row numbers. `take` is several times as fast as indexing."""
         return Boxes(*(values.take(rows, axis=0) for values in (self.centres, self.axes, self.radii)))
 
+    def first(self, count: int) -> "Boxes":
+        return Boxes(self.centres[:count], self.axes[:count], self.radii[:count])
+
     def __setitem__(self, rows: Array, boxes: "Boxes") -> None:
         self.centres[rows], self.axes[rows], self.radii[rows] = boxes.centres, boxes.axes, boxes.radii
 

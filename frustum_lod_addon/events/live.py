@@ -198,7 +198,7 @@ def _tick() -> float | None:
     state.changed = True
     try:
         outcome = updates.apply(scene, defer_measuring=in_motion, limit_loading=True)
-        wait = _LOAD_SECONDS if outcome.loading else _REST_SECONDS if outcome.pending or in_motion else None
+        wait = _LOAD_SECONDS if outcome.loading else _REST_SECONDS if in_motion else None
     except InputError as error:
         # The camera may be back in a moment, so Live waits.
         state.problem, wait = str(error), None

@@ -29,7 +29,7 @@ def select(view_layer: ViewLayer, obj: Object) -> None:
         hiding.set_hidden(view_layer, [], [obj] if obj in hiding.hidden_objects(view_layer) else [])
     obj.select_set(True, view_layer=view_layer)
     view_layer.objects.active = obj
-    inventory.note_visibility_changed()
+    state.visibility_changed()
     updates.apply(viewports.scene_of(view_layer), defer_measuring=True, limit_loading=live.state.running)
 
 

@@ -129,7 +129,7 @@ class FRUSTUM_LOD_PT_culling(SubPanel):
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         layout.prop(settings, "use_occlusion")
-        if settings.use_occlusion and live.state.running and state.thrift.is_suspended:
+        if settings.use_occlusion and live.state.running and state.occlusion_budget.is_suspended:
             hint(layout, context, "Suspended: from here it costs more than it saves")
         for name in ("margin", "max_distance", "min_pixels", "sides_only", "scope"):
             layout.prop(settings, name)

@@ -44,13 +44,11 @@ def decide(
     table, visibility = inventory.table, inventory.visibility
     if shadows := viewports.shows_shadows(scene):
         notes = [*notes, "A viewport shows shadows, so what is off screen stays"]
-    seen = sighting.of_objects(inventory, context, settings, keeps_outside=shadows)
-    boxes, states, pixels, culled = seen.boxes, seen.states, seen.pixels, seen.culled
-    line_rows = np.flatnonzero(table.is_line)
-    states[line_rows] = lines.clip([table.objects[r] for r in line_rows], context, view_layer.depsgraph, write=False)
-
+    parts, count = inventory.parts(), len(table.uids)
     real = real_objects(scene, inventory, demands)
-    unknown = (np.isnan(boxes.radii) & ~table.is_line & ~table.culls_itself) | ~inventory.known
+    unknown = (
+        np.isnan(parts.boxes.radii[:count]) & ~table.is_line & ~table.culls_itself
+    ) | ~inventory.measures.is_known
     kept = {
         Kept.HIDDEN: ~visibility.shown,
         **real,
@@ -60,18 +58,22 @@ def decide(
         Kept.RENDER_ONLY: inventory.measures.render_only,
     }
     may_cull = visibility.in_scope & ~reduce(np.logical_or, kept.values())
-    culled &= may_cull
-    indices = inventory.measures.parts.of(visibility.shown & ~culled)
-    parts = indices, sighting.of_parts(inventory, indices, context, settings, keeps_outside=shadows)
-    occluded, has_occluded = np.zeros_like(culled), False
+    seen = sighting.look(parts, visibility.shown, may_cull, context, settings, keeps_outside=shadows)
+    states, pixels, culled, line_rows = (
+        seen.states[:count],
+        seen.pixels[:count],
+        seen.culled[:count],
+        np.flatnonzero(table.is_line),
+    )
+    states[line_rows] = lines.clip(table.objects_where(table.is_line), context, view_layer.depsgraph, write=False)
+    occluded = np.zeros_like(seen.culled)
     if settings.use_occlusion and Kept.PAUSED not in kept and not (shadows or context.panoramic):
         if viewports.shows_hidden_things(scene):
             notes = [*notes, "A viewport can show what is behind walls, so that stays"]
         else:
-            occluded, behind = occlusion.hidden(view_layer, inventory, context, seen, parts, demands)
-            occluded &= may_cull
-            culled |= occluded
-            parts[1].culled[behind], has_occluded = True, bool(occluded.any() or behind.any())
+            occluded = occlusion.hidden(view_layer, inventory, context, seen, demands)
+            occluded[:count] &= may_cull
+            seen.culled[occluded] = True
     chosen, rows = np.full(len(culled), levels.CULLED, np.int8), np.flatnonzero(~culled)
     chosen[rows] = levels.by_size(pixels[rows], settings.level_thresholds, table.tags[rows])
     chosen[line_rows] = 0
@@ -87,36 +89,30 @@ def decide(
         if not versions.HAS_NODE_MESSAGES:
             notes = [*notes, "Counting the instances that are dropped needs Blender 4.3"]
     is_real = reduce(np.logical_or, real.values())
-    chosen_detail = detail.choose(view_layer, inventory, seen, parts, chosen, drawn, is_real, demands.in_motion)
+    chosen_detail = detail.choose(view_layer, inventory, seen, chosen, drawn, is_real, demands.in_motion)
     if not chosen_detail.fits:
         notes = [*notes, "Even the coarsest levels are over the triangle budget"]
     elif chosen_detail.pixel_error > settings.pixel_error:
         notes = [*notes, f"The triangle budget raises the error to {chosen_detail.pixel_error:.3g} px"]
 
     cloud_rows = np.flatnonzero(table.is_cloud & visibility.shown)
-    clouds = streaming.for_viewport(
-        scene,
-        table.objects_where(table.is_cloud & visibility.shown),
-        context,
-        shadows,
-        shown_points,
-        not demands.is_live,
-    )
+    cloud_objects = [table.objects[row] for row in cloud_rows]
+    clouds = streaming.for_viewport(scene, cloud_objects, context, shadows, shown_points, not demands.is_live)
     streamed = {choice.mesh: choice.count for choice in clouds.choices}
     drawn[cloud_rows, POINTS] = [
         streamed.get(table.meshes[row], len(table.objects[row].data.vertices)) for row in cloud_rows
     ]
     return Report(
         uids=table.uids,
-        known_names=inventory.names,
+        known_names=table.names(view_layer),
         may_be_renamed=inventory.may_be_renamed,
         listed=visibility.in_scope,
         shown=shown,
         states=states,
         levels=chosen,
         pixels=pixels,
-        occluded=occluded,
-        needs_each_frame=has_occluded or bool((chosen_detail.is_stood_in_for & ~table.fixed).any()),
+        occluded=occluded[:count],
+        needs_each_frame=bool(occluded.any() or (chosen_detail.is_stood_in_for & ~table.has_stored_transform).any()),
         counts=full,
         drawn_counts=drawn,
         instances_full=instances_full,

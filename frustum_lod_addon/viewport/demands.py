@@ -13,8 +13,8 @@ from ..blender.settings import settings_of
 from ..core import OUTSIDE, CameraContext
 from ..core.arrays import Array
 from .inventory.reader import Inventory
+from .occlusion_budget import OcclusionBudget
 from .report import Kept
-from .thrift import Thrift
 
 
 @dataclass
@@ -25,11 +25,11 @@ class Demands:
     keep_active: bool = False
     reach: CameraContext | None = None  # the part of a viewport in which a click or a gesture may pick
     in_motion: bool = False  # Live has no time for slow reading
-    thrift: Thrift | None = None  # only Live minds what occlusion costs
+    occlusion_budget: OcclusionBudget | None = None  # only Live minds what occlusion costs
 
     @property
     def is_live(self) -> bool:
-        return self.thrift is not None
+        return self.occlusion_budget is not None
 
 
 def real_objects(scene: Scene, inventory: Inventory, demands: Demands) -> dict[Kept, Array]:
@@ -60,9 +60,9 @@ def real_objects(scene: Scene, inventory: Inventory, demands: Demands) -> dict[K
 
 def _within(view: CameraContext, inventory: Inventory) -> Array:
     """Lasso and circle go by an object's origin, which may lie outside its bounds."""
-    placements = inventory.placements
-    origins = view.classify_spheres(placements.matrices[:, :3, 3], 0)
-    return (view.classify_oriented(placements.boxes, sides_only=True) != OUTSIDE) | (origins != OUTSIDE)
+    origins = view.classify_spheres(inventory.placements.matrices[:, :3, 3], 0)
+    boxes = inventory.parts().boxes.first(len(origins))
+    return (view.classify_oriented(boxes, sides_only=True) != OUTSIDE) | (origins != OUTSIDE)
 
 
 def _is_transforming() -> bool:

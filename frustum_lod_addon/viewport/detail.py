@@ -1,7 +1,6 @@
-"""The level of each object and each part that has a chain, and which of them are drawn as stand-ins."""
+"""The level of each part that has a chain, and which of them are drawn as stand-ins."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from ..levels.reasons import Reason
 from .inventory.reader import Inventory
 from .sighting import Sighting
 
-# From this many static objects, Blender's evaluation of them costs more than an update. They are then disabled, and
+# From this many still objects, Blender's evaluation of them costs more than an update. They are then disabled, and
 # even those at full detail are stood in for, since switching real ones has Blender rebuild its relations.
 MANY = 200
 # A stand-in at full detail needs a prototype, which only pays where this many objects share it, or where the
@@ -27,101 +26,83 @@ SHARED, FEW_MESHES = 8, 500
 
 
 @dataclass(frozen=True)
-class PartDetail:
-    """The arrays have a row for each part that has been looked at."""
-
+class Detail:
+    # For each part that has been looked at. The objects come first.
     indices: Array  # in the table of parts
     owners: Array
-    shapes: Array
-    levels: Array  # as drawn, by a stand-in or by its owner
+    levels: Array
+    is_stand_in: Array
     triangles: Array  # at full detail
-    reasons: list[Reason | None]  # by shape: why it has no chain
-
-
-@dataclass(frozen=True)
-class Detail:
-    members: Array  # may be stood in for, whatever the view
+    shapes: Array
+    # For each object
+    candidates: Array  # have levels or pieces, or are too many to draw one by one
+    allowed: Array  # may be stood in for, whatever the view
+    is_stood_in_for: Array
+    has_levels: Array
+    has_pieces: Array
+    reasons: Array  # why it has no chain
+    piece_reasons: list[Reason | None]  # the same for the shapes that follow the objects' own
+    held_at_full: dict[Reason, Array]  # have levels or pieces, and are drawn without them
     many: bool
-    stand_in_levels: Array  # -1 where no stand-in is drawn
-    separable: Array  # may be drawn part by part, whatever the view
-    separated: Array  # is drawn so
-    parts: PartDetail
     pixel_error: float  # as the triangle budget has raised it
     fits: bool
-    has_levels: Array
-    held_at_full: dict[Reason, Array]  # objects that have levels or parts, and are drawn without them
-    without_levels: dict[int, Reason]  # by row: why an object has no levels
-
-    @cached_property
-    def is_stood_in_for(self) -> Array:
-        return (self.stand_in_levels >= 0) | self.separated
 
 
 def choose(
     view_layer: ViewLayer,
     inventory: Inventory,
-    objects: Sighting,
-    parts: tuple[Array, Sighting],
+    seen: Sighting,
     chosen: Array,
     counts: Array,
     real: Array,
     in_motion: bool,
 ) -> Detail:
     """Write the levels by error into `chosen`, and their triangles into `counts`. `real` objects get full detail."""
-    settings, table, measures = settings_of(viewports.scene_of(view_layer)), inventory.table, inventory.measures
-    (indices, seen_parts), catalogue, shown = parts, measures.chains.catalogue, inventory.visibility.shown
-    has_chain, has_parts, drawn = objects.chains >= 0, measures.parts.ready, chosen != levels.CULLED
-    many = int(np.count_nonzero(shown & inventory.visibility.in_scope & table.static)) >= MANY
-    at_full_detail = (
-        table.plain & (table.mesh_users >= (SHARED if table.mesh_count > FEW_MESHES else 1)) & inventory.known & many
-    )
-    allowed, must_stay_real = _may_be_stood_in_for(view_layer, inventory, has_chain | at_full_detail | has_parts, real)
-    members, separable = allowed & (has_chain | at_full_detail), allowed & has_parts
-    if separable.any():
-        separable &= ~_with_sources_in_use(inventory)
+    settings, table, visibility = settings_of(viewports.scene_of(view_layer)), inventory.table, inventory.visibility
+    parts, catalogue, count = seen.parts, inventory.finder.catalogue, len(chosen)
+    has_chain, has_pieces, drawn = parts.chains[:count] >= 0, parts.has_pieces, ~seen.culled[:count]
+    many = int(np.count_nonzero(visibility.shown & visibility.in_scope & table.is_still)) >= MANY
+    is_common = table.mesh_users >= (SHARED if table.mesh_count > FEW_MESHES else 1)
+    at_full_detail = table.is_still_mesh & is_common & inventory.measures.is_known & many
+    candidates = has_chain | at_full_detail | has_pieces
+    allowed, must_stay_real = _may_be_stood_in_for(view_layer, inventory, candidates, real)
+    by_pieces = allowed & has_pieces
+    if by_pieces.any():
+        by_pieces &= ~_with_sources_in_use(inventory)
+        allowed &= by_pieces | has_chain | at_full_detail
+        by_pieces &= drawn & ~_is_better_whole(seen, catalogue, settings)
 
-    owners = measures.parts.owners[indices]
-    by_parts = separable & drawn & ~_is_better_whole(objects, seen_parts, owners, catalogue, settings)
-    rows = np.flatnonzero(has_chain & drawn & ~by_parts)
-    is_apart = by_parts[owners]
-    some = np.flatnonzero(is_apart & ~seen_parts.culled & (seen_parts.chains >= 0))
-    part_triangles = np.where(is_apart & seen_parts.culled, 0, seen_parts.triangles)
-    reduced = np.r_[members[rows], np.ones(len(some), bool)]
-    total = (
-        int(counts[shown & drawn, TRIANGLES].sum() - (seen_parts.triangles - part_triangles).sum())
-        if settings.triangle_budget
-        else 0
-    )
-    picked, triangles, error, fits = _pick(((objects, rows), (seen_parts, some)), reduced, total, catalogue, settings)
+    # An object is drawn either as its one whole part, or as its pieces.
+    owners, full = parts.owners[seen.indices], parts.triangles[seen.indices]
+    in_use = np.r_[~by_pieces, by_pieces[owners[count:]]]
+    rows = np.flatnonzero(in_use & ~seen.culled & (parts.chains[seen.indices] >= 0))
+    is_reduced, part_levels = allowed[owners[rows]], np.where(in_use & seen.culled, levels.CULLED, 0).astype(np.int8)
+    counts[:, TRIANGLES] -= _by_owner(owners, count + np.flatnonzero(part_levels[count:]), full, count)
+    total = int(counts[visibility.shown & drawn, TRIANGLES].sum()) if settings.triangle_budget else 0
+    picked, triangles, error, fits = _pick(seen, rows, is_reduced, total, catalogue, settings)
+    part_levels[rows], saved = np.where(real[owners[rows]], 0, picked), full.copy()
+    saved[rows] -= triangles
+    counts[:, TRIANGLES] -= _by_owner(owners, rows[is_reduced], saved, count)
+    np.copyto(chosen, part_levels[:count], where=has_chain)
 
-    part_levels = np.where(is_apart & seen_parts.culled, levels.CULLED, 0).astype(np.int8)
-    part_levels[some], part_triangles[some] = picked[len(rows) :], triangles[len(rows) :]
-    picked, triangles, reduced = picked[: len(rows)], triangles[: len(rows)], reduced[: len(rows)]
-    picked[real[rows]] = 0
-    chosen[rows], counts[rows[reduced], TRIANGLES] = picked, triangles[reduced]
     # Bringing an object back is slow, so while the view moves a stand-in stays one even at full detail.
-    stays = (inventory.visibility.hidden | inventory.visibility.disabled) & in_motion
-    separated = by_parts & (stays | (table.static & many))
-    if len(owners):
-        chosen[by_parts & has_chain] = 0
-        separated[owners[part_levels != 0]] = True
-        np.subtract.at(counts[:, TRIANGLES], owners, seen_parts.triangles - part_triangles)
-
-    stand_in_levels = np.full(len(chosen), -1, np.int8)
-    stand_in_levels[members & drawn & (at_full_detail | stays) & ~separated] = 0
-    coarse = reduced & (picked > 0)
-    stand_in_levels[rows[coarse]] = picked[coarse]
-    held = {reason: mask & (has_chain | has_parts) for reason, mask in must_stay_real.items()}
-    for reason in set(measures.parts.problems.values()):
-        held[reason] = np.isin(table.contents, [key for key, why in measures.parts.problems.items() if why is reason])
-    shapes = measures.parts.numbers[indices]
-    by_part = PartDetail(indices, owners, shapes, part_levels, seen_parts.triangles, measures.parts.reasons)
-    without = (
-        {row: why for row, why in measures.chains.reasons.items() if not has_parts[row]}
-        if len(owners)
-        else measures.chains.reasons
+    is_stood_in_for = ((visibility.hidden | visibility.disabled) & in_motion) | at_full_detail
+    is_stood_in_for = (is_stood_in_for & (has_chain | at_full_detail | by_pieces)) | (by_pieces & table.is_still & many)
+    is_stood_in_for[owners[part_levels != 0]] = True
+    is_stood_in_for &= allowed & drawn
+    is_stand_in = in_use & ~seen.culled & is_stood_in_for[owners]
+    held = {reason: mask & (has_chain | has_pieces) for reason, mask in must_stay_real.items()}
+    for reason in set(parts.layouts.problems.values()):
+        held[reason] = np.isin(table.contents, [key for key, why in parts.layouts.problems.items() if why is reason])
+    by_part = seen.indices, owners, part_levels, is_stand_in, full, parts.shapes[seen.indices]
+    reasons = inventory.measures.reasons, [each.reason for each in parts.layouts.shapes]
+    return Detail(
+        *by_part, candidates, allowed, is_stood_in_for, has_chain, has_pieces, *reasons, held, many, error, fits
     )
-    return Detail(members, many, stand_in_levels, separable, separated, by_part, error, fits, has_chain, held, without)
+
+
+def _by_owner(owners: Array, rows: Array, values: Array, count: int) -> Array:
+    return np.bincount(owners[rows], values[rows], count).astype(np.int64)
 
 
 def _may_be_stood_in_for(
@@ -141,43 +122,38 @@ def _may_be_stood_in_for(
 
 def _with_sources_in_use(inventory: Inventory) -> Array:
     """The objects that place one that is selected. A prototype would count as a user of it, and of its mesh."""
-    parts, visibility = inventory.measures.parts, inventory.visibility
-    found = np.zeros(len(parts.ready) + 1, bool)
+    parts, visibility = inventory.parts(), inventory.visibility
+    found, pieces = np.zeros(parts.object_count, bool), slice(parts.object_count, None)
     if (busy := visibility.selected | visibility.edited).any():
-        found[parts.owners[np.isin(parts.sources, inventory.table.uids[busy])[parts.numbers]]] = True
-    return found[:-1]
+        found[parts.owners[pieces][np.isin(parts.sources[pieces], inventory.table.uids[busy])]] = True
+    return found
 
 
-def _is_better_whole(objects: Sighting, parts: Sighting, owners: Array, catalogue: Catalogue, settings: Any) -> Array:
+def _is_better_whole(seen: Sighting, catalogue: Catalogue, settings: Any) -> Array:
     """Which meshes with tiles are so far away that a level of the whole has fewer triangles."""
-    found = np.zeros(len(objects.chains), bool)
-    if len(tiles := np.flatnonzero(objects.chains[owners] >= 0)):
-        rows, inverse = np.unique(owners[tiles], return_inverse=True)
-        tiles, inverse = tiles[~parts.culled[tiles]], inverse[~parts.culled[tiles]]
-        whole, apart = (
-            _pick([pair], np.empty(0), 0, catalogue, settings)[1] for pair in ((objects, rows), (parts, tiles))
-        )
-        found[rows] = whole <= np.bincount(inverse, apart, len(rows))
+    count, owners = seen.parts.object_count, seen.parts.owners[seen.indices]
+    found = np.zeros(count, bool)
+    if len(tiles := count + np.flatnonzero(seen.parts.chains[owners[count:]] >= 0)):
+        rows, tiles = np.unique(owners[tiles]), tiles[~seen.culled[tiles]]
+        whole, apart = (_pick(seen, each, np.empty(0), 0, catalogue, settings)[1] for each in (rows, tiles))
+        found[rows] = whole <= np.bincount(owners[tiles], apart, count)[rows]
     return found
 
 
 def _pick(
-    groups: Any, reduced: Array, total: int, catalogue: Catalogue, settings: Any
+    seen: Sighting, rows: Array, reduced: Array, total: int, catalogue: Catalogue, settings: Any
 ) -> tuple[Array, Array, float, bool]:
-    """For these rows of these sightings: the levels and their triangles. Also the error, and whether the budget holds.
+    """For these rows: the levels and their triangles. Also the error, and whether the budget holds.
 
     `total` is what would be drawn with no levels, or 0 for no budget. Only those that are `reduced` can lower it.
     """
-    errors = np.concatenate([seen.errors(rows, catalogue.errors, settings.off_screen_factor) for seen, rows in groups])
-    full, chains, previous = (
-        np.concatenate([getattr(seen, name)[rows] for seen, rows in groups]) for name in ("triangles", "chains", "tags")
-    )
+    errors, parts = seen.errors(rows, catalogue.errors, settings.off_screen_factor), seen.parts
+    full, chains, previous = (each[seen.indices[rows]] for each in (parts.triangles, parts.chains, parts.levels))
     triangles, each = np.column_stack([full, catalogue.triangles.take(chains, axis=0)]), np.arange(len(full))
     error, fits = settings.pixel_error, True
     picked = levels.by_error(errors, error, previous)
-    if total and triangles[each, picked][reduced].sum() > (
-        room := settings.triangle_budget - total + full[reduced].sum()
-    ):
+    room = settings.triangle_budget - total + full[reduced].sum() if total else 0
+    if total and triangles[each, picked][reduced].sum() > room:
         error, fits = levels.error_to_fit(errors[reduced], triangles[reduced], error, room)
         picked = levels.by_error(errors, error, np.full(len(full), levels.UNTAGGED))
     return picked, triangles[each, picked], error, fits

@@ -11,9 +11,10 @@ from ..blender.settings import settings_of
 from ..core import OUTSIDE, CameraContext, levels, occlusion, sight
 from ..core.arrays import Array, lengths
 from ..core.boxes import Boxes
+from ..levels.chains import Catalogue
 from ..levels.reasons import Reason
 from .demands import Demands
-from .inventory.occluders import Occluders
+from .inventory.occluders import NONE, Occluders
 from .inventory.reader import Inventory
 from .sighting import Sighting
 
@@ -24,52 +25,32 @@ _OBJECT_SECONDS, _TRIANGLE_SECONDS = 1e-5, {False: 5e-9, True: 1e-6}
 
 
 def hidden(
-    view_layer: ViewLayer,
-    inventory: Inventory,
-    context: CameraContext,
-    objects: Sighting,
-    parts: tuple[Array, Sighting],
-    demands: Demands,
-) -> tuple[Array, Array]:
-    """A mask of the objects, and one of these parts."""
-    thrift, in_motion = demands.thrift, demands.in_motion
-    (indices, seen_parts), table, measures = parts, inventory.table, inventory.measures
-    found = np.zeros(len(objects.culled), bool), np.zeros(len(indices), bool)
-    if thrift and not thrift.wants_try(in_motion):
+    view_layer: ViewLayer, inventory: Inventory, context: CameraContext, seen: Sighting, demands: Demands
+) -> Array:
+    """A mask of the sighting's rows."""
+    budget, parts, found = demands.occlusion_budget, seen.parts, np.zeros(len(seen.indices), bool)
+    if budget and not budget.should_try(demands.in_motion):
         return found
     started, settings = time.perf_counter(), settings_of(viewports.scene_of(view_layer))
-    looks, owners = inventory.appearance(view_layer), measures.parts.owners[indices]
+    looks, owners = inventory.appearance(view_layer), parts.owners[seen.indices]
     # What is drawn in front, or with its name, shows through walls. What is drawn as wires hides nothing.
-    ordinary = inventory.visibility.shown & inventory.known & ~looks.must_stay_real[Reason.OWN_DISPLAY]
-    solid = ordinary & ~(looks.is_translucent | inventory.visibility.edited | measures.due)
-    rows = np.flatnonzero(ordinary & _is_in_view(objects))
-    own = np.flatnonzero(
-        ordinary[owners] & _is_in_view(seen_parts) & ~measures.parts.is_special[measures.parts.numbers[indices]]
-    )
+    ordinary = inventory.visibility.shown & inventory.measures.is_known & ~looks.must_stay_real[Reason.OWN_DISPLAY]
+    solid = ~(looks.is_translucent | inventory.visibility.edited | inventory.measures.is_due)
+    rows = np.flatnonzero(ordinary[owners] & ~seen.culled & (seen.states != OUTSIDE))
+    rows = rows[np.isfinite(parts.boxes.radii[seen.indices[rows]]) & ~parts.is_special[seen.indices[rows]]]
 
-    least = 2 * occlusion.cell_size(context)
-    large_rows, large_parts = (
-        _largest(objects, rows[solid[rows]], least),
-        _largest(seen_parts, own[solid[owners[own]]], least),
-    )
-    occluders, shapes = measures.occluders(table), measures.parts.numbers[indices[large_parts]]
-    occluders.read_rows(large_rows, objects.chains, objects.triangles, view_layer.depsgraph, in_motion)
-    occluders.read_shapes(shapes, view_layer.depsgraph, in_motion)
-    walls = Walls(
-        occluders,
-        np.r_[occluders.of_rows[large_rows], occluders.of_shapes[shapes]],
-        np.r_[inventory.placements.matrices[large_rows], measures.parts.matrices[indices[large_parts]]],
-        np.r_[objects.scales[large_rows], seen_parts.scales[large_parts]],
-        np.r_[objects.stretches[large_rows], seen_parts.stretches[large_parts]],
-    )
-    boxes = Boxes.joined(objects.boxes[rows], seen_parts.boxes[own])
-    found[0][rows], found[1][own] = np.split(walls.hide(boxes, context.widened(settings.margin)), [len(rows)])
-    if thrift:
-        whole = found[0] & ~measures.parts.ready
-        pairs = (objects, np.flatnonzero(whole)), (seen_parts, np.flatnonzero(found[1]))
-        saving = sum(_seconds_to_draw(inventory, *pair, settings.pixel_error) for pair in pairs)
-        if not thrift.approves(time.perf_counter() - started, saving):
-            return found[0] & False, found[1] & False
+    occluders, least = inventory.occluders(), 2 * occlusion.cell_size(context)
+    large = rows[solid[owners[rows]] & (seen.pixels[rows] >= least)]
+    large = large[occluders.of_shapes[parts.shapes[seen.indices[large]]] != NONE]
+    large = large[np.argsort(-seen.pixels[large], kind="stable")[:_MOST_MESHES]]
+    numbers = occluders.read(indices := seen.indices[large], view_layer.depsgraph, demands.in_motion)
+    walls = Walls(occluders, numbers, parts.matrices[indices], seen.scales[large], parts.stretches[indices])
+    found[rows] = walls.hide(parts.boxes[seen.indices[rows]], context.widened(settings.margin))
+    if budget:
+        rows = np.flatnonzero(found)
+        rows = rows[(rows >= parts.object_count) | ~parts.has_pieces[owners[rows]]]
+        saving = _seconds_to_draw(inventory.finder.catalogue, seen, rows, settings.pixel_error)
+        found &= budget.approves(time.perf_counter() - started, saving)
     return found
 
 
@@ -96,7 +77,7 @@ class Walls:
     def _triangles(self, eye: CameraContext) -> Array:
         """Those that are likely to cover the most of the frame."""
         rows = np.flatnonzero(self.numbers >= 0)
-        scales = self.scales[rows] * self.stretches[rows]
+        scales = self.scales[rows]
         order = np.argsort(-scales, kind="stable")
         rows, least = rows[order], (1.5 * occlusion.cell_size(eye) / np.maximum(scales[order], 1e-30)) ** 2
         owners, corners, areas = self.occluders.larger_than(self.numbers[rows], least, _MOST_CANDIDATES)
@@ -116,19 +97,10 @@ class Walls:
         return placed[is_front | ~(has_front & np.take(self.occluders.is_closed, self.numbers, mode="clip"))[rows]]
 
 
-def _is_in_view(seen: Sighting) -> Array:
-    return ~seen.culled & (seen.states != OUTSIDE) & np.isfinite(seen.boxes.radii)
-
-
-def _largest(seen: Sighting, rows: Array, least: float) -> Array:
-    rows = rows[seen.pixels[rows] >= least]
-    return rows[np.argsort(-seen.pixels[rows], kind="stable")[:_MOST_MESHES]]
-
-
-def _seconds_to_draw(inventory: Inventory, seen: Sighting, rows: Array, pixel_error: float) -> float:
-    catalogue, triangles = inventory.measures.chains.catalogue, seen.triangles[rows]
-    with_levels = np.flatnonzero(seen.chains[rows] >= 0)
+def _seconds_to_draw(catalogue: Catalogue, seen: Sighting, rows: Array, pixel_error: float) -> float:
+    chains, triangles = seen.parts.chains[seen.indices[rows]], seen.parts.triangles[seen.indices[rows]]
+    with_levels = np.flatnonzero(chains >= 0)
     picked = levels.coarsest_within(seen.errors(rows[with_levels], catalogue.errors, 1), pixel_error)
     coarse = with_levels[picked > 0]
-    triangles[coarse] = catalogue.triangles[seen.chains[rows[coarse]], picked[picked > 0] - 1]
+    triangles[coarse] = catalogue.triangles[chains[coarse], picked[picked > 0] - 1]
     return len(rows) * _OBJECT_SECONDS + float(triangles.sum()) * _TRIANGLE_SECONDS[viewports.draws_in_software()]

@@ -109,41 +109,39 @@ class Report:
     def full_detail(self) -> dict[int, Reason]:
         """By row: why an object is drawn without levels."""
         held = {row: why for why, mask in self.detail.held_at_full.items() for row in np.flatnonzero(mask).tolist()}
-        return {row: why for row, why in (held | self.detail.without_levels).items() if self.listed[row]}
+        own = {row: why for row, why in enumerate(self.detail.reasons) if why and not self.detail.has_pieces[row]}
+        return {row: why for row, why in (held | own).items() if self.listed[row]}
 
     @cached_property
     def drawn_levels(self) -> Array:
         """The level that is drawn, which for an object that is drawn part by part is the finest of those."""
-        found, parts = (
-            np.where(self.levels == CULLED, CULLED, self.detail.stand_in_levels.clip(min=0)),
-            self.detail.parts,
-        )
-        finest, is_drawn = np.full(len(found), _NONE, np.int8), parts.levels != CULLED
-        np.minimum.at(finest, parts.owners[is_drawn], parts.levels[is_drawn])
-        return np.where(self.detail.separated, np.where(finest == _NONE, CULLED, finest), found)
+        detail, finest = self.detail, np.full(len(self.levels), _NONE, np.int8)
+        np.minimum.at(finest, detail.owners[detail.is_stand_in], detail.levels[detail.is_stand_in])
+        return np.where(self.is_held_back, np.where(finest == _NONE, CULLED, finest), 0)
 
     @cached_property
     def heaviest(self) -> list[Heavy]:
         """The objects that draw the most triangles at full detail, each with why."""
-        parts, is_whole = self.detail.parts, self.shown & (self.drawn_levels == 0) & ~self.kept[Kept.CULLS_ITSELF]
-        full = np.flatnonzero(parts.levels == 0)
-        by_parts = np.bincount(parts.owners[full], parts.triangles[full], len(is_whole))
-        triangles = np.where(self.detail.separated, by_parts, self.drawn_counts[:, TRIANGLES]) * is_whole
+        detail, is_whole = self.detail, self.shown & (self.drawn_levels == 0) & ~self.kept[Kept.CULLS_ITSELF]
+        full = np.flatnonzero(detail.is_stand_in & (detail.levels == 0))
+        stood_in = np.bincount(detail.owners[full], detail.triangles[full], len(is_whole))
+        triangles = np.where(detail.is_stood_in_for, stood_in, self.drawn_counts[:, TRIANGLES]) * is_whole
         rows = np.flatnonzero(triangles > FEWEST_TRIANGLES)
         rows = rows[np.argsort(-triangles[rows], kind="stable")[:_COSTLIEST]].tolist()
         return [Heavy(int(self.uids[row]), self.names[row], int(triangles[row]), self._why_whole(row)) for row in rows]
 
     def _why_whole(self, row: int) -> str:
-        detail, parts = self.detail, self.detail.parts
+        detail, count = self.detail, len(self.levels)
         held = next((why for why, mask in detail.held_at_full.items() if mask[row]), None)
-        if why := held or detail.without_levels.get(row):
+        if why := held or (not detail.has_pieces[row] and detail.reasons[row]):
             return why.value
         if not self.listed[row]:
             return Reason.OUT_OF_SCOPE.value
         if kept := next((why for why, mask in self.kept.items() if mask[row] and why not in _WITH_LEVELS), None):
             return kept.value
-        if len(own := np.flatnonzero((parts.owners == row) & (parts.levels == 0))):
-            return (parts.reasons[np.bincount(parts.shapes[own], parts.triangles[own]).argmax()] or Reason.NEEDED).value
+        if len(own := count + np.flatnonzero(((detail.owners == row) & (detail.levels == 0))[count:])):
+            heaviest = np.bincount(detail.shapes[own] - count, detail.triangles[own]).argmax()
+            return (detail.piece_reasons[heaviest] or Reason.NEEDED).value
         return (Reason.NEEDED if detail.has_levels[row] else Reason.NO_LEVELS).value
 
     def costliest(self) -> list[dict[str, Any]]:

@@ -14,8 +14,9 @@ from ..points import stream
 from .demands import Demands
 from .features import FEATURES, Feature
 from .inventory.reader import Inventory, key_of
+from .inventory.versions import Input
+from .occlusion_budget import OcclusionBudget
 from .report import Report
-from .thrift import Thrift
 
 AnyFeature = TypeVar("AnyFeature", bound=Feature)
 
@@ -28,7 +29,6 @@ class Outcome:
     boxes: Boxes
     report: Report
     seconds: float
-    pending: bool  # measuring was deferred
     loading: bool  # loading was limited, and there is more to load
 
 
@@ -56,7 +56,7 @@ class State:
         self.outcomes: dict[int, Outcome] = {}  # of the scenes that are applied now, by session uid
         self.inventory: Inventory | None = None  # only the latest is kept
         self.features: list[Feature] = [kind() for kind in FEATURES]
-        self.pause, self.thrift = Pause(), Thrift()
+        self.pause, self.occlusion_budget = Pause(), OcclusionBudget()
         self.keep_active = False  # while Live runs, since the user's next key may be for that object
         self.reach: CameraContext | None = None  # where a click or a gesture may pick
         self.working = False  # whether one of our own updates is under way
@@ -86,7 +86,9 @@ class State:
             self.working = was_working
 
     def demands(self, in_motion: bool, is_live: bool) -> Demands:
-        return Demands(self.pause.is_on, self.keep_active, self.reach, in_motion, self.thrift if is_live else None)
+        return Demands(
+            self.pause.is_on, self.keep_active, self.reach, in_motion, self.occlusion_budget if is_live else None
+        )
 
     def feature(self, kind: type[AnyFeature]) -> AnyFeature:
         return next(feature for feature in self.features if isinstance(feature, kind))
@@ -110,12 +112,12 @@ class State:
     def objects_changed(self) -> None:
         """Have the next update read every object again, for a change that the depsgraph does not report."""
         if self.inventory:
-            self.inventory.note_objects_changed()
+            self.inventory.versions.touch(Input.EVERYTHING)
 
     def visibility_changed(self) -> None:
         """Have the next update read what is shown and selected, for a change that the depsgraph does not report."""
         if self.inventory:
-            self.inventory.note_visibility_changed()
+            self.inventory.versions.touch(Input.VISIBILITY)
 
 
 state = State()

@@ -42,7 +42,7 @@ def apply(scene: Scene, defer_measuring: bool = False, limit_loading: bool = Fal
         for feature in state.features:
             feature.present(update)
     seconds = time.perf_counter() - started
-    outcome = Outcome(context, inventory.placements.boxes, report, seconds, inventory.pending, update.loading)
+    outcome = Outcome(context, inventory.parts().boxes.first(len(report.uids)), report, seconds, update.loading)
     state.outcomes[scene.session_uid] = outcome
     return outcome
 

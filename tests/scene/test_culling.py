@@ -7,6 +7,8 @@ import pytest
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import nodes
 from frustum_lod_addon.viewport import updates
+from frustum_lod_addon.viewport.inventory.versions import Input
+from frustum_lod_addon.viewport.state import state
 from support import build, observe
 from support.build import AHEAD, BEHIND
 
@@ -18,7 +20,8 @@ def entry(scene, obj):
 def drawn(scene, obj):
     level = entry(scene, obj)["level"]
     assert obj["lod_level"] == level
-    is_apart = api.evaluate(scene).detail.separated.any()
+    detail = api.evaluate(scene).detail
+    is_apart = (detail.is_stood_in_for & detail.has_pieces).any()
     assert (observe.visible(obj) or (is_apart and bool(observe.drawn()))) == (level != -1)
     return level != -1
 
@@ -241,8 +244,11 @@ def test_deferred_measuring_leaves_the_rest_pending(scene, disabling):
     obj = build.cube(location=BEHIND)
     api.apply(scene)
     _together_with_the_camera(scene, obj)
-    assert updates.apply(scene, defer_measuring=True).pending
-    assert not updates.apply(scene).pending
+    updates.apply(scene, defer_measuring=True)
+    versions = state.inventory.versions
+    assert state.inventory.measures.is_due.any() or versions.has_changed("dormant places", Input.SOME_OBJECT)
+    updates.apply(scene)
+    assert not (state.inventory.measures.is_due.any() or versions.has_changed("dormant places", Input.SOME_OBJECT))
     assert observe.visible(obj)
 
 

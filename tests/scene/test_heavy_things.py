@@ -155,6 +155,7 @@ def test_a_source_whose_instances_are_realised_later_stays_whole(scene, tmp_path
     tree = nodes.Builder("Realise", None)
     group = tree.finish(tree.out("GeometryNodeRealizeInstances", tree.input("Geometry", "Geometry")))
     nodes.add_modifier(obj, "Realise", group)
+    obj.frustum_lod_keep = True  # or a level of its result would replace both
     assert "reads" in bake_and_open(scene, tmp_path)["full_detail"]["Far"]
     assert triangles("Far") == 5120
 

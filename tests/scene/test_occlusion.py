@@ -107,9 +107,9 @@ def test_live_suspends_it_while_it_saves_too_little(scene, wall):
     rock.data = build.rock(1)
     bpy.ops.frustum_lod.live()
     live._tick(), live._tick()
-    assert state.thrift.is_suspended
+    assert state.occlusion_budget.is_suspended
     assert observe.drawn_at(rock)
     rock.data = build.primitive("grid", x_segments=400, y_segments=400, size=1)
     live._tick(), live._tick(), live._tick()
-    assert not state.thrift.is_suspended
+    assert not state.occlusion_budget.is_suspended
     assert not observe.drawn_at(rock)

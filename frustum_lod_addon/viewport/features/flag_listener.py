@@ -8,6 +8,7 @@ import numpy as np
 from ...blender import hiding
 from ...core.arrays import Array
 from ..inventory.reader import Inventory
+from ..inventory.versions import Input
 
 # Blender walks every subscription at each redraw.
 MOST_SUBSCRIPTIONS = 20_000
@@ -38,5 +39,5 @@ class FlagListener:
         obj: Any = next((obj for obj in bpy.data.objects if obj.session_uid == uid), None)
         if obj and obj.hide_viewport:
             hiding.hand_over(obj)
-            self._inventory.note_objects_changed()
+            self._inventory.versions.touch(Input.EVERYTHING)
             bpy.context.scene.update_tag()

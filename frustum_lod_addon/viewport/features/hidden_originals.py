@@ -6,8 +6,7 @@ import bpy
 from bpy.types import Scene
 
 from ...blender import hiding
-from ..inventory.object_table import ObjectTable
-from ..inventory.visibility import Visibility
+from ..inventory.versions import Input
 from .base import Feature, Update
 from .flag_listener import FlagListener
 
@@ -15,28 +14,22 @@ from .flag_listener import FlagListener
 class HiddenOriginals(Feature):
     def __init__(self) -> None:
         self._listener = FlagListener()
-        # What the records were last checked against.
-        self._table: ObjectTable | None = None
-        self._visibility: Visibility | None = None
 
     def present(self, update: Update) -> None:
         view_layer, table, visibility = update.view_layer, update.inventory.table, update.inventory.visibility
         away = update.report.is_held_back
-        may_disable = (
-            table.can_disable & update.inventory.settled & ~visibility.must_be_evaluated & ~visibility.watchers
-        )
+        versions = update.inventory.versions
+        may_disable = table.can_disable & update.inventory.measures.is_settled & ~visibility.must_be_evaluated
         disable = away & may_disable & update.report.detail.many
         hide = away & ~disable
         show = table.objects_where(visibility.hidden & ~hide)
         enable = table.objects_where(table.disabled_by_us & ~disable)
-        if visibility is not self._visibility:
+        if versions.is_new("hidden on record", Input.TABLE, Input.VISIBILITY):
             # What someone else has shown comes off the record.
             ours = set(table.objects_where(visibility.hidden))
             show += [obj for obj in hiding.hidden_objects(view_layer) if obj not in ours]
-        if table is not self._table and not update.defer_measuring:
+        if not update.defer_measuring and versions.is_new("disabled on record", Input.TABLE):
             enable += hiding.disabled_outside(view_layer)
-            self._table = table
-        self._visibility = visibility
         hiding.set_disabled(table.objects_where(disable & ~visibility.disabled), enable)
         hiding.set_hidden(view_layer, table.objects_where(hide & ~visibility.hidden), show)
         update.inventory.note_held_back(disable, hide)
@@ -52,4 +45,3 @@ class HiddenOriginals(Feature):
 
     def forget(self) -> None:
         self._listener.stop()
-        self._table = self._visibility = None

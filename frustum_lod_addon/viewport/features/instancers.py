@@ -1,7 +1,7 @@
 """The objects that draw a scene's stand-ins. Each data-block carries a role, by which it is found and removed again.
 
-An instancer has a vertex for each object or part, with its matrix and the number of its prototype. An instance
-takes its colour from its instancer, so there is one for each object colour.
+An instancer has a vertex for each part, with its matrix and the number of its prototype. An instance takes its
+colour from its instancer, so there is one for each object colour.
 """
 
 from collections.abc import Sequence
@@ -9,67 +9,70 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Scene
+from bpy.types import Collection, Scene
 
 from ...blender import attributes, marks, nodes, versions
 from ...core.arrays import Array
-from .prototypes import Prototypes, delete, marked
+from .prototypes import delete, marked
 
 _NAME = "Frustum LOD Stand-ins"
-Colour = tuple[float, ...]
 
 
 class Instancers:
-    def __init__(self, scene: Scene) -> None:
-        self._scene, self.prototypes = scene, Prototypes()
-        self._objects: dict[Colour, Any] = {}
-        self._members: dict[Colour, Array] = {}
-        self._written: dict[Colour, Array] = {}
+    def __init__(self, scene: Scene, prototypes: Collection) -> None:
+        self._scene, self._prototypes = scene, prototypes
+        self._groups: Array = np.empty(0)  # of each part, or -1
+        # By group
+        self._objects: dict[int, Any] = {}
+        self._members: dict[int, Array] = {}
+        self._drawn: dict[int, Array] = {}
+        self._placed_at: Array = np.empty(0)
 
-    def set_members(self, groups: Array, colours: Array) -> None:
-        """`groups` has a row of `colours` for each object that may be stood in for."""
-        self._members = {tuple(colours[group].tolist()): np.flatnonzero(groups == group) for group in np.unique(groups)}
-        self._written = {}
-        for colour in self._members.keys() | self._objects.keys():
-            mesh = self._instancer(colour).data
-            mesh.clear_geometry()
-            mesh.vertices.add(len(self._members.get(colour, ())))
-            mesh.update_tag()
+    def set_members(self, groups: Array, colours: Array, are_other_parts: bool) -> None:
+        """`groups` has a row of `colours` for each part, or -1."""
+        if are_other_parts or not np.array_equal(groups, self._groups):
+            self._groups, self._drawn, self._placed_at = groups, {}, np.full(len(colours), -1)
+            self._members = {n: np.flatnonzero(groups == n) for n in np.unique(groups).tolist() if n >= 0}
+            for group in self._members.keys() | self._objects.keys():
+                mesh = self._instancer(group).data
+                mesh.clear_geometry()
+                mesh.vertices.add(len(self._members.get(group, ())))
+                mesh.update_tag()
+        for group in self._members:
+            if self._objects[group].color[:] != tuple(colours[group].tolist()):
+                self._objects[group].color = colours[group]
 
-    def place(self, matrices: Array) -> None:
-        for colour, indices in self._members.items():
-            self._write(colour, "matrix", "FLOAT4X4", matrices[indices].transpose(0, 2, 1))
+    def place(self, matrices: Array, drawn: Array, changed_at: Array, version: int) -> None:
+        """Write the places of each group in which a drawn part has moved. `changed_at` has a version for each."""
+        groups = self._groups[drawn]
+        for group in np.unique(groups[changed_at > self._placed_at[groups]]).tolist():
+            self._write(group, "matrix", "FLOAT4X4", matrices[self._members[group]].transpose(0, 2, 1))
+            self._placed_at[group] = version
 
     def draw(self, numbers: Array) -> None:
-        """Show the prototype of this number for each member, or nothing for -1."""
-        for colour, indices in self._members.items():
-            wanted = numbers[indices] if len(self._members) > 1 else numbers
-            if colour not in self._written or not np.array_equal(wanted, self._written[colour]):
-                self._written[colour] = wanted
-                self._write(colour, "prototype", "INT", wanted)
+        """Show the prototype of this number for each part, or nothing for -1."""
+        for group, indices in self._members.items():
+            if not np.array_equal(wanted := numbers[indices], self._drawn.get(group, ())):
+                self._drawn[group] = wanted
+                self._write(group, "prototype", "INT", wanted)
 
     def is_intact(self) -> bool:
-        """Whether all our data-blocks are still in place. The user may have deleted, moved or hidden one."""
-        try:
-            top = self._scene.collection.objects
-            in_place = all(top.get(obj.name) == obj and not obj.hide_viewport for obj in self._objects.values())
-            return in_place and self.prototypes.is_intact()
-        except ReferenceError:
-            return False
+        top = self._scene.collection.objects
+        return all(top.get(obj.name) == obj and not obj.hide_viewport for obj in self._objects.values())
 
-    def _write(self, colour: Colour, name: str, data_type: str, values: Array) -> None:
-        mesh = self._objects[colour].data
+    def _write(self, group: int, name: str, data_type: str, values: Array) -> None:
+        mesh = self._objects[group].data
         attributes.write(mesh, name, data_type, values)
         mesh.update_tag()
 
-    def _instancer(self, colour: Colour) -> Any:
-        if colour not in self._objects:
-            obj = self._objects[colour] = marked(bpy.data.objects.new(_NAME, marked(bpy.data.meshes.new(f".{_NAME}"))))
-            obj.color, obj.hide_render, obj.hide_select = colour, True, True
+    def _instancer(self, group: int) -> Any:
+        if group not in self._objects:
+            obj = self._objects[group] = marked(bpy.data.objects.new(_NAME, marked(bpy.data.meshes.new(f".{_NAME}"))))
+            obj.hide_render = obj.hide_select = True
             modifier = nodes.add_modifier(obj, _NAME, nodes.find(marks.STAND_IN) or _build())
-            versions.set_input(modifier, "Prototypes", self.prototypes.collection)
+            versions.set_input(modifier, "Prototypes", self._prototypes)
             self._scene.collection.objects.link(obj)
-        return self._objects[colour]
+        return self._objects[group]
 
 
 def remove(scenes: Sequence[Scene]) -> None:

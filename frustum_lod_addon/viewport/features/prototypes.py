@@ -11,8 +11,8 @@ from ...blender import marks, nodes, versions
 from ...core import palette
 from ...core.arrays import Array
 from ...levels import chains
+from ..inventory.layouts import Shape
 
-Materials = tuple[Any, ...]
 # Blender walks all objects for each one that it deletes. Past this many steps, the rest are only left unused.
 _MOST_DELETION_STEPS = 10_000_000
 
@@ -20,7 +20,8 @@ _MOST_DELETION_STEPS = 10_000_000
 class Prototypes:
     """They are made as they are first drawn, and numbered in that order. Spare ones would slow each evaluation."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_tinted: bool) -> None:
+        self.is_tinted = is_tinted
         self.collection: Any = marked(bpy.data.collections.new(".Frustum LOD Stand-ins"))
         self._objects: list[Any] = []
         self._stand_for: list[int] = []  # the session uid of each one's full mesh, or of its object
@@ -28,29 +29,26 @@ class Prototypes:
         self._tints: dict[int, Any] = {}
         self._made = 0
 
-    def number_of(self, mesh: Mesh, materials: Materials, full_mesh: int) -> int:
-        key = (full_mesh, mesh.session_uid, *(material and material.session_uid for material in materials))
-        if key not in self._numbers:
-            for slot, material in zip(self._add(key, mesh).material_slots, materials, strict=False):
+    def number_of(self, shape: Shape, level: int, mesh: Mesh | None) -> int:
+        """That of a level of a shape. Without a mesh, it shows the source itself, as Blender evaluates that."""
+        source, materials = shape.source, shape.materials
+        if mesh is None:
+            if (key := (source.session_uid, shape.is_surface)) not in self._numbers:
+                obj = self._add(key, marked(bpy.data.meshes.new(".Frustum LOD Link")))
+                modifier = nodes.add_modifier(obj, "Link", nodes.find(marks.STAND_IN_LINK) or _build_link())
+                versions.set_input(modifier, "Object", source)
+                versions.set_input(modifier, "As Instance", not shape.is_surface)
+            return self._numbers[key]
+        if level:
+            tints = (self._tint(level),) * len(mesh.materials) if self.is_tinted else None
+            materials = chains.materials_for(mesh, source, materials) if tints is None else tints
+        look = (source.data.session_uid, mesh.session_uid, *(each and each.session_uid for each in materials))
+        if look not in self._numbers:
+            for slot, material in zip(self._add(look, mesh).material_slots, materials, strict=False):
                 if slot.material != material:
                     slot.link = "OBJECT"
                     slot.material = material
-        return self._numbers[key]
-
-    def number_of_link(self, source: Object, as_instance: bool) -> int:
-        """One that shows the object itself, as it is evaluated. Without `as_instance`, it leaves out its particles."""
-        if (key := (source.session_uid, as_instance)) not in self._numbers:
-            obj = self._add(key, marked(bpy.data.meshes.new(".Frustum LOD Link")))
-            modifier = nodes.add_modifier(obj, "Link", nodes.find(marks.STAND_IN_LINK) or _build_link())
-            versions.set_input(modifier, "Object", source)
-            versions.set_input(modifier, "As Instance", as_instance)
-        return self._numbers[key]
-
-    def look_of(self, level_mesh: Mesh, level: int, obj: Object, materials: Materials, is_tinted: bool) -> Materials:
-        """The materials with which a level of an object is drawn."""
-        if level and is_tinted:
-            return (self._tint(level),) * len(level_mesh.materials)
-        return chains.materials_for(level_mesh, obj, materials) if level else materials
+        return self._numbers[look]
 
     def keep_only(self, full_meshes: Array) -> bool:
         """Delete the prototypes of other meshes. Returns whether there were any, which changes the numbers.
@@ -86,9 +84,8 @@ class Prototypes:
         if level not in self._tints:
             material = self._tints[level] = marked(bpy.data.materials.new(f".Frustum LOD Level {level}"))
             material.diffuse_color = (*palette.to_linear(palette.of_levels(np.array([level])))[0], 1)
-            versions.node_tree(material).nodes["Principled BSDF"].inputs[
-                "Base Color"
-            ].default_value = material.diffuse_color
+            shader = versions.node_tree(material).nodes["Principled BSDF"]
+            shader.inputs["Base Color"].default_value = material.diffuse_color
         return self._tints[level]
 
 

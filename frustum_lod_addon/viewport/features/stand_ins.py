@@ -1,4 +1,4 @@
-"""Stand-ins: objects and their parts drawn as instances, so that a change of view costs one array write."""
+"""Stand-ins: parts drawn as instances, so that a change of view costs one array write."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,12 +9,17 @@ from bpy.types import Scene, ViewLayer
 
 from ...blender import viewports
 from ...blender.settings import settings_of
-from ...core.arrays import Array
+from ...core.arrays import Array, lengths
+from ..inventory.parts import ViewportParts
+from ..inventory.versions import Input
 from . import instancers
 from .base import Feature, Update
 from .instancers import Instancers
-from .object_stand_ins import ObjectStandIns
-from .part_stand_ins import PartStandIns
+from .prototypes import Prototypes
+
+_UNKNOWN = -2
+# A new prototype has Blender rebuild its relations. So this many tiles around get theirs at once.
+_NEIGHBOURS = 16
 
 
 class StandIns(Feature):
@@ -22,8 +27,8 @@ class StandIns(Feature):
         self._by_scene: dict[int, SceneStandIns] = {}  # by session uid
 
     def present(self, update: Update) -> None:
-        scene, uid, detail = update.scene, update.scene.session_uid, update.report.detail
-        if not (detail.members.any() or detail.separable.any()):
+        scene, uid = update.scene, update.scene.session_uid
+        if not update.report.detail.allowed.any():
             if self._by_scene.pop(uid, None):
                 instancers.remove([scene])
             return
@@ -51,25 +56,84 @@ class StandIns(Feature):
 
 
 class SceneStandIns:
-    """Each kind is made when it is first needed."""
-
     def __init__(self, scene: Scene) -> None:
         instancers.remove([scene])
-        self._is_tinted = settings_of(scene).tint_levels
-        self._instancers: list[Instancers] = []
-        self._kinds: dict[Any, ObjectStandIns | PartStandIns] = {}
+        self._prototypes = Prototypes(settings_of(scene).tint_levels)
+        self._instancers = Instancers(scene, self._prototypes.collection)
+        # What was last shown
+        self._parts: Any = None
+        self._looks: Any = None
+        self._detail: Any = None
+        self._version = 0
 
     def suits(self, scene: Scene) -> bool:
-        return self._is_tinted == settings_of(scene).tint_levels and all(each.is_intact() for each in self._instancers)
+        """The user may have deleted, moved or hidden one of our data-blocks."""
+        try:
+            is_intact = self._instancers.is_intact() and self._prototypes.is_intact()
+        except ReferenceError:
+            return False
+        return is_intact and self._prototypes.is_tinted == settings_of(scene).tint_levels
 
     def show(self, update: Update) -> None:
-        detail = update.report.detail
-        for kind, wanted in ((ObjectStandIns, detail.members), (PartStandIns, detail.separable)):
-            if kind not in self._kinds and wanted.any():
-                self._instancers.append(Instancers(update.scene))
-                self._kinds[kind] = kind(self._instancers[-1], self._is_tinted)
-        for each in self._kinds.values():
-            each.show(update)
+        inventory, detail, parts = update.inventory, update.report.detail, update.inventory.parts()
+        self._follow_members(update, parts)
+        if self._version < inventory.versions[Input.GEOMETRY]:
+            self._numbers[np.flatnonzero(inventory.measures.changed_at > self._version)] = _UNKNOWN
+        parts.levels[detail.indices] = detail.levels
+        drawn, levels = detail.indices[detail.is_stand_in], detail.levels[detail.is_stand_in]
+        self._make_prototypes(update, drawn, levels)
+        self._drawn: Array = np.full(len(parts.owners), -1, np.int32)  # the number of each part's prototype
+        self._drawn[drawn] = self._numbers[parts.shapes[drawn], levels]
+        self._version, self._held_back = inventory.versions.now, detail.is_stood_in_for
+        self._instancers.place(
+            parts.matrices, drawn, inventory.placements.changed_at[parts.owners[drawn]], self._version
+        )
+        self._instancers.draw(self._drawn)
 
     def withdraw(self, changed: set[int]) -> Array:
-        return np.concatenate([each.withdraw(changed) for each in self._kinds.values()])
+        """Stop drawing these objects, and those that place them. Returns the session uids of those that were drawn."""
+        table, layouts = self._parts.table, self._parts.layouts
+        stale = [key for key, sources in layouts.depends_on.items() if not sources.isdisjoint(changed)]
+        gone = self._held_back & (table.among(list(changed)) | np.isin(table.contents, stale))
+        if gone.any():
+            self._held_back, self._drawn = self._held_back & ~gone, np.where(gone[self._parts.owners], -1, self._drawn)
+            self._instancers.draw(self._drawn)
+        return table.uids[gone]
+
+    def _follow_members(self, update: Update, parts: ViewportParts) -> None:
+        """Keep prototypes for the parts that may be drawn, and a vertex for each part of a candidate."""
+        detail, looks, is_new = (
+            update.report.detail,
+            update.inventory.appearance(update.view_layer),
+            parts is not self._parts,
+        )
+        if is_new or not np.array_equal(detail.allowed, self._detail.allowed):
+            in_use = detail.allowed[parts.owners]
+            if self._prototypes.keep_only(np.r_[parts.sources[in_use], parts.meshes[in_use]]) or is_new:
+                depth = update.inventory.finder.catalogue.errors.shape[1] + 1
+                self._numbers: Array = np.full((parts.shape_count, depth), _UNKNOWN, np.int32)  # by shape and level
+        if is_new or looks is not self._looks or not np.array_equal(detail.candidates, self._detail.candidates):
+            # What is animated has instancers of its own, so that a frame does not write the places of the rest.
+            groups = 2 * looks.groups + ~parts.table.has_stored_transform
+            groups[~detail.candidates | (looks.groups >= len(looks.colours))] = -1
+            self._instancers.set_members(groups[parts.owners], looks.colours.repeat(2, axis=0), is_new)
+        self._parts, self._looks, self._detail = parts, looks, detail
+
+    def _make_prototypes(self, update: Update, drawn: Array, levels: Array) -> None:
+        parts, chains, depsgraph = self._parts, update.inventory.finder.catalogue.chains, update.view_layer.depsgraph
+        new = np.flatnonzero(self._numbers[parts.shapes[drawn], levels] == _UNKNOWN)
+        keys = parts.shapes[drawn[new]] * self._numbers.shape[1] + levels[new]
+        new = new[np.unique(keys, return_index=True)[1]]
+        for first, level in zip(drawn[new].tolist(), levels[new].tolist(), strict=True):
+            for part in _tiles_near(parts, first) if parts.is_tile[first] else (first,):
+                shape = parts.shape_of(part, depsgraph)
+                meshes = [shape.mesh, *chains[shape.chain].meshes] if level else [shape.mesh]
+                if level < len(meshes):
+                    self._numbers[parts.shapes[part], level] = self._prototypes.number_of(shape, level, meshes[level])
+
+
+def _tiles_near(parts: ViewportParts, part: int) -> list[int]:
+    """Itself, and the nearest tiles of the same owner."""
+    tiles = np.flatnonzero((parts.owners == parts.owners[part]) & parts.is_tile)
+    distances = lengths(parts.boxes.centres[tiles] - parts.boxes.centres[part])
+    return [part, *tiles[np.argsort(distances)[:_NEIGHBOURS]].tolist()]

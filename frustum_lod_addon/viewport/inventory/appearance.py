@@ -7,7 +7,7 @@ from bpy.types import Object, ViewLayer
 
 from ...core.arrays import Array
 from ...levels.reasons import Reason
-from .object_table import ObjectTable, carried
+from .object_table import ObjectTable
 
 # An instance takes its colour from its instancer, so each colour needs one.
 MAX_COLOURS = 64
@@ -23,13 +23,6 @@ class Appearance:
     colours: Array
     must_stay_real: dict[Reason, Array]
     is_translucent: Array  # by its object colour
-
-    def carried(self, stay: Array, added: int) -> "Appearance":
-        """The same for a table that has lost and gained rows. It says nothing true of the added ones."""
-        masks = {reason: carried(mask, stay, added, False) for reason, mask in self.must_stay_real.items()}
-        return Appearance(
-            carried(self.groups, stay, added, 0), self.colours, masks, carried(self.is_translucent, stay, added, True)
-        )
 
 
 def is_special(obj: Object) -> bool:
@@ -50,8 +43,5 @@ def read(view_layer: ViewLayer, table: ObjectTable) -> Appearance:
     _, first, inverse, counts = np.unique(codes, return_index=True, return_inverse=True, return_counts=True)
     order = np.argsort(-counts, kind="stable")
     groups = np.argsort(order)[inverse]
-    must_stay_real = {
-        Reason.OWN_DISPLAY: special,
-        Reason.TOO_MANY_COLOURS: groups >= MAX_COLOURS,
-    }
+    must_stay_real = {Reason.OWN_DISPLAY: special, Reason.TOO_MANY_COLOURS: groups >= MAX_COLOURS}
     return Appearance(groups, colours[first[order[:MAX_COLOURS]]], must_stay_real, colours[:, 3] < 1)

@@ -1,31 +1,32 @@
 """What a collection instance or an emitter places: which objects, and where in its own space."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from bpy.types import Collection, Depsgraph, Object
 
 from ...blender import instances, nodes
-from ...core.arrays import Array
+from ...blender.instances import Layout
+from ...core.parts import IDENTITY
 from ...levels.reasons import Reason
 
 MOST_PARTS = 200_000
-_DEEPEST = 8  # Blender's own limit
-_IDENTITY = np.identity(4)[None]
-Placed = tuple[Array, Array]  # the number of each part's source, and its matrix
+_DEEPEST = 7  # Blender draws no instances beyond this level
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass
 class Assembly:
     outline: list[tuple[Any, ...]]  # if that is the same, then so are the parts
     depends_on: frozenset[int]  # the session uids of collections, objects and meshes
     problem: Reason | None = None  # why it has no parts
-    sources: list[Object] = field(default_factory=list)
-    numbers: Array = field(default_factory=lambda: np.empty(0, np.int64))
-    matrices: Array = field(default_factory=lambda: np.empty((0, 4, 4)))
-    compound: frozenset[Object] = frozenset()  # the sources that may draw more than their own mesh
+    layout: Layout = field(default_factory=dict)
+    compound: set[Object] = field(default_factory=set)  # the sources that may draw more than their own mesh
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.layout.values()))
 
 
 @dataclass
@@ -37,10 +38,6 @@ class _Listing:
     emitted: dict[Object, list[Any]] = field(default_factory=lambda: defaultdict(list))  # world matrices
 
 
-class _NoParts(Exception):
-    """Its argument is the `Reason`."""
-
-
 def read(owners: list[Object], depsgraph: Depsgraph) -> list[Assembly]:
     """They must be visible: Blender lists no instances for a hidden object."""
     used = {owner: _used_by(owner) for owner in owners}
@@ -49,24 +46,18 @@ def read(owners: list[Object], depsgraph: Depsgraph) -> list[Assembly]:
     found = []
     for owner in owners:
         blocks = (*used[owner], *(block.data for block in used[owner] if getattr(block, "data", None)))
-        blank = Assembly(outline_of(owner, depsgraph), frozenset(block.session_uid for block in blocks))
-        try:
-            found.append(_Reader(depsgraph).fill(blank, owner, used[owner], listings.get(owner)))
-        except _NoParts as refusal:
-            found.append(replace(blank, problem=refusal.args[0]))
+        found.append(each := Assembly(outline_of(owner, depsgraph), frozenset(block.session_uid for block in blocks)))
+        objects = [block for block in used[owner] if isinstance(block, Object)]
+        each.problem = _fill(each, owner, objects, listings.get(owner, _Listing()), depsgraph)
     return found
 
 
 def outline_of(owner: Object, depsgraph: Depsgraph) -> list[tuple[Any, ...]]:
     return [
-        (block.session_uid, block.instance_offset[:], [obj.session_uid for obj in _shown_in(block)])
-        if isinstance(block, Collection)
-        else (
-            block.session_uid,
-            block.evaluated_get(depsgraph).matrix_world.copy(),
-            block.data and block.data.session_uid,
-        )
-        for block in _used_by(owner)
+        (each.session_uid, each.instance_offset[:], [obj.session_uid for obj in instances.shown_in(each, depsgraph)])
+        if isinstance(each, Collection)
+        else (each.session_uid, each.evaluated_get(depsgraph).matrix_world.copy(), each.data and each.data.session_uid)
+        for each in _used_by(owner)
     ]
 
 
@@ -79,13 +70,6 @@ def _used_by(owner: Object) -> list[Any]:
         found += (new := [each for each in dict.fromkeys(inner) if each not in known])
         known.update(new)
     return found
-
-
-def _shown_in(collection: Any) -> list[Object]:
-    if collection.hide_viewport:
-        return []
-    inner = (obj for child in collection.children for obj in _shown_in(child))
-    return list(dict.fromkeys([*(obj for obj in collection.objects if not obj.hide_viewport), *inner]))
 
 
 def _has_nodes(block: Any) -> bool:
@@ -103,83 +87,45 @@ def _list(owners: set[Object], depsgraph: Depsgraph) -> dict[Object, _Listing]:
             listing.generators.add(source)
             continue
         listing.objects[source] += data is not None
-        if (
-            owner in depths
-            and each.persistent_id[depths[owner]] == instances.NO_ID
-            and len(listing.emitted[source]) <= MOST_PARTS
-        ):
+        is_emitted = owner in depths and each.persistent_id[depths[owner]] == instances.NO_ID
+        if is_emitted and len(listing.emitted[source]) <= MOST_PARTS:
             listing.emitted[source].append(each.matrix_world.copy())
     return found
 
 
-class _Reader:
-    def __init__(self, depsgraph: Depsgraph) -> None:
-        self._depsgraph = depsgraph
-        self._sources: dict[Object, int] = {}
-        self._collections: dict[Collection, Placed] = {}
-
-    def fill(self, blank: Assembly, owner: Object, used: list[Any], listing: _Listing | None) -> Assembly:
-        objects = [block for block in used if isinstance(block, Object)]
-        # These change how other objects are drawn.
-        if any(obj.type == "META" or obj.instance_type in ("VERTS", "FACES") for obj in objects):
-            raise _NoParts(Reason.CANNOT_SEPARATE)
-        is_emitter = owner.type != "EMPTY"
-        numbers, matrices = self._emitted(owner, objects, listing) if is_emitter else self._placed_by(owner, 0)
-        sources = list(self._sources)
-        compound = {obj for obj in sources if obj.type != "MESH" or obj.particle_systems}
-        if listing:
-            compound |= listing.generators
-            expected = Counter(dict(zip(sources, np.bincount(numbers, minlength=len(sources)).tolist(), strict=True)))
-            # Blender lists a curve only as the mesh that it gives.
-            if listing.objects - expected:
-                compound.update(filter(_has_nodes, sources))
-                if is_emitter and _has_nodes(owner):
-                    raise _NoParts(Reason.CANNOT_SEPARATE)
-        return replace(blank, sources=sources, numbers=numbers, matrices=matrices, compound=frozenset(compound))
-
-    def _emitted(self, owner: Object, objects: list[Object], listing: Any) -> Placed:
-        world = np.array(owner.evaluated_get(self._depsgraph).matrix_world, np.float64)
-        # Blender does not list such sources themselves, so nothing tells where they are.
-        unlisted = any(
-            (o.is_instancer and not o.show_instancer_for_viewport) or o in listing.generators for o in objects
-        )
-        is_mixed = owner in listing.generators or (owner.particle_systems and owner.instance_type != "NONE")
-        has_own_look = any(slot.link == "OBJECT" for slot in owner.material_slots)
-        if unlisted or is_mixed or has_own_look or not (instances.places_objects(owner) and np.linalg.det(world)):
-            raise _NoParts(Reason.CANNOT_SEPARATE)
-        to_local = np.linalg.inv(world)
-        return _joined([_repeated(self._placed_by(o, 1), to_local @ np.array(at)) for o, at in listing.emitted.items()])
-
-    def _placed_by(self, obj: Object, depth: int) -> Placed:
-        """The object itself, or what it instances."""
-        found = []
-        if obj.data is not None:
-            found.append((np.array([self._sources.setdefault(obj, len(self._sources))]), _IDENTITY))
-        if collection := instances.collection_of(obj):
-            if depth >= _DEEPEST - 1 or obj.data is not None:
-                raise _NoParts(Reason.CANNOT_SEPARATE)
-            if collection not in self._collections:
-                members = [
-                    (self._placed_by(each, depth + 1), self._place(each, collection)) for each in _shown_in(collection)
-                ]
-                self._collections[collection] = _joined([_repeated(*member) for member in members])
-            found.append(self._collections[collection])
-        return _joined(found)
-
-    def _place(self, member: Object, collection: Collection) -> Array:
-        matrix = np.array(member.evaluated_get(self._depsgraph).matrix_world, np.float64)
-        matrix[:3, 3] -= np.array(collection.instance_offset)
-        return matrix[None]
+def _fill(found: Assembly, owner: Object, used: list[Object], listing: _Listing, depsgraph: Depsgraph) -> Reason | None:
+    """Give an assembly its parts, or return why it can have none."""
+    is_emitter, world = owner.type != "EMPTY", np.array(owner.evaluated_get(depsgraph).matrix_world, np.float64)
+    # These change how other objects are drawn.
+    if any(obj.type == "META" or obj.instance_type in ("VERTS", "FACES") for obj in used):
+        return Reason.CANNOT_SEPARATE
+    if is_emitter and not (_lists_all_it_emits(owner, used, listing) and np.linalg.det(world)):
+        return Reason.CANNOT_SEPARATE
+    tops = {obj: np.linalg.inv(world) @ np.array(at) for obj, at in listing.emitted.items()}
+    if _is_too_deep(set(tops) if is_emitter else {owner}, _DEEPEST - is_emitter):
+        return Reason.CANNOT_SEPARATE
+    layout = instances.with_members(tops if is_emitter else {owner: IDENTITY}, depsgraph)
+    layout = {obj: places for obj, places in layout.items() if obj.data is not None}
+    if sum(map(len, layout.values())) > MOST_PARTS:
+        return Reason.TOO_MANY_PARTS
+    # Blender lists a curve only as the mesh that it gives.
+    lists_more = bool(listing.objects - Counter({obj: len(places) for obj, places in layout.items()}))
+    if any(map(instances.collection_of, layout)) or (lists_more and is_emitter and _has_nodes(owner)):
+        return Reason.CANNOT_SEPARATE
+    compound = {obj for obj in layout if obj.type != "MESH" or obj.particle_systems or (lists_more and _has_nodes(obj))}
+    found.layout, found.compound = layout, compound | listing.generators
+    return None
 
 
-def _repeated(placed: Placed, places: Array) -> Placed:
-    if len(places) * len(placed[0]) > MOST_PARTS:
-        raise _NoParts(Reason.TOO_MANY_PARTS)
-    return np.tile(placed[0], len(places)), (places[:, None] @ placed[1]).reshape(-1, 4, 4)
+def _lists_all_it_emits(owner: Object, used: list[Object], listing: _Listing) -> bool:
+    # Blender does not list such sources themselves, so nothing tells where they are.
+    unlisted = any((o.is_instancer and not o.show_instancer_for_viewport) or o in listing.generators for o in used)
+    is_mixed = owner in listing.generators or (owner.particle_systems and owner.instance_type != "NONE")
+    has_own_look = any(slot.link == "OBJECT" for slot in owner.material_slots)
+    return instances.places_objects(owner) and not (unlisted or is_mixed or has_own_look)
 
 
-def _joined(pieces: list[Placed]) -> Placed:
-    if sum(len(numbers) for numbers, _ in pieces) > MOST_PARTS:
-        raise _NoParts(Reason.TOO_MANY_PARTS)
-    numbers, matrices = zip((np.empty(0, np.int64), _IDENTITY[:0]), *pieces, strict=True)
-    return np.concatenate(numbers), np.concatenate(matrices)
+def _is_too_deep(objects: set[Object], levels: int) -> bool:
+    for _ in range(levels):
+        objects = {obj for each in set(map(instances.collection_of, objects)) if each for obj in each.all_objects}
+    return any(map(instances.collection_of, objects))

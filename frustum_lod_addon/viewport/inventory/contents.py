@@ -19,7 +19,8 @@ from .visibility import Visibility
 class Contents:
     """Both dicts go by `ObjectTable.contents`."""
 
-    def __init__(self) -> None:
+    def __init__(self, displacing: set[Material]) -> None:
+        self.displacing = displacing  # the materials that reach beyond a mesh's bounds
         self.measures: dict[int, measure.Measure] = {}
         self.assemblies: dict[int, Assembly] = {}
         self._watched: set[int] = set()  # what any assembly has depended on
@@ -32,12 +33,10 @@ class Contents:
     def watches(self, uids: Iterable[int]) -> bool:
         return not self._watched.isdisjoint(uids)
 
-    def read(
-        self, view_layer: ViewLayer, table: ObjectTable, visibility: Visibility, rows: Array, displacing: set[Material]
-    ) -> None:
+    def read(self, view_layer: ViewLayer, table: ObjectTable, visibility: Visibility, rows: Array) -> None:
         """Read what is not known of these shown rows. One instance stands for all of its collection."""
-        watchers = np.flatnonzero(visibility.watchers & np.isin(table.contents, table.contents[rows]))
-        rows = np.r_[rows[table.collections[rows] == 0], watchers]
+        instances = np.flatnonzero(visibility.represents_collection & np.isin(table.contents, table.contents[rows]))
+        rows = np.r_[rows[table.collections[rows] == 0], instances]
         rows = rows[~np.isin(table.contents[rows], list(self.measures))]
         if not len(rows):
             return
@@ -46,7 +45,7 @@ class Contents:
         with _shown(view_layer, [table.objects[row] for row in rows[visibility.hidden[rows]].tolist()]):
             found = {obj.session_uid: record.measure_whole(obj) for obj in objects if marks.is_cloud(obj)}
             others = [obj for obj in objects if not marks.is_cloud(obj)]
-            found |= measure.with_instances(others, view_layer.depsgraph, displacing)
+            found |= measure.with_instances(others, view_layer.depsgraph, self.displacing)
             made = assemblies.read([objects[index] for index in placing], view_layer.depsgraph)
         self.measures |= {key: found[obj.session_uid] for key, obj in zip(keys, objects, strict=True)}
         self.assemblies |= {keys[index]: each for index, each in zip(placing, made, strict=True)}
@@ -60,12 +59,11 @@ class Contents:
         keys, first = np.unique(table.contents, return_index=True)
         owners, found = dict(zip(keys.tolist(), first.tolist(), strict=True)), []
         for key, known in self.assemblies.items():
-            if key not in owners or not known.depends_on.isdisjoint(changes.reshaped):
+            is_outdated = key not in owners or not known.depends_on.isdisjoint(changes.reshaped)
+            if not is_outdated and (doubt_all or not known.depends_on.isdisjoint(moved)):
+                is_outdated = assemblies.outline_of(table.objects[owners[key]], view_layer.depsgraph) != known.outline
+            if is_outdated:
                 found.append(key)
-            elif doubt_all or not known.depends_on.isdisjoint(moved):
-                found += [key] * (
-                    assemblies.outline_of(table.objects[owners[key]], view_layer.depsgraph) != known.outline
-                )
         return found
 
 

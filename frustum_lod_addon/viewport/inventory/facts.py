@@ -12,20 +12,9 @@ from ...blender import bulk, hiding, instances, marks, stored, tags
 from ...blender.dependencies import is_force
 from ...core.arrays import Array
 
-_GEOMETRY = {
-    "MESH",
-    "CURVE",
-    "SURFACE",
-    "META",
-    "FONT",
-    "CURVES",
-    "POINTCLOUD",
-    "VOLUME",
-    "GPENCIL",
-    "GREASEPENCIL",
-}
 # Blender draws the surfaces of these as instances.
 _GENERATED = {"CURVE", "SURFACE", "META", "FONT"}
+_GEOMETRY = {*_GENERATED, "MESH", "CURVES", "POINTCLOUD", "VOLUME", "GPENCIL", "GREASEPENCIL"}
 _TRANSFORM_CHANNELS = ("animation_data", "constraints", "rigid_body", "rigid_body_constraint")
 
 
@@ -39,8 +28,8 @@ class Facts(NamedTuple):
     scatters: bool  # it may draw more than its own bounds hold
     is_line: bool
     is_cloud: bool
-    fixed: bool  # its world matrix follows from its stored values and its parent's matrix
-    bare: bool  # a mesh or a collection instance with nothing that changes its shape
+    has_stored_transform: bool  # its world matrix follows from its stored values and its parent's matrix
+    keeps_its_shape: bool  # a mesh or a collection instance, with no modifiers, shape keys or force
     animated: bool
     always_keep: bool
     local: bool
@@ -52,8 +41,8 @@ def of_all(objects: Iterable[Object]) -> Array:
     return np.array([_of(obj) for obj in objects], list(Facts.__annotations__.items()))
 
 
-def no_longer_plain(objects: list[Object], facts: Array) -> Array:
-    """Which of these plain objects have got other contents or another parent, or anything that moves or reshapes them.
+def no_longer_still(objects: list[Object], facts: Array) -> Array:
+    """Which of these still objects have got other contents or another parent, or anything that moves or reshapes them.
 
     It reads one property of all at a time, which is many times as fast as reading their facts again.
     """
@@ -76,10 +65,10 @@ def no_longer_plain(objects: list[Object], facts: Array) -> Array:
 
 def _of(obj: Object) -> Facts:
     kind, parent, modifiers, data = obj.type, obj.parent, obj.modifiers, obj.data
-    fixed = not any(getattr(obj, channel) for channel in _TRANSFORM_CHANNELS)
+    is_stored = not any(getattr(obj, channel) for channel in _TRANSFORM_CHANNELS)
     if parent:
         # A curve can carry its children along its path.
-        fixed &= obj.parent_type == "OBJECT" and parent.type != "CURVE"
+        is_stored &= obj.parent_type == "OBJECT" and parent.type != "CURVE"
     instancer = obj.is_instancer if kind != "EMPTY" else obj.instance_type == "COLLECTION"
     scatters = instancer or kind in _GENERATED or any(m.type in ("NODES", "PARTICLE_SYSTEM") for m in modifiers)
     is_mesh, changes_shape = kind == "MESH", _changes_shape(data)
@@ -94,8 +83,8 @@ def _of(obj: Object) -> Facts:
         scatters=scatters,
         is_line=marks.is_line(obj),
         is_cloud=marks.is_cloud(obj),
-        fixed=fixed,
-        bare=(is_mesh or bool(collection)) and not (modifiers or changes_shape or is_force(obj)),
+        has_stored_transform=is_stored,
+        keeps_its_shape=(is_mesh or bool(collection)) and not (modifiers or changes_shape or is_force(obj)),
         animated=changes_shape or bool(obj.animation_data),
         always_keep=marks.settings_on(obj).frustum_lod_keep or _is_template(parent),
         local=stored.is_local(obj),

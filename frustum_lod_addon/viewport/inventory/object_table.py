@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from bpy.types import Object, ViewLayer
@@ -12,25 +12,38 @@ from ...blender import bulk, marks, nodes, tags, viewports
 from ...core.arrays import Array
 from ...scatters import ownership
 from . import facts
+from .versions import Input, Versions, derived
 
 _FEW = 4
 
 
+class Columns:
+    """Arrays with a row for each object, which follow the table as it loses and gains rows."""
+
+    def __init__(self, count: int) -> None:
+        """Make the rows of objects that have not been read."""
+
+    def renewed(self, stay: Array, table: "ObjectTable") -> Self:
+        new, kept = type(self)(len(table.uids)), np.count_nonzero(stay)
+        for name, values in vars(new).items():
+            if isinstance(values, np.ndarray):
+                values[:kept] = getattr(self, name)[slice(None) if kept == len(stay) else stay]
+        return new
+
+
 class ObjectTable:
-    def __init__(self, objects: list[Object], uids: Array, known: Array, needed_elsewhere: Array) -> None:
-        """`known` has the facts of each object, and `needed_elsewhere` the session uids of those that others use."""
-        self.objects, self.uids, self.facts, self.needed_elsewhere = objects, uids, known, needed_elsewhere
+    def __init__(self, versions: Versions, objects: list[Object], uids: Array, known: Array, in_use: Array) -> None:
+        """`known` has the facts of each object, and `in_use` the session uids of those that others use."""
+        self.versions, self.objects, self.uids = versions, objects, uids
+        self.facts, self.needed_elsewhere = known, in_use
         self._by_uid = np.argsort(uids, kind="stable")
         self._sorted_uids = uids[self._by_uid]
-        self.meshes, self.has_geometry, self.scatters = (
-            known[name].copy() for name in ("mesh", "has_geometry", "scatters")
-        )
-        self.is_line, self.is_cloud, self.animated = (
-            known[name].copy() for name in ("is_line", "is_cloud", "animated")
-        )
+        self.meshes, self.collections, self.emits = (known[name].copy() for name in ("mesh", "collection", "emits"))
+        self.has_geometry, self.scatters = known["has_geometry"].copy(), known["scatters"].copy()
+        self.is_line, self.is_cloud, self.animated = (known[n].copy() for n in ("is_line", "is_cloud", "animated"))
         self.always_keep, self.disabled_by_us = known["always_keep"].copy(), known["disabled_by_us"].copy()
-        self.is_bare = known["bare"] & (self.meshes != 0)  # it draws its mesh as that is stored
-        self.collections, self.emits = known["collection"].copy(), known["emits"].copy()
+        self.is_measurable = self.has_geometry & ~self.is_line
+        self.draws_stored_mesh = known["keeps_its_shape"] & (self.meshes != 0)
         # What an object scatters is known by this number, which the instances of one collection share.
         self.contents = np.where(self.collections != 0, self.collections, uids)
         self.tags = known["tag"].astype(np.int8)
@@ -45,17 +58,15 @@ class ObjectTable:
             self.depths[below] += 1
             ancestors[below] = self.parents[ancestors[below]]
 
-        # Its world matrix follows from its own and its parents' stored values.
-        self.fixed = ~self.with_descendants(~known["fixed"] | ((known["parent"] != 0) & (self.parents < 0)))
-        # A fixed mesh with no modifiers: we can tell when it changes, even while it is disabled.
-        self.plain = self.fixed & known["bare"] & ~self.scatters & ~self.is_line
-        # The same goes for a fixed collection instance, as long as another of that collection is evaluated.
-        self.static = self.plain | (self.fixed & known["bare"] & (self.collections != 0))
-        self.can_disable = self.static & known["local"] & ~self.among(needed_elsewhere)
+        is_parent_elsewhere = (known["parent"] != 0) & (self.parents < 0)
+        self.has_stored_transform = ~self.with_descendants(~known["has_stored_transform"] | is_parent_elsewhere)
+        # We can tell when these change, even while they are disabled. An instance needs one of its kind evaluated.
+        is_stored = self.has_stored_transform & known["keeps_its_shape"]
+        self.is_still_mesh = is_stored & ~self.scatters & ~self.is_line
+        self.is_still = self.is_still_mesh | (is_stored & (self.collections != 0))
+        self.can_disable = self.is_still & known["local"] & ~self.among(in_use)
         with_modifier = ownership.objects_in(self.objects_where(self.scatters))
         self.culls_itself = self.among([obj.session_uid for obj in with_modifier])
-        self._order: Array | None = None  # where each row is in the view layer, if not in the same place
-        self._listed: int | None = None  # how many objects the view layer has, with our instancers
 
     @cached_property
     def mesh_users(self) -> Array:
@@ -68,13 +79,14 @@ class ObjectTable:
         return len(np.unique(self.meshes))
 
     @classmethod
-    def of(cls, view_layer: ViewLayer) -> "ObjectTable":
+    def of(cls, view_layer: ViewLayer, versions: Versions) -> "ObjectTable":
         objects: list[Any] = list(view_layer.objects)
         uids = bulk.uids(view_layer.objects)
         if nodes.find(marks.STAND_IN):
             theirs = [not marks.is_stand_in(obj) for obj in objects]
             objects, uids = list(compress(objects, theirs)), uids[theirs]
-        return cls(objects, uids, facts.of_all(objects), facts.needed_elsewhere(viewports.scene_of(view_layer)))
+        in_use = facts.needed_elsewhere(viewports.scene_of(view_layer))
+        return cls(versions, objects, uids, facts.of_all(objects), in_use)
 
     def turnover(self, view_layer: ViewLayer) -> tuple[Array, list[Object]]:
         """Which rows are still in the view layer, and the objects that are new in it."""
@@ -97,7 +109,7 @@ class ObjectTable:
         uids = np.r_[self.uids[stay], np.array([obj.session_uid for obj in added], np.int32)]
         parts = known if stay.all() else known[stay], facts.of_all(added)
         known = np.concatenate([part.view(np.uint8) for part in parts]).view(known.dtype)
-        return ObjectTable(objects + added, uids, known, needed_elsewhere)
+        return ObjectTable(self.versions, objects + added, uids, known, needed_elsewhere)
 
     def rows_of(self, uids: ArrayLike) -> Array:
         """The row of each session uid, or -1."""
@@ -124,31 +136,21 @@ class ObjectTable:
 
     def read(self, view_layer: ViewLayer, name: str, dtype: Any, *shape: int) -> Array:
         """One property of every row."""
-        values = np.empty((self._count_listed(view_layer), *shape), dtype)
+        count, order = self._listing(view_layer)
+        values = np.empty((count, *shape), dtype)
         view_layer.objects.foreach_get(name, values.ravel())
-        return values if self._order is None else values.take(self._order, axis=0)
+        return values if order is None else values.take(order, axis=0)
 
+    @derived(Input.LOOKS)
     def names(self, view_layer: ViewLayer) -> list[str]:
-        self._count_listed(view_layer)
-        names = view_layer.objects.keys()
-        return names if self._order is None else np.array(names, object)[self._order].tolist()
+        order, names = self._listing(view_layer)[1], view_layer.objects.keys()
+        return names if order is None else np.array(names, object)[order].tolist()
 
-    def forget_order(self) -> None:
-        """Call it when objects may have come or gone. Counting them at each read would walk the whole view layer."""
-        self._listed = None
-
-    def _count_listed(self, view_layer: ViewLayer) -> int:
-        if self._listed is None:
-            present = bulk.uids(view_layer.objects)
-            self._listed, self._order = len(present), None
-            if not np.array_equal(present, self.uids):
-                rows = self.rows_of(present)
-                self._order = np.zeros(len(self.uids), np.int64)
-                self._order[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-        return self._listed
-
-
-def carried(values: Array, stay: Array, added: int, fill: Any) -> Array:
-    """A column for a renewed table: the values of the rows that stay, and `fill` for the added ones."""
-    new = np.full((added, *values.shape[1:]), fill, values.dtype)
-    return np.concatenate([values if stay.all() else values[stay], new])
+    @derived(Input.ORDER)
+    def _listing(self, view_layer: ViewLayer) -> tuple[int, Array | None]:
+        """How many objects the view layer has, and where each row is among them, if not in the same place."""
+        if np.array_equal(present := bulk.uids(view_layer.objects), self.uids):
+            return len(present), None
+        rows, order = self.rows_of(present), np.zeros(len(self.uids), np.int64)
+        order[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+        return len(present), order

@@ -4,13 +4,13 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from bpy.types import Depsgraph, Material, Object
+from bpy.types import Depsgraph, Material
 
 from ...blender import animation, bulk, opacity
 from ...core.arrays import Array, lengths, ragged_range
 from ...levels.chains import Catalogue
-from .object_table import ObjectTable
-from .parts import Parts
+from .layouts import Shape
+from .parts import ViewportParts
 
 UNREAD, NONE = -2, -1
 # A triangle must have this share of its mesh's area, which leaves none of a dense scan.
@@ -25,34 +25,25 @@ _KEY_SPAN = 1000  # above the logarithm of any area
 class Occluders:
     """It holds for one state of the scene's meshes and materials. Places do not matter."""
 
-    def __init__(self, table: ObjectTable, parts: Parts, catalogue: Catalogue) -> None:
-        self._table, self._parts, self._catalogue = table, parts, catalogue
-        # The number of each one's triangles in `_triangles`
-        self.of_rows: Array = np.where(
-            (table.meshes != 0) & ~(table.emits | table.is_cloud | table.is_line), UNREAD, NONE
-        )
-        self.of_shapes: Array = np.full(len(parts.shapes), UNREAD)
+    def __init__(self, parts: ViewportParts, catalogue: Catalogue) -> None:
+        table, self._parts, self._catalogue = parts.table, parts, catalogue
+        self.version = table.versions.now
+        self.of_shapes: Array = np.full(parts.shape_count, UNREAD)  # the number of each one's triangles
+        self.of_shapes[np.flatnonzero((table.meshes == 0) | table.emits | table.is_cloud | table.is_line)] = NONE
         self._numbers: dict[tuple[Any, ...], int] = {}
         self._triangles: list[tuple[Array, Array]] = []  # of each mesh, the largest first, with their areas
         self.is_closed: list[bool] = []  # for each mesh
         self._packed: tuple[Array, Array, Array] | None = None
         self._is_opaque = cache(_is_opaque)
 
-    def read_rows(self, rows: Array, chains: Array, counts: Array, depsgraph: Depsgraph, in_motion: bool) -> None:
-        """`chains` and `counts` have the chain and the triangles of every row."""
-        for row in rows[(self.of_rows[rows] == UNREAD) & _may_read(counts[rows], in_motion)].tolist():
-            obj = self._table.objects[row]
-            drawn = obj if self._table.plain[row] else obj.evaluated_get(depsgraph)
-            self.of_rows[row] = self._number(obj, drawn.data, bulk.materials_of(drawn), chains[row])
-
-    def read_shapes(self, numbers: Array, depsgraph: Depsgraph, in_motion: bool) -> None:
-        due = (self.of_shapes[numbers] == UNREAD) & _may_read(self._parts.triangles[numbers], in_motion)
-        for number in np.unique(numbers[due]).tolist():
-            shape = self._parts.shapes[number]
-            mesh = shape.mesh or shape.source.evaluated_get(depsgraph).data
-            self.of_shapes[number] = (
-                self._number(shape.source, mesh, shape.materials, shape.chain) if shape.triangles else NONE
-            )
+    def read(self, indices: Array, depsgraph: Depsgraph, in_motion: bool) -> Array:
+        """The numbers for these parts."""
+        shapes, triangles = self._parts.shapes[indices], self._parts.triangles[indices]
+        is_due = (self.of_shapes[shapes] == UNREAD) & (triangles <= (_HEAVIEST_IN_MOTION if in_motion else np.inf))
+        for number, part in dict(zip(shapes[is_due].tolist(), indices[is_due].tolist(), strict=True)).items():
+            shape = self._parts.shape_of(part, depsgraph)
+            self.of_shapes[number] = self._number(shape, depsgraph) if self._parts.triangles[part] else NONE
+        return self.of_shapes[shapes]
 
     def larger_than(self, numbers: Array, areas: Array, most: int) -> tuple[Array, Array, Array]:
         """The triangles of these meshes that have these areas or more: which mesh each is of, its corners, its area."""
@@ -66,8 +57,9 @@ class Occluders:
         owners, found = ragged_range(starts, starts + counts)
         return owners, corners.take(found, axis=0), sizes[found]
 
-    def _number(self, obj: Object, mesh: Any, materials: tuple[Any, ...], chain: int) -> int:
-        opaque = tuple(map(self._is_opaque, materials or (None,)))
+    def _number(self, shape: Shape, depsgraph: Depsgraph) -> int:
+        obj, chain, opaque = shape.source, shape.chain, tuple(map(self._is_opaque, shape.materials or (None,)))
+        mesh: Any = shape.mesh or obj.evaluated_get(depsgraph).data
         # What deforms would have to be read on every frame.
         if not any(opaque) or animation.is_deformed(obj) or bulk.mesh_of(obj).is_editmode:
             return NONE
@@ -92,10 +84,6 @@ class Occluders:
         self.is_closed.append(len(mesh.loops) == 2 * len(mesh.edges) and bool(opaque.all()))
         self._packed = None
         return len(self._triangles) - 1
-
-
-def _may_read(triangles: Array, in_motion: bool) -> Array:
-    return triangles <= (_HEAVIEST_IN_MOTION if in_motion else np.inf)
 
 
 def _keys(meshes: Array, areas: Any) -> Array:

@@ -8,39 +8,21 @@ import numpy as np
 from bpy.types import ViewLayer
 
 from ...blender import bulk, measure
-from ...core.arrays import Array, extent, stretches
-from ...core.boxes import Boxes
-from .object_table import ObjectTable, carried
+from ...core.arrays import Array, extent
+from .object_table import Columns, ObjectTable
 
 # Past this share of the objects, reading them all in one call is faster than reading each.
 _BULK_SHARE = 0.02
 
 
-class Placements:
+class Placements(Columns):
     def __init__(self, count: int) -> None:
-        self.matrices: Array = np.zeros((count, 4, 4))
+        self.matrices: Array = np.full((count, 4, 4), np.nan)
         self.bounds: Array = np.full((count, 2, 3), np.nan)  # in each object's own space
-        self.boxes = Boxes.placed(self.bounds, self.matrices)
-        self.stretches: Array = np.zeros(count)
-        self.clock = 0  # rises whenever rows are placed
-        self.placed_at: Array = np.zeros(count, np.int64)
+        self.changed_at: Array = np.zeros(count, np.int64)  # a version of PLACES
         # As Blender stores them, columns first.
         self._bases: Array = np.full((count, 4, 4), np.nan, np.float32)
         self._parent_inverses: Array = self._bases.copy()
-
-    def carry(self, stay: Array, added: int) -> None:
-        """Follow the table, as it loses and gains rows."""
-        for name in ("matrices", "bounds", "stretches", "_bases", "_parent_inverses"):
-            setattr(self, name, carried(getattr(self, name), stay, added, np.nan))
-        self.placed_at = carried(self.placed_at, stay, added, 0)
-        self.boxes = Boxes(*(carried(values, stay, added, np.nan) for values in vars(self.boxes).values()))
-
-    def place(self, rows: Array) -> None:
-        """Make the boxes of these rows from their matrices and bounds."""
-        if len(rows):
-            self.clock += 1
-            self.boxes[rows] = Boxes.placed(self.bounds[rows], self.matrices[rows])
-            self.stretches[rows], self.placed_at[rows] = stretches(self.matrices[rows]), self.clock
 
     def read(self, view_layer: ViewLayer, table: ObjectTable, rows: Array) -> None:
         """Take what Blender has evaluated. A scatter keeps its bounds, which hold its instances too."""
@@ -67,9 +49,8 @@ class Placements:
         # The bounds of a collection instance are not Blender's.
         bounds[table.scatters] = self.bounds[table.scatters]
         for ours, blenders in ((self.matrices, matrices), (self.bounds, bounds)):
-            stale[rows] |= ~np.isclose(ours[rows], blenders[rows], rtol=1e-5, atol=1e-5, equal_nan=True).all(
-                axis=(1, 2)
-            )
+            is_same = np.isclose(ours[rows], blenders[rows], rtol=1e-5, atol=1e-5, equal_nan=True)
+            stale[rows] |= ~is_same.all(axis=(1, 2))
         return stale
 
     def follow_stored_transforms(self, view_layer: ViewLayer, table: ObjectTable, dormant: Array) -> Array:
@@ -83,7 +64,7 @@ class Placements:
             self._parent_inverses = inverses
         # The ancestors are worked out too, since they may be read only later.
         for depth in range(table.depths.max(initial=0) + 1):
-            rows = np.flatnonzero(moved & table.fixed & (table.depths == depth))
+            rows = np.flatnonzero(moved & table.has_stored_transform & (table.depths == depth))
             own = bases[rows].transpose(0, 2, 1)
             if depth:
                 own = self.matrices[table.parents[rows]] @ self._parent_inverses[rows].transpose(0, 2, 1) @ own
@@ -91,7 +72,7 @@ class Placements:
         return moved & dormant
 
     def follow_meshes(self, table: ObjectTable, among: Array) -> Array:
-        """Take the bounds of these plain rows from their meshes. Returns the rows whose bounds have changed."""
+        """Take the bounds of these still rows from their meshes. Returns the rows whose bounds have changed."""
         rows, changed = np.flatnonzero(among), np.zeros(len(among), bool)
         _, first, inverse = np.unique(table.meshes[rows], return_index=True, return_inverse=True)
         bounds = np.array([extent(bulk.positions(table.objects[row].data)) for row in rows[first].tolist()])

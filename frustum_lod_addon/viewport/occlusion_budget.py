@@ -9,12 +9,12 @@ _TO_RESUME = 2
 
 
 @dataclass
-class Thrift:
+class OcclusionBudget:
     is_suspended: bool = False
     _skipped: int = 0
     _costs: deque[float] = field(default_factory=lambda: deque(maxlen=5))
 
-    def wants_try(self, in_motion: bool) -> bool:
+    def should_try(self, in_motion: bool) -> bool:
         self._skipped = (self._skipped + 1) % _UPDATES_BETWEEN_TRIES if self.is_suspended and in_motion else 0
         return not self._skipped
 

@@ -1,0 +1,62 @@
+"""Which chain of levels a mesh has, if any."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Mesh, Object, Scene
+
+from ...blender import bulk, shading
+from ...blender.shading import Needs, Shading
+from ...levels import chains, eligibility, fingerprint
+from ...levels.reasons import Reason
+
+Found = tuple[int, Reason | None]  # a row of the catalogue, or -1 and why there is none
+
+
+class ChainFinder:
+    def __init__(self) -> None:
+        self._keys: dict[int, str] = {}  # by the session uid of a mesh, or of an object with modifiers
+        self._needs: dict[int, Needs] = {}  # by the session uid of a material, or 0 for what is asked of every mesh
+
+    def read_catalogue(self) -> None:
+        self.catalogue, self._meshes = chains.Catalogue(), bulk.uids(bpy.data.meshes)
+
+    def is_current(self) -> bool:
+        """Whether the catalogue still holds: no level was deleted, and no mesh has brought a chain along."""
+        meshes = bulk.uids(bpy.data.meshes)
+        if np.array_equal(meshes, self._meshes):
+            return True
+        new = np.flatnonzero(~np.isin(meshes, self._meshes)).tolist()
+        present: list[Any] = bpy.data.meshes.values()
+        self._meshes = meshes
+        brought = (key for index in new for key in chains.keys_on(present[index]))
+        return all(map(self.catalogue.get, brought)) and bool(np.isin(self.catalogue.level_uids, meshes).all())
+
+    def forget_fingerprints(self, uids: Iterable[int]) -> None:
+        for uid in self._keys.keys() & uids:
+            del self._keys[uid]
+
+    def read_materials(self, scene: Scene) -> bool:
+        """Returns whether they read other things of a mesh than before."""
+        materials, before = Shading(shading.overrides_in(scene)), self._needs
+        self._needs_of = cache(materials.needs)
+        used = bpy.data.materials if self.catalogue.chains else ()
+        self._needs = {0: materials.needs(())} | {each.session_uid: materials.needs([each]) for each in used}
+        return before != self._needs
+
+    def find(self, obj: Object, mesh: Mesh, is_ruled_out: object = False) -> Found:
+        """The chain of the mesh that an object draws, whatever its materials."""
+        if self.catalogue.may_have(mesh) and not (bulk.mesh_of(obj).is_editmode or is_ruled_out):
+            if (uid := (obj if bulk.is_reshaped(obj) else obj.data).session_uid) not in self._keys:
+                self._keys[uid] = fingerprint.of(mesh)
+            if (number := self.catalogue.row_of(self._keys[uid])) >= 0:
+                return number, None
+        return -1, eligibility.for_missing_levels(obj, mesh)
+
+    def for_materials(self, number: int, mesh: Mesh, materials: tuple[Any, ...]) -> Found:
+        """The same chain, if it holds for what these materials read."""
+        why = eligibility.for_chain(self.catalogue.chains[number], mesh, self._needs_of(materials))
+        return -1 if why else number, why
