@@ -29,6 +29,8 @@ _ENOUGH_PROBES, _MOST_PROBES = 4, 10
 _ROUGH_NOISE = 0.25
 # Each step back is taken to gain this power of what the first guess says, and less after each failure.
 _GAIN, _PATIENCE = 0.7, 0.8
+# An error of this many times its forecast, which is two steps' worth, comes from something else.
+_FAR_OVER = 4
 # Another probe is worth this share of the memory, and this many bytes.
 _WORTH_SHARE, _WORTH_BYTES = 0.03, 8 << 20
 # Under this many bytes, a measure of memory is mostly Blender's own.
@@ -190,7 +192,7 @@ class _Search:
                 if stage is not stages[-1]:
                     continue
                 errors, off = probes.compare(self._sources[first], candidate, first)
-                self._may_look_again = not (stages[1:] or stage.any())
+                self._may_survey_source, self._may_survey_steps = not (stages[1:] or stage.any()), True
                 wanted = self._next(steps, errors, off, decides=False)
                 before, after = (self._blame.predict(self._losses(steps)[self._numbers, n]) for n in (steps, wanted))
                 # Half the way, in decibels, since the forecast may be wrong.
@@ -208,17 +210,25 @@ class _Search:
     def _learn(self, losses: Array, errors: Estimate, holds: bool) -> None:
         self._lessons.append((losses, errors))
         # A step may have lost the very part by which a thing shows, so then the source is surveyed too.
-        if self._may_look_again and not (holds or self._limits.allow(self._blame.unexplained(losses, errors))):
-            self._look_again()
+        if self._may_survey_source and not (holds or self._limits.allow(self._blame.unexplained(losses, errors))):
+            self._may_survey_source = False
+            self._show(0 * self._numbers)
+            self._saying(0, LOADING_SOURCE)
+            self._survey_again()
+        # A coarse step may show from behind what hides its original, so then these steps are surveyed.
+        elif self._may_survey_steps and self._lessons[1:] and not holds and self._is_far_over_forecast(losses, errors):
+            self._may_survey_steps = False
+            self._survey_again()
         elif self._failures and not holds:
             self._blame.learn_with_doubt(losses, self._lessons[-2][0], errors, 1 - 0.5**self._failures)
         else:
             self._blame.learn(losses, errors)
 
-    def _look_again(self) -> None:
-        self._may_look_again = False
-        self._show(0 * self._numbers)
-        self._saying(0, LOADING_SOURCE)
+    def _is_far_over_forecast(self, losses: Array, errors: Estimate) -> bool:
+        beyond = errors.values - 2 * np.sqrt(errors.variances) - _FAR_OVER * self._blame.predict(losses)
+        return not self._limits.allow(Estimate(beyond.clip(min=0), 0 * beyond))
+
+    def _survey_again(self) -> None:
         self._sightings.look_again()
         self._blame = self._new_blame(self._lessons[0][1].values.shape)
         for lesson in self._lessons:
