@@ -25,7 +25,7 @@ _FLY = """
             camera.location.y += 0.1
             camera.rotation_euler.z += 0.02
             bpy.context.view_layer.update()
-            live.catch_up()
+            scheduler.catch_up()
             bpy.ops.wm.redraw_timer(type="DRAW_WIN_SWAP", iterations=1)
             times.append(time.perf_counter() - started)
         camera.matrix_basis = start

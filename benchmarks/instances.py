@@ -3,7 +3,7 @@
 import bpy
 
 from frustum_lod_addon import api
-from frustum_lod_addon.events import live
+from frustum_lod_addon.events import live, scheduler
 from support import build
 
 from . import field
@@ -14,11 +14,11 @@ def update_seconds(scene):
     def update():
         field.turn(scene)
         bpy.context.view_layer.update()
-        live._tick()
+        scheduler.update()
 
     api.generate_levels(scene.objects)
     bpy.ops.frustum_lod.live()
-    live._tick(), live._tick()
+    scheduler.update(), scheduler.update()
     found = median(update, 51)
     live.stop()
     return found

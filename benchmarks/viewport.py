@@ -11,7 +11,7 @@ from mathutils.kdtree import KDTree
 import frustum_lod_addon
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk, versions
-from frustum_lod_addon.events import live
+from frustum_lod_addon.events import live, scheduler
 from support import build, observe
 
 from .shots import shots
@@ -95,12 +95,12 @@ def updates(scene):
     camera, found = scene.camera, []
     camera.animation_data_clear()
     bpy.ops.frustum_lod.live()
-    live._tick(), live._tick()
+    scheduler.update(), scheduler.update()
     for _ in range(60):
         camera.location.y += 0.02
         camera.rotation_euler.z += 0.005
         bpy.context.view_layer.update()
-        found.append(seconds(live._tick))
+        found.append(seconds(scheduler.update))
     live.stop()
     return found
 

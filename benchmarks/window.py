@@ -15,7 +15,7 @@ _SET_UP = f"""
     def frame():
         def draw():
             field.turn(bpy.context.scene)
-            if live.state.running:
+            if state.is_live:
                 updates.apply(bpy.context.scene, defer_measuring=True)
             bpy.ops.wm.redraw_timer(type="DRAW_WIN_SWAP", iterations=1)
         draw()

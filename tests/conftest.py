@@ -57,12 +57,12 @@ def openjd():
 def scene():
     """An empty scene, with a camera at the origin that looks along +Y."""
     import frustum_lod_addon
-    from frustum_lod_addon.events import live
+    from frustum_lod_addon.viewport.state import state
     from support import build
 
     frustum_lod_addon.register()
     yield build.empty_scene()
-    assert "error" not in live.state.problem
+    assert "error" not in state.problem
 
 
 @pytest.fixture(params=[False, True], ids=["hidden", "disabled"])

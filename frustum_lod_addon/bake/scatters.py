@@ -30,8 +30,7 @@ def prepared(scene: Scene, source: files.Source, path: Path, notes: list[str], p
         except InputError as error:
             notes.append(f"The levels of a scatter were not renewed: {error}")
         for tree in ownership.groups_of(obj):
-            if not group.is_from_first_release(tree):
-                tree.nodes[group.REMOVE_OFF_SCREEN].boolean = settings_of(scene).remove_off_screen
+            tree.nodes[group.REMOVE_OFF_SCREEN].boolean = settings_of(scene).remove_off_screen
     notes += [f'Instances of "{name}" have no levels: {why}' for name, why in in_words(skipped).items()]
     files.save_copy(path)
     return replace(source, path=path)

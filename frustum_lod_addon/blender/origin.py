@@ -8,7 +8,7 @@ from bpy.types import Object, Scene
 
 from ..core import InputError
 from ..core.arrays import Array
-from . import marks, stored
+from . import marks
 
 _ORIGIN, _TYPED, _APART = "_frustum_lod_origin", "_frustum_lod_origin_typed", "_frustum_lod_apart"
 # Within this many metres of zero, float32 keeps a tenth of a millimetre, so a cloud stays where its file says.
@@ -62,13 +62,6 @@ def is_chosen(scene: Scene) -> bool:
 def clouds_on(scene: Scene) -> list[Object]:
     """Those that go by the scene's origin."""
     return [obj for obj in scene.objects if marks.is_cloud(obj) and not is_apart(scene, obj)]
-
-
-def migrate(scene: Scene) -> None:
-    """In format 1, every cloud went by its scene's origin, and did not say so."""
-    if (own := of(scene)) is not None:
-        for obj in filter(stored.is_local, clouds_on(scene)):
-            store(obj, own)
 
 
 def as_text(scene: Scene) -> str:

@@ -62,7 +62,6 @@ def stamp_format(scene: Scene) -> None:
     """Record our format in a scene, before storing anything in it. A scene of a later format is refused."""
     check_format(scene)
     if settings_of(scene).format_version != stored.FORMAT:
-        origin.migrate(scene)
         settings_of(scene).format_version = stored.FORMAT
 
 

@@ -57,7 +57,7 @@ def visible_in(context: Any) -> list[Any]:
 
 def set_up(obj: Object) -> None:
     obj.data.materials.append(next((m for m in bpy.data.materials if marks.role_of(m) == ROLE), None) or _material())
-    nodes.add_modifier(obj, "Frustum LOD Points", nodes.find(ROLE) or _build())
+    snapping.add_to(nodes.add_modifier(obj, "Frustum LOD Points", nodes.find(ROLE) or _build()).node_group)
 
 
 def _build() -> Any:
@@ -79,8 +79,6 @@ def _build() -> Any:
 def follow_material(obj: Object) -> None:
     """Pass the object's first material to the modifier, since Mesh to Points drops it."""
     if modifier := nodes.modifier_of(obj, ROLE):
-        # A group of format 1 lacks this.
-        snapping.add_to(modifier.node_group)
         versions.set_input(modifier, "Material", obj.material_slots[0].material if obj.material_slots else None)
 
 

@@ -8,16 +8,19 @@ import bpy
 from bpy.types import Depsgraph, Scene
 
 from .. import lines
-from ..blender import editors, hiding, marks, origin, settings, stored
+from ..blender import editors, hiding, marks, settings, stored
 from ..blender.settings import settings_of
-from ..clouds import placement, record
-from ..scatters import group, level_objects, ownership
+from ..clouds import display, placement, record
+from ..scatters import level_objects, ownership
 from ..viewport import updates
 from ..viewport.features import instancers
 from ..viewport.inventory.reader import key_of
 from ..viewport.state import state
-from . import live, pauses, rendered_frames, scripted_operators, setting_changes, undo
+from . import guards, live, migration, pauses, rendered_frames, scheduler, setting_changes, snap_targets, timers, undo
 from .needs import Need
+
+_ANIMATION_EDITORS = (bpy.types.SpaceDopeSheetEditor, bpy.types.SpaceGraphEditor, bpy.types.SpaceNLA)
+_draw_handles: list[tuple[Any, Any]] = []  # with the type of editor
 
 
 def _on_update(scene: Scene, depsgraph: Depsgraph, new_frame: bool = False) -> None:
@@ -30,8 +33,8 @@ def _on_update(scene: Scene, depsgraph: Depsgraph, new_frame: bool = False) -> N
     if inventory and not state.working and inventory.key == key_of(depsgraph.view_layer):
         # A script may read the objects next. In the interface, Live's own update comes first.
         with state.at_work():
-            inventory.enable_changed(depsgraph.view_layer, thorough=not live.state.running or _is_called_by_script())
-    if scene.session_uid in state.outcomes and not (live.state.running or state.working):
+            inventory.enable_changed(depsgraph.view_layer, thorough=not state.is_live or _is_called_by_script())
+    if scene.session_uid in state.outcomes and not (state.is_live or state.working):
         changed = (each for each in depsgraph.updates if each.is_updated_transform or each.is_updated_geometry)
         updates.give_back(depsgraph.view_layer, {each.id.original.session_uid for each in changed})
     if scene.background_set:
@@ -40,7 +43,16 @@ def _on_update(scene: Scene, depsgraph: Depsgraph, new_frame: bool = False) -> N
         lines.follow_edits(depsgraph)
     if not new_frame and depsgraph.id_type_updated("OBJECT") and ownership.any_in_file():
         level_objects.follow({update.id.original for update in depsgraph.updates})
-    live.wake()
+    if depsgraph.id_type_updated("COLLECTION"):
+        guards.follow()
+    scheduler.notice_change(lambda: new_frame or _is_called_by_script())
+
+
+def _on_draw() -> None:
+    context: Any = bpy.context
+    scheduler.notice_view(context.view_layer, context.space_data, context.region)
+    rendered_frames.follow_state()
+    snap_targets.follow_view(display.visible_in(context))
 
 
 def _is_called_by_script() -> bool:
@@ -81,7 +93,7 @@ def _on_frame(scene: Scene, depsgraph: Depsgraph) -> None:
 def _before_save(blend: str, _: Any) -> None:
     ownership.sweep()
     for saved in (settings_of(scene) for scene in bpy.data.scenes if stored.is_local(scene)):
-        if live.state.running:
+        if state.is_live:
             saved.saved_live = True
         else:
             saved.property_unset("saved_live")
@@ -105,20 +117,25 @@ def _restore_all(*_: Any) -> None:
     pauses.settle_scatters()
 
 
-def _listen_to_tools() -> None:
-    """Switching proportional editing neither updates the depsgraph nor redraws the viewport, and a move may be next."""
+def _listen() -> None:
+    """These changes do not update the depsgraph, and the next redraw or the next move must not miss them."""
     bpy.msgbus.clear_by_owner(_HANDLERS)
-    key: Any = (bpy.types.ToolSettings, "use_proportional_edit_objects")
-    bpy.msgbus.subscribe_rna(key=key, owner=_HANDLERS, args=(), notify=live.update_now)
+    listeners: dict[Any, Any] = dict.fromkeys((bpy.types.RegionView3D, bpy.types.View3DShading), scheduler.look_ahead)
+    listeners[bpy.types.ToolSettings, "use_proportional_edit_objects"] = scheduler.update_now
+    for key, listener in listeners.items():
+        bpy.msgbus.subscribe_rna(key=key, owner=_HANDLERS, args=(listener,), notify=_call)
+
+
+def _call(listener: Callable[[], Any]) -> None:
+    """Blender wants a plain function that returns nothing."""
+    listener()
 
 
 def _after_load(*_: Any) -> None:
     _restore_all()
     # Loading a file ends all subscriptions.
-    _listen_to_tools()
-    group.set_aside_old_levels()
-    for scene in (scene for scene in bpy.data.scenes if settings_of(scene).format_version == 1 and record.meshes()):
-        origin.migrate(scene)
+    _listen()
+    migration.migrate()
     # In the background nothing is drawn, and a script expects the file as it was saved.
     if not bpy.app.background and settings_of(bpy.context.scene).saved_live:
         live.start_soon()
@@ -130,12 +147,20 @@ def _after_import(*_: Any) -> None:
     with state.at_work():
         instancers.remove(unapplied)
         hiding.restore(unapplied)
+        migration.migrate()
     if record.meshes():
         placement.follow(bpy.context.scene, filter(marks.is_cloud, bpy.context.scene.objects))
 
 
+@timers.Timer
+def _after_enabling() -> None:
+    """An add-on cannot reach the file's data while it is being enabled."""
+    migration.migrate()
+    updates.restore([scene for scene in bpy.data.scenes if scene.session_uid not in state.outcomes])
+
+
 def _for_blender(handler: Callable[..., None]) -> Any:
-    guarded = live.guarded(handler)
+    guarded = timers.guarded(handler)
     # Blender passes as many arguments as a handler names, or one if it cannot tell.
     return bpy.app.handlers.persistent(lambda first=None, second=None: guarded(first, second))
 
@@ -170,16 +195,23 @@ def register() -> None:
     settings.reactions.update(setting_changes.REACTIONS)
     for event, handler in _HANDLERS.items():
         getattr(bpy.app.handlers, event).append(handler)
-    scripted_operators.register()
-    _listen_to_tools()
-    # An add-on cannot reach the file's data while it is being enabled.
-    bpy.app.timers.register(undo.restore_unapplied)
+    for editor, handler in (
+        {bpy.types.SpaceView3D: _on_draw} | dict.fromkeys(_ANIMATION_EDITORS, scheduler.notice_editors)
+    ).items():
+        _draw_handles.append((editor, editor.draw_handler_add(timers.guarded(handler), (), "WINDOW", "POST_PIXEL")))
+    _listen()
+    state.after_work = guards.follow
+    _after_enabling.start()
+    if hasattr(bpy.data, "meshes"):
+        migration.migrate()
 
 
 def unregister() -> None:
     for event, handler in _HANDLERS.items():
         getattr(bpy.app.handlers, event).remove(handler)
-    scripted_operators.unregister()
+    while _draw_handles:
+        editor, handle = _draw_handles.pop()
+        editor.draw_handler_remove(handle, "WINDOW")
     bpy.msgbus.clear_by_owner(_HANDLERS)
-    if bpy.app.timers.is_registered(undo.restore_unapplied):
-        bpy.app.timers.unregister(undo.restore_unapplied)
+    for timer in timers.ALL:
+        timer.stop()

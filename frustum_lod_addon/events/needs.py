@@ -17,11 +17,12 @@ class Need(Enum):
 
 
 # The first pattern that matches decides.
-_NEEDS = {
+NEEDS = {
     "frustum_lod.*": None,
     "*export*": Need.EXPORT,
     "view3d.select": Need.POINTER,
     "view3d.cursor3d": Need.POINTER,
+    "object.transfer_mode": Need.POINTER,
     "view3d.select_*": Need.VIEW,
     "view3d.ruler_add": Need.VIEW,
     **dict.fromkeys(
@@ -31,13 +32,15 @@ _NEEDS = {
             *("outliner.select_*", "outliner.hide", "outliner.unhide_all", "outliner.*_operation", "outliner.id_copy"),
             *("outliner.collection_objects_select", "outliner.collection_duplicate*", "outliner.collection_*_inside"),
             *("outliner.collection_instance", "outliner.orphans_purge", "scene.new", "scene.view_layer_add"),
-            *("render.opengl", "wm.search_*", "wm.lib_re*", "ed.lib_id_generate_preview*"),
+            *("object.collection_objects_select", "object.light_linking_*_select", "object.paths_update_visible"),
+            *("object.lineart_bake_*", "render.opengl", "wm.search_*", "wm.lib_re*"),
+            "ed.lib_id_generate_preview*",
         ),
         Need.SCENE,
     ),
 }
 # What these do depends on their options.
-_ONLY_IF: dict[str, Callable[[Callable[[str], Any]], bool]] = {
+ONLY_IF: dict[str, Callable[[Callable[[str], Any]], bool]] = {
     "object.select_all": lambda option: option("action") != "DESELECT",
     "outliner.select_all": lambda option: option("action") != "DESELECT",
     "object.hide_view_set": lambda option: bool(option("unselected")),
@@ -48,18 +51,14 @@ _ONLY_IF: dict[str, Callable[[Callable[[str], Any]], bool]] = {
 
 def of(operator: str, option: Callable[[str], Any]) -> Need | None:
     """`operator` is a name as in `bpy.ops`, and `option` gives the value of one of its properties, or None."""
-    if operator in _ONLY_IF:
-        return Need.SCENE if _ONLY_IF[operator](option) else None
+    if operator in ONLY_IF:
+        return Need.SCENE if ONLY_IF[operator](option) else None
     return by_name(operator)
 
 
 @cache
 def by_name(operator: str) -> Need | None:
-    return next((need for pattern, need in _NEEDS.items() if fnmatchcase(operator, pattern)), None)
-
-
-def depends_on_options(operator: str) -> bool:
-    return operator in _ONLY_IF
+    return next((need for pattern, need in NEEDS.items() if fnmatchcase(operator, pattern)), None)
 
 
 def is_export(operator: Any) -> bool:

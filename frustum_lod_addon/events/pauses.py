@@ -15,8 +15,9 @@ from ..core import CameraContext
 from ..scatters import inputs
 from ..viewport import updates
 from ..viewport.state import state
-from . import live, needs
+from . import needs, scheduler
 from .needs import Need
+from .timers import Timer
 
 _POLL_SECONDS = 0.1
 
@@ -52,13 +53,8 @@ def reveal(reach: CameraContext, scene: Scene, in_menu: bool = False) -> None:
     if scene.session_uid in state.outcomes:
         state.reach = reach
         state.pause.awaits_pointer |= in_menu
-        _poll_soon()
+        _poll.start()
         updates.apply(scene, defer_measuring=True, limit_loading=True)
-
-
-def notice_pointer() -> None:
-    """Call when an event has got past all menus and modal operators."""
-    state.pause.awaits_pointer = False
 
 
 def after_undo() -> None:
@@ -72,7 +68,7 @@ def after_undo() -> None:
     if bpy.app.background:
         _poll()
     else:
-        _poll_soon()
+        _poll.start()
 
 
 def settle_scatters() -> None:
@@ -86,8 +82,6 @@ def stop() -> None:
     state.pause.scenes.clear()
     state.pause.for_interface = state.pause.awaits_pointer = False
     _resume(lazily=True)
-    if bpy.app.timers.is_registered(_poll):
-        bpy.app.timers.unregister(_poll)
 
 
 def _restore(need: Need, scenes: Sequence[Scene]) -> None:
@@ -110,8 +104,8 @@ def _resume(lazily: bool) -> None:
     if pause.scatters:
         pause.scatters.clear()
         settle_scatters()
-    live.wake()
-    if lazily and live.state.running:
+    scheduler.wake()
+    if lazily and state.is_live:
         return
     if scenes:
         updates.apply_again(scenes)
@@ -121,13 +115,7 @@ def _resume(lazily: bool) -> None:
 
 def _wait_for_interface() -> None:
     state.pause.for_interface = True
-    _poll_soon()
-
-
-def _poll_soon() -> None:
-    # Such a timer runs after the event's other handlers, and before the next redraw.
-    if not bpy.app.timers.is_registered(_poll):
-        bpy.app.timers.register(_poll)
+    _poll.start()
 
 
 def _interface_needs_it() -> bool:
@@ -139,12 +127,14 @@ def _interface_needs_it() -> bool:
     return is_busy or any(map(needs.is_export, editors.file_dialog_operators()))
 
 
-@live.guarded
-def _poll() -> float | None:
+def _resume_when_idle() -> float | None:
     if _interface_needs_it():
         return _POLL_SECONDS
     state.pause.for_interface = False
     if not state.pause.is_on:
         _resume(lazily=True)
-        live.update_now()
+        scheduler.catch_up()
     return None
+
+
+_poll = Timer(_resume_when_idle, waits_for_render=False)

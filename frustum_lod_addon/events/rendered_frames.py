@@ -12,7 +12,7 @@ from ..clouds import display, record, streaming
 from ..viewport.features import ClippedLines, CloudPoints
 from ..viewport.inventory.reader import key_of
 from ..viewport.state import state
-from . import live
+from . import scheduler, timers
 
 
 def begin_frame() -> None:
@@ -48,24 +48,21 @@ def finish() -> None:
 
 def follow_state() -> None:
     """Call on the main thread, as a viewport is drawn or updated. No other thread may start a timer."""
-    live.recover_soon()
-    if state.changed_by_render and not (bpy.app.background or bpy.app.timers.is_registered(_back_to_viewport)):
-        bpy.app.timers.register(_back_to_viewport)
+    timers.recover_soon()
+    if state.changed_by_render and not bpy.app.background:
+        _back_to_viewport.start()
 
 
-@live.guarded
-def _back_to_viewport() -> float | None:
-    if bpy.app.is_job_running("RENDER"):
-        return 0.1
+@timers.Timer
+def _back_to_viewport() -> None:
     if state.changed_by_render:
         state.feature(CloudPoints).release(record.meshes())
     for scene in [scene for scene in bpy.data.scenes if scene.session_uid in state.changed_by_render]:
         if outcome := state.outcomes.get(scene.session_uid):
             view_layer = viewports.view_layer_of(scene)
             lines.clip(lines.marked_objects(scene), outcome.context, view_layer.depsgraph, write=True)
-            streaming.show(outcome.report.clouds, state.feature(CloudPoints).shown, limit_loading=live.state.running)
-            live.wake()
+            streaming.show(outcome.report.clouds, state.feature(CloudPoints).shown, limit_loading=state.is_live)
+            scheduler.wake()
         else:
             state.feature(ClippedLines).restore([scene])
     state.changed_by_render.clear()
-    return None

@@ -11,7 +11,7 @@ from typing import Any
 import bpy
 
 from ..viewport.state import state
-from . import needs, pauses
+from . import guards, needs, pauses
 from .needs import Need
 
 # These act on the active and the selected objects, which a script can set to ones that are held back.
@@ -64,16 +64,22 @@ class Lookup:
         return module
 
 
-def register() -> None:
+def _install() -> None:
     _operators.__getattr__ = Lookup(_operators.__getattr__)
 
 
-def unregister() -> None:
+def _remove() -> None:
     if isinstance(lookup := _operators.__getattr__, Lookup):
         _operators.__getattr__ = lookup.blenders
+    else:
+        # Another add-on has wrapped ours, which so has to stay.
+        GUARD.is_installed = True
 
 
 def _find(category: str, blenders: Callable[[str], Any], name: str) -> Any:
     operator, name = blenders(name), f"{category}.{name}"
-    may_tell = category in _ON_CONTEXT_OBJECTS or needs.by_name(name) or needs.depends_on_options(name)
+    may_tell = category in _ON_CONTEXT_OBJECTS or needs.by_name(name) or name in needs.ONLY_IF
     return PausingOperator(name, operator) if may_tell else operator
+
+
+GUARD = guards.Guard(guards.holds_back_or_scatters, _install, _remove, is_in_interface=False)

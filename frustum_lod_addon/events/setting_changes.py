@@ -13,11 +13,11 @@ from ..clouds import streaming
 from ..scatters import inputs
 from ..viewport import updates
 from ..viewport.state import state
-from . import live
+from . import scheduler
 
 
 def _view(_owner: Any) -> None:
-    live.wake()
+    scheduler.wake()
     viewports.redraw()
 
 
@@ -44,9 +44,9 @@ def _pause(settings: Any) -> None:
 
 def _cloud(owner: Any) -> None:
     scene = bpy.context.scene
-    if not live.state.running and scene.session_uid in state.outcomes:
+    if not state.is_live and scene.session_uid in state.outcomes:
         updates.apply(scene)
-    elif not live.state.running and marks.CLOUD in owner.id_data:
+    elif not state.is_live and marks.CLOUD in owner.id_data:
         streaming.show_previews([owner.id_data])
     _view(owner)
 

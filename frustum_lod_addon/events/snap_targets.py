@@ -9,7 +9,7 @@ from bpy.types import Object
 from ..blender import editors, marks, viewports
 from ..clouds import snapping
 from ..viewport.state import state
-from . import live
+from .timers import Timer
 
 _REST_SECONDS = 0.3
 _GESTURES = ("transform.", "view3d.")
@@ -18,13 +18,8 @@ _GESTURES = ("transform.", "view3d.")
 def follow_view(clouds: Sequence[Object]) -> None:
     """Call as a viewport is drawn. Marking is slow, so it waits until the view rests."""
     if clouds and _situation() != state.snapping_for:
-        stop()
-        bpy.app.timers.register(_mark, first_interval=_REST_SECONDS)
-
-
-def stop() -> None:
-    if bpy.app.timers.is_registered(_mark):
-        bpy.app.timers.unregister(_mark)
+        _mark.stop()
+        _mark.start(seconds=_REST_SECONDS)
 
 
 def _clouds() -> list[Any]:
@@ -46,9 +41,9 @@ def _situation() -> object:
     return [view.view_projection.tobytes() for view in views.frusta], clouds
 
 
-@live.guarded
+@Timer
 def _mark() -> float | None:
-    if bpy.app.is_job_running("RENDER") or any(name.startswith(_GESTURES) for name in editors.running_operators()):
+    if any(name.startswith(_GESTURES) for name in editors.running_operators()):
         return _REST_SECONDS
     views = viewports.from_viewports(bpy.context.scene).frusta if _situation() else ()
     for obj in _clouds():

@@ -12,10 +12,9 @@ from ..blender import nodes, stored, versions
 from ..clouds import display
 from ..lines import ribbon
 from ..scatters import level_objects
-from ..viewport import updates
 from ..viewport.features import instancers
 from ..viewport.state import state
-from . import live, pauses
+from . import pauses
 
 
 def before() -> None:
@@ -33,13 +32,6 @@ def after() -> None:
         ribbon.follow_material(modifier.id_data)
     level_objects.follow(None)
     pauses.after_undo()
-
-
-@live.guarded
-def restore_unapplied() -> None:
-    """Restore the scenes that are not applied. Undo can go back to a step from when they were."""
-    if idle := [scene for scene in bpy.data.scenes if scene.session_uid not in state.outcomes]:
-        updates.restore(idle)
 
 
 def _followers() -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import ID, Mesh, Object
+from bpy.types import Mesh, Object
 
 from ..blender import bulk, marks, stored
 from ..core.arrays import Array
@@ -26,7 +26,7 @@ class Chain:
     key: str  # the full mesh's fingerprint
     meshes: list[Mesh]
     errors: list[float]
-    measured: frozenset[str] | None  # the attributes that the errors cover. The first release did not record them
+    measured: frozenset[str]  # the attributes that the errors cover
     render_errors: list[float]  # the same, but for foliage, where a render must not lose a single twig
     tiles: tuple["Tile", ...] = ()  # of a huge mesh
 
@@ -103,9 +103,8 @@ def store(owner: Any, chain: Chain) -> None:
     if RECORD not in owner:
         owner[RECORD] = {"format": stored.FORMAT, "chains": {}}
     record = _record_of(chain)
-    # Beside the numbered levels, format 1 has no room for anything.
-    if chain.measured is not None:
-        record["1"]["measured"] = json.dumps(sorted(chain.measured))
+    # The record has room only for numbered levels, so the first holds what is of the whole chain.
+    record["1"]["measured"] = json.dumps(sorted(chain.measured))
     if chain.tiles:
         record["1"]["tiles"] = _numbered(
             {"mesh": tile.mesh, "bounds": tile.bounds.ravel().tolist(), "levels": _record_of(tile.chain)}
@@ -116,10 +115,6 @@ def store(owner: Any, chain: Chain) -> None:
 
 def keys_on(owner: Any) -> list[str]:
     return list(owner[RECORD]["chains"]) if RECORD in owner and owner[RECORD]["format"] <= stored.FORMAT else []
-
-
-def is_from_first_release(owner: ID) -> bool:
-    return any("measured" not in owner[RECORD]["chains"][key]["1"] for key in keys_on(owner))
 
 
 def discard(owner: Any, keys: Iterable[str]) -> None:
@@ -162,18 +157,14 @@ def _record_of(chain: Chain) -> dict[str, Any]:
 
 
 def _read(owner: Any) -> Iterable[Chain]:
-    """A chain with a level that was deleted, or with an adopted one that was edited, is not used."""
+    """A chain with a level that was deleted, with an adopted one that was edited, or unmeasured, is not used."""
     for key in keys_on(owner):
         record = owner[RECORD]["chains"][key]
-        if chain := _chain_of(key, record):
-            first, tiles = record["1"], []
-            for each in _in_order(first.get("tiles", {})):
-                if each["mesh"] and (own := _chain_of("", each["levels"])):
-                    tiles.append(Tile(each["mesh"], np.reshape(each["bounds"], (2, 3)), own))
-            measured = frozenset(json.loads(first["measured"])) if "measured" in first else None
-            yield replace(
-                chain, measured=measured, tiles=tuple(tiles) if len(tiles) == len(first.get("tiles", ())) else ()
-            )
+        if "measured" in (first := record["1"]) and (chain := _chain_of(key, record)):
+            found = [(each, _chain_of("", each["levels"])) for each in _in_order(first.get("tiles", {}))]
+            tiles = [Tile(t["mesh"], np.reshape(t["bounds"], (2, 3)), own) for t, own in found if t["mesh"] and own]
+            measured = frozenset(json.loads(first["measured"]))
+            yield replace(chain, measured=measured, tiles=tuple(tiles) if len(tiles) == len(found) else ())
 
 
 def _chain_of(key: str, record: Any) -> Chain | None:
@@ -182,5 +173,5 @@ def _chain_of(key: str, record: Any) -> Chain | None:
         each["mesh"] and (not each["adopted"] or each["adopted"] == fingerprint.of(each["mesh"])) for each in levels
     ):
         return None
-    rendered = [each.get("render_error", each["error"]) for each in levels]
-    return Chain(key, [each["mesh"] for each in levels], [each["error"] for each in levels], None, rendered)
+    rendered = [each["render_error"] for each in levels]
+    return Chain(key, [each["mesh"] for each in levels], [each["error"] for each in levels], frozenset(), rendered)

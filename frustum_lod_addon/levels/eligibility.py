@@ -9,8 +9,8 @@ from ..blender import animation, bulk, instances, marks, nodes, shading, version
 from ..blender.dependencies import Dependencies
 from ..blender.settings import settings_of
 from ..blender.shading import Needs
-from ..simplify.ladder import FEWEST_TRIANGLES, SUSPECT_AREA
-from . import chains, conversion, fingerprint
+from ..simplify.ladder import FEWEST_TRIANGLES
+from . import chains, fingerprint
 from .chains import Chain
 from .reasons import Reason
 
@@ -67,10 +67,6 @@ def for_chain(chain: Chain, mesh: Mesh, needs: Needs) -> Reason | None:
     if reason := of_materials(needs):
         return reason
     read = needs.attributes_of(mesh)
-    if chain.measured is None:
-        is_plain = not (read or mesh.has_custom_normals or len(mesh.materials) > 1)
-        is_thinned = conversion.area_of(chain.meshes[-1]) < SUSPECT_AREA * conversion.area_of(mesh)
-        return _first({Reason.EARLIER_RELEASE: chains.is_ours(chain.meshes[0]) and (is_thinned or not is_plain)})
     if not chains.is_ours(chain.meshes[0]) or not read:
         return None
     defaults = zip(
@@ -101,11 +97,8 @@ def for_missing_levels(obj: Object, mesh: Mesh) -> Reason | None:
     """Why the viewport has found no chain for an object. None where that is not worth saying."""
     if obj.data.is_editmode or _is_simple(mesh):
         return None
-    keys = chains.keys_on(obj.data)
-    without_normals = keys and mesh.has_custom_normals and fingerprint.without_normals(mesh) in keys
-    if without_normals and chains.is_from_first_release(obj.data):
-        return Reason.EARLIER_RELEASE
-    return (of_surface if instances.places_objects(obj) else of_object)(obj) or _first({Reason.OUTDATED: keys})
+    rules = of_surface if instances.places_objects(obj) else of_object
+    return rules(obj) or _first({Reason.OUTDATED: chains.keys_on(obj.data)})
 
 
 def for_stand_ins(scene: Scene) -> Reason | None:

@@ -19,14 +19,6 @@ def size_of(mesh: Mesh) -> str:
 
 
 def of(mesh: Mesh) -> str:
-    if not mesh.has_custom_normals:
-        return without_normals(mesh)
-    # Rounded, since Blender versions differ in their last digits.
-    normals = np.rint(bulk.read(mesh.corner_normals, "vector", np.float32, 3) * 64).astype(np.int8)
-    return f"{without_normals(mesh)}{zlib.crc32(normals.data):08x}"
-
-
-def without_normals(mesh: Mesh) -> str:
     """Selection and hiding do not count, and neither does an attribute that is zero throughout."""
     shape = zlib.crc32(bulk.corner_vertices(mesh).data, zlib.crc32(bulk.positions(mesh).data))
     look = 0
@@ -35,4 +27,8 @@ def without_normals(mesh: Mesh) -> str:
             values = attributes.read(attribute)
             if values.any():
                 look = zlib.crc32(values.data, zlib.crc32(name.encode(), look))
-    return f"{size_of(mesh)}-{shape:08x}{look:08x}"
+    if not mesh.has_custom_normals:
+        return f"{size_of(mesh)}-{shape:08x}{look:08x}"
+    # Rounded, since Blender versions differ in their last digits.
+    normals = np.rint(bulk.read(mesh.corner_normals, "vector", np.float32, 3) * 64).astype(np.int8)
+    return f"{size_of(mesh)}-{shape:08x}{look:08x}{zlib.crc32(normals.data):08x}"

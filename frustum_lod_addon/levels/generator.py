@@ -49,12 +49,12 @@ def generate(
             if owner:
                 task.needs |= Needs(names=frozenset([*task.mesh.uv_layers.keys(), *task.mesh.color_attributes.keys()]))
             chain, wants_tiles = catalogue.get(task.key), not owner and _wants_tiles(task, uses)
-            is_valid = chain and chain.measured is not None and not eligibility.for_chain(chain, task.mesh, task.needs)
+            is_valid = chain and not eligibility.for_chain(chain, task.mesh, task.needs)
             if chain and is_valid and not task.adopted:
                 _store(task, chain, owner)
             else:
                 # Other objects may show the same mesh with other materials.
-                task.needs |= Needs(names=chain.measured or frozenset()) if chain else Needs()
+                task.needs |= Needs(names=chain.measured) if chain else Needs()
             if wants_tiles and not (chain and is_valid and chain.tiles):
                 huge.append(task)
             elif task.adopted or not is_valid:

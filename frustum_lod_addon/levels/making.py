@@ -18,7 +18,7 @@ from ..simplify.tiles import Tiles
 from ..simplify.triangles import Triangles
 from . import chains, conversion
 from .chains import Chain, Tile
-from .workers import Workers, meshoptimizer
+from .workers import Workers
 
 
 @dataclass
@@ -51,12 +51,12 @@ def tiled_chain(workers: Workers, task: Task, progress: Progress) -> Generator[N
     yield
     tiles, found, made = Tiles.of(full), {}, {}
 
-    def chain_of(mesh: Triangles) -> list[Level]:
-        return workers.ladder(Source.of(mesh, task.opacities)).chain()
+    def chain_of(mesh: Triangles, is_tile: bool = False) -> list[Level]:
+        return workers.ladder(Source.of(mesh, task.opacities, is_tile)).chain()
 
     def of_tile(number: int) -> TileLevels:
         cut = tiles.cut(full, number)
-        return TileLevels(replace(cut), tiles.bounds[number], tile_levels.of_tile(cut, workers, meshoptimizer()))
+        return TileLevels(replace(cut), tiles.bounds[number], chain_of(cut, is_tile=True))
 
     for finished in workers.run(range(len(tiles.bounds)), lambda number: partial(of_tile, number)):
         if finished:

@@ -29,9 +29,8 @@ class Reason(Enum):
     NO_LEVELS = "it has no levels yet"
     NEEDED = "the picture needs its detail"
     NO_SIMPLER = "it cannot be made any simpler"
-    OUTDATED = "it has changed since its levels were made"
+    OUTDATED = "it has changed since its levels were made, or an early release made them: generate them again"
     READS_MORE = "its material now reads an attribute that its levels lack: generate them again"
-    EARLIER_RELEASE = "its levels are from a release that did not measure its shading or cover: generate them again"
 
     # In a bake
     LINE_ART = "Freestyle or Line Art draws its edges"

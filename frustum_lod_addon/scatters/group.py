@@ -2,15 +2,14 @@
 
 from typing import Any
 
-import bpy
-
-from ..blender import attributes, marks
+from ..blender import attributes
 from ..blender.nodes import Builder
 from . import checksums, counter, ownership, view
 from .library import Library
 
 PAUSE, REMOVE_OFF_SCREEN = "Pause", "Remove Off Screen"  # the names of nodes
 RENDER_SHARE = "Render Share"  # of the Render Pixel Error, which a bake lowers where its probes say so
+NEEDS_UPDATE = "_frustum_lod_needs_update"  # on a group whose levels renders do not use
 _VECTOR = "FLOAT_VECTOR"
 # Nodes work in single precision. In doubt, the finer level is taken.
 _DOUBT = 0.9999
@@ -82,19 +81,6 @@ def _render_needs_originals(tree: Builder, blur_needs_full: bool) -> Any:
     if blur_needs_full:
         signs.append(view.driven(tree, "render.use_motion_blur"))
     return tree.no(tree.all(*map(tree.no, signs)))
-
-
-def is_from_first_release(tree: Any) -> bool:
-    return REMOVE_OFF_SCREEN not in tree.nodes
-
-
-def set_aside_old_levels() -> None:
-    """The first release measured neither the shading nor the cover of its levels. Until an Update, renders get none."""
-    for tree in bpy.data.node_groups:
-        if marks.role_of(tree) == ownership.GROUP and is_from_first_release(tree):
-            for link in [link for link in tree.links if link.from_socket.name == "Render Pixel Error"]:
-                link.to_socket.default_value = 0  # type: ignore[attr-defined]
-                tree.links.remove(link)
 
 
 def _steady_id(tree: Builder, dropping: Any) -> Any:

@@ -38,6 +38,8 @@ _SHORTFALL = 0.35
 _WORTH_A_FOREST = 0.8
 # Up to this many triangles, a mesh has too little detail to need many rays.
 _LIGHT = 20_000
+# Most of the tiles in view are near, so their first steps are small.
+_TILE_STEPS = (1, 2, 3, 5)
 # The measured error is about this many times meshoptimizer's estimate.
 _OVER_ESTIMATE = 2.0
 
@@ -66,7 +68,7 @@ class Source:
     facts: Any
     opacities: tuple[float, ...]  # as `Cover` takes them
     read: Callable[[], Triangles]
-    is_tile: bool = False  # then its borders stay as they are, which only meshoptimizer can do
+    is_tile: bool = False  # then its borders stay as they are
     locked: Array | None = None  # the places of vertices that must stay
 
     @classmethod
@@ -92,11 +94,13 @@ class Ladder:
         self._meshes: dict[int, Triangles] = {}
 
     def chain(self) -> list[Level]:
-        """Each level has about a quarter of the triangles of the one before."""
-        numbers = list(takewhile(self._exists, range(2, 64, 2)))
+        """Each level has about a quarter of the triangles of the one before, but for a tile's."""
+        is_tile = self._source.is_tile
+        numbers = list(takewhile(self._exists, _TILE_STEPS if is_tile else range(2, 64, 2)))
         self._measure(numbers)
         self._save()
-        return [Level(n, self._mesh(n), self._error(n, in_renders=False), self._error(n)) for n in numbers]
+        # A tile is part of a large surface, so its errors are those of a render. A copy leaves its caches behind.
+        return [Level(n, replace(self._mesh(n)), self._error(n, in_renders=is_tile), self._error(n)) for n in numbers]
 
     def coarsest_within(self, limit: float) -> Level | None:
         """A step whose error is within the limit, while that of the next is unlikely to be. None for the full mesh."""
@@ -235,8 +239,9 @@ class Ladder:
         locked = self._source.locked
         if self._library:
             return meshopt.collapse(self._library, mesh, target, self._source.is_tile, locked)
-        if locked is not None:
-            result = self._tools.decimate(mesh, target, np.flatnonzero(are_among(mesh.positions, locked)), True)
+        if locked is not None or self._source.is_tile:
+            spare = mesh.border() if locked is None else np.flatnonzero(are_among(mesh.positions, locked))
+            result = self._tools.decimate(mesh, target, spare, True)
             return result, self._meter.measure([result])[0].largest / _OVER_ESTIMATE if result.area else 0.0
         result, error = decimating.collapse(mesh, target, self._tools, self._meter, bool(self._plant))
         return result, error / _OVER_ESTIMATE

@@ -9,7 +9,7 @@ from bpy.props import EnumProperty, FloatProperty, IntProperty
 from .. import api
 from ..blender import viewports
 from ..blender.settings import LINE_KINDS, MAX_LINE_WIDTH, check_format, settings_of
-from ..events import live
+from ..events import live, scheduler
 from ..viewport.state import state
 
 # No autosave happens while a modal operator runs.
@@ -60,7 +60,7 @@ class Live(Action):
     bl_options: set[Any] = set()
 
     def act(self, context: Any) -> None:
-        if live.state.running:
+        if state.is_live:
             live.stop()
         else:
             live.start(context.scene)
@@ -68,7 +68,7 @@ class Live(Action):
     def invoke(self, context: Any, _event: Any) -> set[Any]:
         """Stay modal until the first picture is complete, so that Esc can call it off."""
         result = self.execute(context)
-        if not live.state.running or bpy.app.background:
+        if not state.is_live or bpy.app.background:
             return result
         self._deadline = time.monotonic() + _MODAL_SECONDS
         self._timer = context.window_manager.event_timer_add(0.1, window=context.window)
@@ -78,7 +78,7 @@ class Live(Action):
     def modal(self, context: Any, event: Any) -> set[Any]:
         if event.type == "ESC" and event.value == "PRESS":
             live.stop()
-        if live.is_busy() and time.monotonic() < self._deadline:
+        if scheduler.update.is_running and time.monotonic() < self._deadline:
             return {"PASS_THROUGH"}
         self.cancel(context)
         return {"FINISHED", "PASS_THROUGH"}
@@ -172,7 +172,7 @@ class RemoveScope(Action):
     def act(self, context: Any) -> None:
         settings_of(context.scene).collections.remove(self.index)
         state.objects_changed()
-        live.wake()
+        scheduler.wake()
 
 
 CLASSES = (Live, Apply, Restore, RemoveTags, MarkLines, UnmarkLines, AddScope, RemoveScope)

@@ -17,10 +17,10 @@ from ..clouds import display
 from ..core import CameraContext, palette
 from ..core.arrays import Array
 from ..core.boxes import CUBE_EDGES, CUBE_FACES, Boxes
-from ..events import live, punctuality, rendered_frames, snap_targets
+from ..events import timers
 from ..viewport.report import Kept
 from ..viewport.state import Outcome, state
-from . import legend, shortcuts, solid_points
+from . import legend, solid_points
 from .panels import has_left_camera
 
 # More boxes than this would cost more to draw than culling saves. The largest on screen are drawn.
@@ -76,9 +76,9 @@ def _draw_edges(batch: Any, size: tuple[int, int], width: float) -> None:
 
 
 def readout(context: Any, outcome: Outcome | None) -> list[str]:
-    rows = [live.state.problem] if live.state.problem else []
+    rows = [state.problem] if state.problem else []
     if outcome:
-        doing = "showing all" if settings_of(context.scene).paused else "Live" if live.state.running else "culled once"
+        doing = "showing all" if settings_of(context.scene).paused else "Live" if state.is_live else "culled once"
         title = f"Frustum LOD {doing}: {outcome.seconds * 1000:.1f} ms"
         rows = [title, *outcome.report.summary(), *outcome.report.notes, *rows]
         if outcome.loading:
@@ -88,16 +88,11 @@ def readout(context: Any, outcome: Outcome | None) -> list[str]:
     return rows
 
 
-@live.guarded
+@timers.guarded
 def _draw_scene() -> None:
     context: Any = bpy.context
-    live.notice_view(context.view_layer, context.space_data, context.region)
-    punctuality.follow_state()
-    shortcuts.follow_state()
-    rendered_frames.follow_state()
-    snap_targets.follow_view(clouds := display.visible_in(context))
     settings = settings_of(context.scene)
-    solid_points.draw(context, clouds, settings.eye_dome)
+    solid_points.draw(context, display.visible_in(context), settings.eye_dome)
     outcome = state.outcomes.get(context.scene.session_uid)
     if outcome is None or not context.space_data.overlay.show_overlays:
         return
@@ -117,7 +112,7 @@ def _draw_scene() -> None:
     gpu.state.blend_set("NONE")
 
 
-@live.guarded
+@timers.guarded
 def _draw_readout() -> None:
     context: Any = bpy.context
     if not (settings_of(context.scene).show_readout and context.space_data.overlay.show_overlays):

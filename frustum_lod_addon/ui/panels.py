@@ -8,7 +8,6 @@ import numpy as np
 
 from ..blender import camera, marks
 from ..blender.settings import settings_of
-from ..events import live
 from ..viewport.state import state
 from . import job_operator
 
@@ -67,7 +66,7 @@ class FRUSTUM_LOD_PT_main(Sidebar):
     bl_label = "Frustum LOD"
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
-        running = live.state.running
+        running = state.is_live
         column = layout.column()
         column.scale_y = 1.6
         column.operator("frustum_lod.optimize", icon="MOD_DECIM")
@@ -85,8 +84,8 @@ class FRUSTUM_LOD_PT_main(Sidebar):
         advice = None
         if settings.source == "CAMERA" and not camera.active_camera(context.scene):
             advice = hint(layout, context, "The scene has no camera. Add one, or follow the viewport", "ERROR")
-        elif live.state.problem:
-            hint(layout, context, live.state.problem, "ERROR")
+        elif state.problem:
+            hint(layout, context, state.problem, "ERROR")
         elif has_left_camera(context):
             advice = hint(layout, context, "Only what the camera sees is drawn")
         if advice:
@@ -129,7 +128,7 @@ class FRUSTUM_LOD_PT_culling(SubPanel):
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         layout.prop(settings, "use_occlusion")
-        if settings.use_occlusion and live.state.running and state.occlusion_budget.is_suspended:
+        if settings.use_occlusion and state.is_live and state.occlusion_budget.is_suspended:
             hint(layout, context, "Suspended: from here it costs more than it saves")
         for name in ("margin", "max_distance", "min_pixels", "sides_only", "scope"):
             layout.prop(settings, name)

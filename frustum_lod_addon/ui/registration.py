@@ -7,7 +7,7 @@ from bpy.types import Scene
 
 from .. import cli
 from ..blender import settings
-from ..events import handlers, live, pauses, punctuality, snap_targets
+from ..events import guards, handlers, live, pauses, scripted_operators
 from . import (
     cloud_operators,
     cloud_panel,
@@ -46,8 +46,7 @@ def register() -> None:
         bpy.utils.register_class(cls)
     settings.attach()
     handlers.register()
-    shortcuts.register()
-    menus.register()
+    guards.register(scripted_operators.GUARD, shortcuts.GUARD, menus.GUARD)
     overlay.register()
     bpy.types.TOPBAR_MT_file_import.append(cloud_operators.import_menu)
     bpy.types.TOPBAR_MT_file_export.append(survey_operators.export_menu)
@@ -59,14 +58,11 @@ def unregister() -> None:
         return
     live.stop()
     pauses.stop()
-    punctuality.stop()
-    snap_targets.stop()
     bpy.utils.unregister_cli_command(_command.pop())
     bpy.types.TOPBAR_MT_file_import.remove(cloud_operators.import_menu)
     bpy.types.TOPBAR_MT_file_export.remove(survey_operators.export_menu)
     overlay.unregister()
-    menus.unregister()
-    shortcuts.unregister()
+    guards.unregister()
     handlers.unregister()
     settings.detach()
     for cls in reversed(_CLASSES):

@@ -46,7 +46,7 @@ class FRUSTUM_LOD_PT_scatters(SubPanel):
         row = layout.row(align=True)
         row.operator("frustum_lod.cull_instances", text="Update")
         row.operator("frustum_lod.uncull_instances")
-        if any(map(group.is_from_first_release, ownership.groups_of(context.object))):
+        if any(group.NEEDS_UPDATE in tree for tree in ownership.groups_of(context.object)):
             hint(layout, context, "Its levels are from an earlier release, so renders do not use them: click Update")
         if not settings.paused:
             hint(layout, context, "Applying the modifier takes only what is drawn: click Show All first", "ERROR")

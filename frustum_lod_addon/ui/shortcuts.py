@@ -1,7 +1,7 @@
 """Learn of the keys and clicks that would pass over held-back objects, just before Blender acts on them.
 
 While a scene is applied, each such item of the user's keymap has a copy ahead of it, which lets the event through.
-While there is a cloud, so has each item that places the 3D cursor.
+While there is a cloud, so has each item that places the 3D cursor. One more item for each key tells of any input.
 """
 
 from contextlib import suppress
@@ -12,10 +12,9 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, IntProperty, StringProperty
 
-from ..blender import nodes, viewports
-from ..clouds import display
+from ..blender import viewports
 from ..core import InputError
-from ..events import live, needs, outliner, pauses
+from ..events import guards, needs, outliner, pauses, scheduler
 from ..events.needs import Need
 from ..viewport.state import state
 
@@ -24,22 +23,12 @@ _CLICK_RADIUS, _ORIGIN_RADIUS = 20, 80
 _EVENT = ("type", "value", "any", "shift", "ctrl", "alt", "oskey", "key_modifier", "direction", "repeat")
 # These open a menu or a dialog before they act.
 _WITH_MENU = (
-    "object.select_grouped",
-    "object.select_linked",
-    "object.select_by_type",
-    "object.select_pattern",
-    "object.make_*",
-    "object.select_same_collection",
-    "wm.search_*",
-    "wm.call_menu",
-    "outliner.*operation",
-    "collection.*",
-    "scene.*",
-    "view3d.select_menu",
+    *("object.select_grouped", "object.select_linked", "object.select_by_type", "object.select_pattern"),
+    *("object.make_*", "object.select_same_collection", "wm.search_*", "wm.call_menu", "outliner.*operation"),
+    *("collection.*", "scene.*", "view3d.select_menu"),
 )
 
 _copies: list[tuple[Any, Any]] = []  # keymap and item
-_pointer_items: list[tuple[Any, Any]] = []
 
 
 class MakeWay(bpy.types.Operator):
@@ -87,56 +76,37 @@ class SelectInOutliner(bpy.types.Operator):
         return {"PASS_THROUGH"}
 
 
-class NoticePointer(bpy.types.Operator):
-    """Tell Frustum LOD that no menu is open any more"""
+class NoticeInput(bpy.types.Operator):
+    """Tell Frustum LOD that the user is at work, and that no menu is open"""
 
-    bl_idname = "frustum_lod.notice_pointer"
-    bl_label = "Frustum LOD: Resume"
+    bl_idname = "frustum_lod.notice_input"
+    bl_label = "Frustum LOD: Notice Input"
     bl_options = {"INTERNAL"}
 
     @classmethod
     def poll(cls, _context: Any) -> bool:
-        return state.pause.awaits_pointer
+        return state.pause.awaits_pointer or scheduler.needs_each_frame()
 
-    def invoke(self, _context: Any, _event: Any) -> set[Any]:
-        pauses.notice_pointer()
+    def invoke(self, _context: Any, event: Any) -> set[Any]:
+        state.pause.awaits_pointer &= event.type != "MOUSEMOVE"
+        scheduler.notice_input(may_open_menu=event.value == "PRESS" and "WHEEL" not in event.type)
         return {"PASS_THROUGH"}
 
 
-def follow_state() -> None:
-    """Call as a viewport is drawn. The copies are made anew for each run of Live, from the keymap as it then is."""
-    if _is_wanted() != bool(_copies) and not bpy.app.timers.is_registered(_renew):
-        bpy.app.timers.register(_renew)
-
-
-def register() -> None:
-    if keys := bpy.context.window_manager.keyconfigs.addon:
-        keymap = keys.keymaps.new("Window")
-        _pointer_items.append((keymap, keymap.keymap_items.new(NoticePointer.bl_idname, "MOUSEMOVE", "ANY", any=True)))
-
-
-def unregister() -> None:
-    if bpy.app.timers.is_registered(_renew):
-        bpy.app.timers.unregister(_renew)
-    _remove(_copies)
-    _remove(_pointer_items)
-
-
-def _is_wanted() -> bool:
-    return bool(state.outcomes or state.pause.scenes or live.state.running or nodes.find(display.ROLE))
-
-
-def _remove(items: list[tuple[Any, Any]]) -> None:
-    while items:
-        keymap, item = items.pop()
+def _remove() -> None:
+    while _copies:
+        keymap, item = _copies.pop()
         keymap.keymap_items.remove(item)
 
 
-def _renew() -> None:
-    _remove(_copies)
-    if not _is_wanted():
-        return
+def _install() -> None:
+    """The copies are made anew for each run of Live, from the keymap as it then is."""
     keyconfigs: Any = bpy.context.window_manager.keyconfigs
+    # Blender asks this keymap before those of any editor.
+    first = keyconfigs.addon.keymaps.new("Screen Editing")
+    for kind in {"MOUSEMOVE", *(item.type for keymap in keyconfigs.user.keymaps for item in keymap.keymap_items)}:
+        if kind and not kind.startswith(("NONE", "TIMER", "TEXTINPUT", "INBETWEEN")):
+            _copies.append((first, first.keymap_items.new(NoticeInput.bl_idname, kind, "ANY", any=True)))
     for keymap in (keymap for keymap in keyconfigs.user.keymaps if not keymap.is_modal):
         for item in (item for item in keymap.keymap_items if item.active):
             option = partial(_option_of, item)
@@ -163,4 +133,5 @@ def _add_copy(keymap: Any, item: Any, operator: str) -> Any:
     return copy
 
 
-CLASSES = (MakeWay, SelectInOutliner, NoticePointer)
+CLASSES = (MakeWay, SelectInOutliner, NoticeInput)
+GUARD = guards.Guard(guards.holds_back_or_has_clouds, _install, _remove)

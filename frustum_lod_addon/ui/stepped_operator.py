@@ -10,6 +10,7 @@ from ..core import InputError
 from ..events import live
 from ..jobs.progress import Progress, Steps, run_to_end, silent
 from ..viewport import updates
+from ..viewport.state import state
 from .operators import Action, show_progress
 
 _STEP_SECONDS = 0.4
@@ -42,7 +43,7 @@ class SteppedOperator(Action):
             check_format(context.scene)
         except InputError as error:
             return self.refuse(error)
-        self._resume = live.state.running or self.wants_live()
+        self._resume = state.is_live or self.wants_live()
         live.stop()
         workspace = context.workspace
         self._steps = self.steps(context, lambda share, doing: show_progress(workspace, share, doing))

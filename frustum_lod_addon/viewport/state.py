@@ -49,6 +49,7 @@ class Pause:
 
 class State:
     def __init__(self) -> None:
+        self.after_work: Callable[[], None] = lambda: None  # `events` follows what is applied
         self.reset()
 
     def reset(self) -> None:
@@ -57,7 +58,12 @@ class State:
         self.inventory: Inventory | None = None  # only the latest is kept
         self.features: list[Feature] = [kind() for kind in FEATURES]
         self.pause, self.occlusion_budget = Pause(), OcclusionBudget()
-        self.keep_active = False  # while Live runs, since the user's next key may be for that object
+        self.is_live, self.problem = False, ""  # why Live is waiting, or has stopped
+        self.has_failed = False  # on the render's thread, where nothing can be done about it
+        self.has_changed = False  # since Live's last update
+        self.target: tuple[int, str] | None = None  # its scene and view layer
+        self.views: dict[object, object] = {}  # how each editor was drawn, as far as an update depends on it
+        self.alert_until, self.menu_may_be_open = 0.0, False  # for so long Live looks ahead
         self.reach: CameraContext | None = None  # where a click or a gesture may pick
         self.working = False  # whether one of our own updates is under way
         self.after_saving: list[Callable[[], None]] = []
@@ -84,10 +90,18 @@ class State:
             yield
         finally:
             self.working = was_working
+            if not was_working:
+                self.after_work()
+
+    @property
+    def is_in_use(self) -> bool:
+        """Whether objects are held back, or will be again."""
+        return bool(self.outcomes or self.pause.scenes or self.is_live)
 
     def demands(self, in_motion: bool, is_live: bool) -> Demands:
+        # While Live runs, the next key may be for the active object.
         return Demands(
-            self.pause.is_on, self.keep_active, self.reach, in_motion, self.occlusion_budget if is_live else None
+            self.pause.is_on, self.is_live, self.reach, in_motion, self.occlusion_budget if is_live else None
         )
 
     def feature(self, kind: type[AnyFeature]) -> AnyFeature:

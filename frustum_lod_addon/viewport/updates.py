@@ -109,6 +109,7 @@ def _decide(view_layer: ViewLayer, inventory: Inventory, demands: Demands) -> tu
     return context, decision.decide(view_layer, inventory, context, notes, state.feature(CloudPoints).shown, demands)
 
 
+@state.at_work()
 def apply_again(scenes: list[Scene]) -> None:
     """Read afresh, and update scenes that were applied."""
     state.objects_changed()

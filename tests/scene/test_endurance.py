@@ -7,7 +7,8 @@ import bpy
 import pytest
 
 from frustum_lod_addon import api
-from frustum_lod_addon.events import live
+from frustum_lod_addon.events import live, scheduler
+from frustum_lod_addon.viewport.state import state
 from support import build, clouds, observe, playing, scatters
 
 # An hour at 24 updates a second is 86,400.
@@ -36,13 +37,13 @@ def test_live_does_not_grow(scene, tmp_path):
             if step % 120 == 60:
                 bpy.data.objects.remove(scene.objects["Child"])
                 build.cube("Child", data=scene.objects["Static"].data)
-            live._tick()  # no timer runs without a window
+            scheduler.update()  # no timer runs without a window
         return observe.blocks(), *memory(scene)
 
     blocks, megabytes, allocations = play(600)
     later_blocks, later_megabytes, later_allocations = play(UPDATES)
     print(f"{UPDATES} updates: {later_megabytes - megabytes:+.1f} MiB, {later_allocations - allocations:+} allocations")
-    assert live.state.running
+    assert state.is_live
     assert later_blocks == blocks
     # Blender frees a finished timer in its window's loop, so here they add up to 0.7 MiB in the hour.
     assert later_megabytes < megabytes + 1

@@ -11,12 +11,16 @@ from frustum_lod_addon.levels.workers import meshoptimizer
 from support import build, scatters
 from support.shots import bake_and_compare, bake_and_open, triangles
 
+needs_meshoptimizer = pytest.mark.skipif(not meshoptimizer(), reason="this Blender has no meshoptimizer")
+
 
 def open_edges(mesh):
     return int((np.bincount(bulk.read(mesh.loops, "edge_index", np.int32)) == 1).sum())
 
 
-def test_a_terrain_is_fine_near_the_camera_and_coarse_far_away_with_no_crack(scene, tmp_path):
+@pytest.fixture
+def points(scene):
+    """Those of a terrain."""
     mesh = build.primitive("grid", x_segments=300, y_segments=300, size=100)
     points = bulk.positions(mesh)
     points[:, 2] = np.sin(points[:, 0] / 5) * np.sin(points[:, 1] / 7) + 0.03 * np.sin(2 * points[:, 0])
@@ -25,10 +29,19 @@ def test_a_terrain_is_fine_near_the_camera_and_coarse_far_away_with_no_crack(sce
     build.add("Terrain", mesh, (0, 0, -2))
     build.sun()
     scene.camera.data.clip_end = 1000
+    return points
+
+
+@pytest.mark.skipif(bool(meshoptimizer()), reason="this Blender has meshoptimizer")
+def test_without_meshoptimizer_the_summary_says_what_it_would_save(scene, tmp_path, points):
+    limb("Limb", 45, (1,))
     summary = bake_and_compare(scene, tmp_path)
-    if not meshoptimizer():
-        assert "meshoptimizer" in summary["full_detail"]["Terrain"]
-        return
+    assert all("meshoptimizer" in summary["full_detail"][name] for name in ("Terrain", "Limb"))
+
+
+@needs_meshoptimizer
+def test_a_terrain_is_fine_near_the_camera_and_coarse_far_away_with_no_crack(scene, tmp_path, points):
+    summary = bake_and_compare(scene, tmp_path)
     mesh = bpy.data.objects["Terrain"].data
     near = [(np.abs(each[:, :2] - (0, 4)).max(axis=1) < 2).sum() for each in (points, bulk.positions(mesh))]
     assert triangles("Terrain") < 180_000 / 2
@@ -38,7 +51,7 @@ def test_a_terrain_is_fine_near_the_camera_and_coarse_far_away_with_no_crack(sce
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not meshoptimizer(), reason="only meshoptimizer keeps the borders of tiles")
+@needs_meshoptimizer
 def test_the_far_side_of_a_vast_ball_is_coarse(scene, tmp_path):
     mesh = build.primitive("icosphere", subdivisions=9, radius=1)
     points = bulk.positions(mesh)
@@ -208,15 +221,13 @@ def limb(name, y, frames, kind="rig"):
 @pytest.mark.parametrize("kind", ["rig", "keys"])
 @pytest.mark.parametrize("bent", [(5,), (3,)])
 @pytest.mark.slow
+@needs_meshoptimizer
 def test_a_mesh_that_deforms_gets_lighter_only_where_that_holds_in_every_pose(scene, tmp_path, kind, bent):
     limb("Limb", 45, bent, kind)
     build.sun((1.2, 0, 0.3))
     scene.frame_set(bent[0])
     summary = bake_and_compare(scene, tmp_path, range(1, 10))
     assert summary["psnr"] > 45
-    if not meshoptimizer():
-        assert "meshoptimizer" in summary["full_detail"]["Limb"]
-        return
     assert summary["files"][0]["triangles"] == {"full": 7680, "baked": triangles("Limb")}
     assert triangles("Limb") <= 7680 / 2
     assert len(bpy.data.meshes) == 1

@@ -1,12 +1,16 @@
 """What walls hide, against Blender's own rays."""
 
+from itertools import count
+from types import SimpleNamespace
+
 import bpy
 import numpy as np
 import pytest
 from mathutils import Vector
 
 from frustum_lod_addon import api
-from frustum_lod_addon.events import live
+from frustum_lod_addon.events import scheduler
+from frustum_lod_addon.viewport import occlusion
 from frustum_lod_addon.viewport.state import state
 from support import build, observe
 
@@ -87,29 +91,31 @@ def test_nothing_that_a_ray_reaches_is_culled(scene):
     for number in range(160):
         obj = build.cube(f"Block {number}", random.uniform(-20, 20, 3), data=block)
         obj.rotation_euler, obj.scale = random.uniform(-3, 3, 3), (14, 14, 0.3) if number < 40 else (1, 1, 1)
-    scene.frustum_lod.use_occlusion, count = True, 0
+    scene.frustum_lod.use_occlusion, hidden = True, 0
     for _ in range(12):
         build.random_camera(scene, random)
         entries, context = api.evaluate(scene).to_dict()["objects"], api.camera_context(scene)
         depsgraph = bpy.context.evaluated_depsgraph_get()
         for name in (name for name, entry in entries.items() if entry.get("occluded")):
-            count += 1
+            hidden += 1
             targets = [scene.objects[name].matrix_world @ Vector(point) for point in random.uniform(-0.5, 0.5, (40, 3))]
             places = context.project(targets)[:, :2] / (context.width, context.height) * 2 - 1
             places = places[np.abs(places).max(axis=1) < 1]
             for start, end in zip(context.unproject(places, -1), context.unproject(places, 0), strict=True):
                 assert scene.ray_cast(depsgraph, start, Vector(end - start).normalized())[4].name != name
-    assert count > 20
+    assert hidden > 20
 
 
-def test_live_suspends_it_while_it_saves_too_little(scene, wall):
+def test_live_suspends_it_while_it_saves_too_little(scene, wall, monkeypatch):
+    # Each search for what is hidden seems to take a millisecond.
+    monkeypatch.setattr(occlusion, "time", SimpleNamespace(perf_counter=count(step=0.001).__next__))
     rock = scene.objects["Rock"]
     rock.data = build.rock(1)
     bpy.ops.frustum_lod.live()
-    live._tick(), live._tick()
+    scheduler.update(), scheduler.update()
     assert state.occlusion_budget.is_suspended
     assert observe.drawn_at(rock)
     rock.data = build.primitive("grid", x_segments=400, y_segments=400, size=1)
-    live._tick(), live._tick(), live._tick()
+    scheduler.update(), scheduler.update(), scheduler.update()
     assert not state.occlusion_budget.is_suspended
     assert not observe.drawn_at(rock)

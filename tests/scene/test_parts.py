@@ -10,7 +10,7 @@ from mathutils import Matrix
 
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk, hiding
-from frustum_lod_addon.events import live
+from frustum_lod_addon.events import scheduler
 from frustum_lod_addon.levels import generator
 from support import build, observe, scatters
 
@@ -173,7 +173,7 @@ def test_a_moving_object_has_its_level_on_every_frame(scene, disabling):
     counts = []
     for frame in range(1, 7):
         scene.frame_set(frame)
-        live._tick()
+        scheduler.update()
         [drawn] = observe.drawn()
         assert np.allclose(drawn.matrix, rock.matrix_world, atol=1e-4)
         counts.append(drawn.triangles)

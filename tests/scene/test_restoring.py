@@ -6,7 +6,8 @@ import pytest
 
 import frustum_lod_addon
 from frustum_lod_addon import api
-from frustum_lod_addon.events import handlers, live
+from frustum_lod_addon.events import handlers
+from frustum_lod_addon.viewport.state import state
 from support import build, clouds, observe, scatters
 from support.build import BEHIND
 
@@ -77,7 +78,7 @@ def test_disabling_the_add_on_restores_and_leaves_no_handler(mixed):
     assert culled()
     frustum_lod_addon.unregister()
     assert observe.user_data() == before
-    assert not live.state.running
+    assert not state.is_live
     assert not any("frustum_lod" in handler.__module__ for handler in bpy.app.handlers.depsgraph_update_post)
 
 

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 import pytest
 
-from frustum_lod_addon.events import live
+from frustum_lod_addon.events import scheduler
 from frustum_lod_addon.viewport.state import state
 from support import artist, observe
 
@@ -33,8 +33,8 @@ def play(start, steps, with_live, rests=()):
         seen.append((name, worker.play(name, number), artist.glance()))
         # No timer runs without a window. A second update is the one that Live makes at rest.
         for _ in range(1 + (index in rests) if with_live else 0):
-            live._tick()
-    assert live.state.running == with_live, live.state.problem
+            scheduler.update()
+    assert state.is_live == with_live, state.problem
     if with_live:
         bpy.ops.frustum_lod.live()
     seen.append(("open scene", artist.everything()))

@@ -5,7 +5,8 @@ import bpy
 import frustum_lod_addon
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import hiding, marks
-from frustum_lod_addon.events import handlers, live
+from frustum_lod_addon.events import handlers, scheduler
+from frustum_lod_addon.viewport.state import state
 
 from . import build, observe
 
@@ -53,9 +54,9 @@ class Player:
             if name not in ("undo", "redo", "live", "save", "disable"):
                 bpy.ops.ed.undo_push(message=name)
                 self.done, self.undone = self.done + 1, 0
-            if live.state.running:
-                live._tick()  # no timer runs without a window
-        assert "error" not in live.state.problem, live.state.problem
+            if state.is_live:
+                scheduler.update()  # no timer runs without a window
+        assert "error" not in state.problem, state.problem
         frustum_lod_addon.unregister()
         for layer in (layer for scene in bpy.data.scenes for layer in scene.view_layers):
             layer.update()

@@ -18,7 +18,7 @@ for name in [name for name in sys.modules if name.startswith("{PACKAGE}")]:
     sys.modules[name.replace("{PACKAGE}", "frustum_lod_addon")] = sys.modules[name]
 sys.path.append({str(ROOT / "tests")!r})
 from {PACKAGE} import api
-from {PACKAGE}.events import live
+from {PACKAGE}.events import live, scheduler
 from {PACKAGE}.viewport import updates
 from {PACKAGE}.viewport.state import state
 from support import build, observe
@@ -109,8 +109,21 @@ class Window:
 
     def settle(self):
         self.run("None")
-        self.until("not live.is_busy()")
+        self.until("not scheduler.update.is_running")
         self.run("None")
+
+    def calls_while_idle(self):
+        """The functions of ours that anything calls, a timer of any kind too, in a second after the rest."""
+        time.sleep(1)
+        self.run("""
+            calls = set()
+            sys.setprofile(lambda frame, *_: calls.add(frame.f_code))
+        """)
+        time.sleep(1)
+        return self.run("""
+            sys.setprofile(None)
+            [code.co_qualname for code in calls if "frustum_lod_addon" in code.co_filename]
+        """)
 
     def input(self, *arguments):
         subprocess.run(["xdotool", *map(str, arguments)], env=self.environment, check=True)

@@ -60,7 +60,7 @@ def test_an_animation_started_from_the_window_renders_to_its_end(window, tmp_pat
     frames = sorted(tmp_path.glob("frame*.png"))
     assert len(frames) == 100
     assert min(observe.pixels(frame)[..., 3].mean() for frame in frames) > 0.97
-    assert window.run("live.state.running")
+    assert window.run("state.is_live")
 
 
 def test_an_unclear_file_asks_for_its_columns(window, tmp_path):

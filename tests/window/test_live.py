@@ -38,11 +38,27 @@ def test_it_follows_playback(window):
 
 def test_at_rest_it_does_no_work(window):
     start_ring(window)
-    updates = window.run("live.state.updates")
+    window.run("last = state.outcomes[scene.session_uid]")
     for x in range(300, 600, 60):
         window.input("mousemove", x, 300)
         window.run("area.tag_redraw()")
-    assert window.run("live.state.updates, live.is_busy(), live.state.running") == [updates, False, True]
+    assert window.run("state.outcomes[scene.session_uid] is last and state.is_live")
+    assert window.calls_while_idle() == []
+
+
+def test_keys_and_menus_are_hooked_only_while_objects_are_held_back(window):
+    window.run("""
+        def hooks():
+            keymaps = bpy.context.window_manager.keyconfigs.addon.keymaps
+            items = (item for keymap in keymaps for item in keymap.keymap_items)
+            draws = bpy.types.VIEW3D_MT_select_object._dyn_ui_initialize()
+            return [any("frustum_lod" in item.idname for item in items), any("frustum" in f.__module__ for f in draws)]
+    """)
+    window.until("hooks() == [False, False]")
+    start_ring(window)
+    assert window.run("hooks()") == [True, True]
+    window.run("live.stop()")
+    window.until("hooks() == [False, False]")
 
 
 def test_undo_save_and_delete_during_live(window, tmp_path):
@@ -57,11 +73,11 @@ def test_undo_save_and_delete_during_live(window, tmp_path):
     window.settle()
     assert not window.run("scene.objects['Cube 6'].visible_get()")
     window.run("scene['marker'] = 1; bpy.app.timers.register(lambda: bpy.ops.wm.revert_mainfile() and None)")
-    window.until("live.state.running and 'marker' not in scene and not scene.objects['Cube 6'].visible_get()")
+    window.until("state.is_live and 'marker' not in scene and not scene.objects['Cube 6'].visible_get()")
     assert window.run("live.stop(); observe.user_data() == before")
     window.run("bpy.ops.wm.save_mainfile(); bpy.app.timers.register(lambda: bpy.ops.wm.revert_mainfile() and None)")
     window.settle()
-    assert not window.run("live.state.running")
+    assert not window.run("state.is_live")
 
 
 def test_shadows_in_the_viewport_keep_what_is_off_screen(window):
@@ -75,9 +91,9 @@ def test_shadows_in_the_viewport_keep_what_is_off_screen(window):
 def test_it_waits_while_there_is_no_camera(window):
     start_ring(window)
     window.run("camera = scene.camera; scene.camera = None")
-    window.until("'no camera' in live.state.problem and all(obj.visible_get() for obj in scene.objects)")
+    window.until("'no camera' in state.problem and all(obj.visible_get() for obj in scene.objects)")
     window.run("scene.camera = camera")
-    window.until("not live.state.problem and len(kept()) == 3")
+    window.until("not state.problem and len(kept()) == 3")
 
 
 def test_the_overlay_draws_and_says_when_the_camera_is_left(window, tmp_path):

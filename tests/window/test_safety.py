@@ -32,8 +32,8 @@ def test_an_error_stops_live_restores_and_is_told_once(open_window, kind):
     try:
         for _ in range(4):
             window.run("scene.camera.data.lens += 1; area.tag_redraw()")
-        window.until("not live.state.running and observe.user_data() == before")
-        assert "division by zero" in window.run("live.state.problem")
+        window.until("not state.is_live and observe.user_data() == before")
+        assert "division by zero" in window.run("state.problem")
         assert window.log.read_text()[logged:].count("Traceback") == 1
     finally:
         window.run(f"module.{name} = working; live.stop()")
@@ -88,7 +88,7 @@ def test_after_a_kill_during_live_the_autosave_opens_restored(open_window, blend
         while not (saves := list(tmp_path.glob("*autosave*.blend"))):
             assert time.monotonic() < deadline
             time.sleep(1)
-        assert window.run("live.state.running and not cubes[6].visible_get()")
+        assert window.run("state.is_live and not cubes[6].visible_get()")
     with closing(Window(blender, tmp_path, installed)) as window:
         window.run(
             f"bpy.app.timers.register(lambda: bpy.ops.wm.recover_auto_save(filepath={str(saves[0])!r}) and None)"

@@ -23,7 +23,7 @@ ROCKS = """
 def rocks(window):
     window.run(ROCKS)
     window.run("bpy.ops.frustum_lod.generate_levels('INVOKE_DEFAULT')")
-    window.until("live.state.running")
+    window.until("state.is_live")
     window.settle()
     assert window.run("max(triangles())") < 5120
     return window
