@@ -36,9 +36,7 @@ class JobOperator(Action):
         if self._job is None or bpy.app.background or not self._interactive:
             return super().execute(context)
         running.append(self._job)
-        self._timer = context.window_manager.event_timer_add(0.25, window=context.window)
-        context.window_manager.modal_handler_add(self)
-        return {"RUNNING_MODAL"}
+        return self.go_modal(context, 0.25)
 
     def modal(self, context: Any, event: Any) -> set[Any]:
         if event.type == "ESC" and event.value == "PRESS":

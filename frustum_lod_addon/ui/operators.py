@@ -29,6 +29,12 @@ class Action(bpy.types.Operator):
         """Do the work. Returns what to tell the user."""
         raise NotImplementedError
 
+    def go_modal(self, context: Any, seconds: float) -> set[Any]:
+        """With a timer event this often, until it is removed."""
+        self._timer = context.window_manager.event_timer_add(seconds, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
     def refuse(self, error: Exception) -> set[Any]:
         self.report({"ERROR"}, str(error))
         return {"CANCELLED"}
@@ -71,9 +77,7 @@ class Live(Action):
         if not state.is_live or bpy.app.background:
             return result
         self._deadline = time.monotonic() + _MODAL_SECONDS
-        self._timer = context.window_manager.event_timer_add(0.1, window=context.window)
-        context.window_manager.modal_handler_add(self)
-        return {"RUNNING_MODAL"}
+        return self.go_modal(context, 0.1)
 
     def modal(self, context: Any, event: Any) -> set[Any]:
         if event.type == "ESC" and event.value == "PRESS":

@@ -18,7 +18,7 @@ from ..core import CameraContext, palette
 from ..core.arrays import Array
 from ..core.boxes import CUBE_EDGES, CUBE_FACES, Boxes
 from ..events import timers
-from ..viewport.report import Kept
+from ..viewport.situation import Kept
 from ..viewport.state import Outcome, state
 from . import legend, solid_points
 from .panels import has_left_camera

@@ -31,20 +31,23 @@ _WITH_MENU = (
 _copies: list[tuple[Any, Any]] = []  # keymap and item
 
 
-class MakeWay(bpy.types.Operator):
-    """Bring back the objects that Frustum LOD holds back, for the operator that has the same shortcut"""
-
-    bl_idname = "frustum_lod.make_way"
-    bl_label = "Frustum LOD: Make Way"
+class Listener(bpy.types.Operator):
     bl_options = {"INTERNAL"}
-
-    need: StringProperty()
-    radius: IntProperty()
-    in_menu: BoolProperty()
 
     @classmethod
     def poll(cls, _context: Any) -> bool:
         return bool(state.outcomes)
+
+
+class MakeWay(Listener):
+    """Bring back the objects that Frustum LOD holds back, for the operator that has the same shortcut"""
+
+    bl_idname = "frustum_lod.make_way"
+    bl_label = "Frustum LOD: Make Way"
+
+    need: StringProperty()
+    radius: IntProperty()
+    in_menu: BoolProperty()
 
     def invoke(self, context: Any, event: Any) -> set[Any]:
         need = Need[self.need]
@@ -60,28 +63,22 @@ class MakeWay(bpy.types.Operator):
         return {"PASS_THROUGH"}
 
 
-class SelectInOutliner(bpy.types.Operator):
+class SelectInOutliner(Listener):
     """Let a click in the Outliner select an object that Frustum LOD holds back"""
 
     bl_idname = "frustum_lod.select_in_outliner"
     bl_label = "Frustum LOD: Select in Outliner"
-    bl_options = {"INTERNAL"}
-
-    @classmethod
-    def poll(cls, _context: Any) -> bool:
-        return bool(state.outcomes)
 
     def invoke(self, context: Any, _event: Any) -> set[Any]:
         outliner.notice_click(context.view_layer)
         return {"PASS_THROUGH"}
 
 
-class NoticeInput(bpy.types.Operator):
+class NoticeInput(Listener):
     """Tell Frustum LOD that the user is at work, and that no menu is open"""
 
     bl_idname = "frustum_lod.notice_input"
     bl_label = "Frustum LOD: Notice Input"
-    bl_options = {"INTERNAL"}
 
     @classmethod
     def poll(cls, _context: Any) -> bool:

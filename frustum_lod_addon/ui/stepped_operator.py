@@ -47,9 +47,7 @@ class SteppedOperator(Action):
         live.stop()
         workspace = context.workspace
         self._steps = self.steps(context, lambda share, doing: show_progress(workspace, share, doing))
-        self._timer = context.window_manager.event_timer_add(0.01, window=context.window)
-        context.window_manager.modal_handler_add(self)
-        return {"RUNNING_MODAL"}
+        return self.go_modal(context, 0.01)
 
     def modal(self, context: Any, event: Any) -> set[Any]:
         """No event passes, since an edit or an undo would pull the meshes from under the work."""

@@ -3,7 +3,7 @@
 from functools import reduce
 
 import numpy as np
-from bpy.types import Depsgraph, Scene, ViewLayer
+from bpy.types import Depsgraph, Scene
 
 from .. import lines
 from ..blender import camera, versions, viewports
@@ -11,11 +11,11 @@ from ..blender.measure import POINTS, TRIANGLES
 from ..blender.settings import settings_of
 from ..clouds import streaming
 from ..core import CameraContext, levels
+from ..core.arrays import Array
 from ..scatters import counter
 from . import detail, occlusion, sighting
-from .demands import Demands, real_objects
-from .inventory.reader import Inventory
-from .report import Kept, Report
+from .report import Report
+from .situation import Kept, Situation, real_objects
 
 
 def view_of(scene: Scene, depsgraph: Depsgraph) -> tuple[CameraContext, list[str]]:
@@ -31,94 +31,81 @@ def view_of(scene: Scene, depsgraph: Depsgraph) -> tuple[CameraContext, list[str
     return context, notes
 
 
-def decide(
-    view_layer: ViewLayer,
-    inventory: Inventory,
-    context: CameraContext,
-    notes: list[str],
-    shown_points: streaming.Shown,
-    demands: Demands,
-) -> Report:
-    scene = viewports.scene_of(view_layer)
-    settings = settings_of(scene)
-    table, visibility = inventory.table, inventory.visibility
-    if shadows := viewports.shows_shadows(scene):
-        notes = [*notes, "A viewport shows shadows, so what is off screen stays"]
-    parts, count = inventory.parts(), len(table.uids)
-    real = real_objects(scene, inventory, demands)
-    unknown = (
-        np.isnan(parts.boxes.radii[:count]) & ~table.is_line & ~table.culls_itself
-    ) | ~inventory.measures.is_known
+def decide(now: Situation, shown_points: streaming.Shown) -> Report:
+    inventory, settings, context = now.inventory, now.settings, now.context
+    table, visibility, measures, parts = inventory.table, inventory.visibility, inventory.measures, inventory.parts()
+    if shadows := viewports.shows_shadows(now.scene):
+        now.notes.append("A viewport shows shadows, so what is off screen stays")
+    real, objects = real_objects(now), slice(len(table.uids))
+    has_no_box = np.isnan(parts.boxes.radii[objects]) & ~table.is_line & ~table.culls_itself
     kept = {
         Kept.HIDDEN: ~visibility.shown,
         **real,
         Kept.LINE: table.is_line,
         Kept.CULLS_ITSELF: table.culls_itself,
-        Kept.UNKNOWN_BOUNDS: unknown,
-        Kept.RENDER_ONLY: inventory.measures.render_only,
+        Kept.UNKNOWN_BOUNDS: has_no_box | ~measures.is_known,
+        Kept.RENDER_ONLY: measures.render_only,
     }
     may_cull = visibility.in_scope & ~reduce(np.logical_or, kept.values())
     seen = sighting.look(parts, visibility.shown, may_cull, context, settings, keeps_outside=shadows)
-    states, pixels, culled, line_rows = (
-        seen.states[:count],
-        seen.pixels[:count],
-        seen.culled[:count],
-        np.flatnonzero(table.is_line),
-    )
-    states[line_rows] = lines.clip(table.objects_where(table.is_line), context, view_layer.depsgraph, write=False)
     occluded = np.zeros_like(seen.culled)
     if settings.use_occlusion and Kept.PAUSED not in kept and not (shadows or context.panoramic):
-        if viewports.shows_hidden_things(scene):
-            notes = [*notes, "A viewport can show what is behind walls, so that stays"]
+        if viewports.shows_hidden_things(now.scene):
+            now.notes.append("A viewport can show what is behind walls, so that stays")
         else:
-            occluded = occlusion.hidden(view_layer, inventory, context, seen, demands)
-            occluded[:count] &= may_cull
+            occluded = occlusion.hidden(now, seen)
+            occluded[objects] &= may_cull
             seen.culled[occluded] = True
-    chosen, rows = np.full(len(culled), levels.CULLED, np.int8), np.flatnonzero(~culled)
-    chosen[rows] = levels.by_size(pixels[rows], settings.level_thresholds, table.tags[rows])
-    chosen[line_rows] = 0
-    shown = visibility.shown & visibility.in_scope
-    full, drawn, instances_full, instances_drawn = inventory.measures.counts, inventory.measures.counts.copy(), 0, 0
-    if len(scatter_rows := np.flatnonzero(table.culls_itself & visibility.shown)):
-        counts = [counter.read(table.objects[row]) or counter.Counts() for row in scatter_rows]
-        full, chosen[scatter_rows] = full.copy(), 0
-        full[scatter_rows, TRIANGLES] += [each.triangles_full for each in counts]
-        drawn[scatter_rows, TRIANGLES] += [each.triangles_drawn for each in counts]
-        instances_full = sum(each.instances_full for each in counts)
-        instances_drawn = sum(each.instances_drawn for each in counts)
-        if not versions.HAS_NODE_MESSAGES:
-            notes = [*notes, "Counting the instances that are dropped needs Blender 4.3"]
-    is_real = reduce(np.logical_or, real.values())
-    chosen_detail = detail.choose(view_layer, inventory, seen, chosen, drawn, is_real, demands.in_motion)
-    if not chosen_detail.fits:
-        notes = [*notes, "Even the coarsest levels are over the triangle budget"]
-    elif chosen_detail.pixel_error > settings.pixel_error:
-        notes = [*notes, f"The triangle budget raises the error to {chosen_detail.pixel_error:.3g} px"]
 
-    cloud_rows = np.flatnonzero(table.is_cloud & visibility.shown)
-    cloud_objects = [table.objects[row] for row in cloud_rows]
-    clouds = streaming.for_viewport(scene, cloud_objects, context, shadows, shown_points, not demands.is_live)
-    streamed = {choice.mesh: choice.count for choice in clouds.choices}
-    drawn[cloud_rows, POINTS] = [
-        streamed.get(table.meshes[row], len(table.objects[row].data.vertices)) for row in cloud_rows
-    ]
+    chosen, rows = np.full(len(table.uids), levels.CULLED, np.int8), np.flatnonzero(~seen.culled[objects])
+    chosen[rows] = levels.by_size(seen.pixels[rows], settings.level_thresholds, table.tags[rows])
+    chosen[table.is_line | (table.culls_itself & visibility.shown)] = 0
+    states, marked = seen.states[objects], table.objects_where(table.is_line)
+    states[table.is_line] = lines.clip(marked, context, now.view_layer.depsgraph, write=False)
+    full, drawn, instances = _counts(now)
+    chosen_detail = detail.choose(now, seen, chosen, drawn, reduce(np.logical_or, real.values()))
+    clouds = _clouds(now, shadows, shown_points, drawn)
     return Report(
         uids=table.uids,
-        known_names=table.names(view_layer),
+        known_names=table.names(now.view_layer),
         may_be_renamed=inventory.may_be_renamed,
         listed=visibility.in_scope,
-        shown=shown,
+        shown=visibility.shown & visibility.in_scope,
         states=states,
         levels=chosen,
-        pixels=pixels,
-        occluded=occluded[:count],
+        pixels=seen.pixels[objects],
+        occluded=occluded[objects],
         needs_each_frame=bool(occluded.any() or (chosen_detail.is_stood_in_for & ~table.has_stored_transform).any()),
         counts=full,
         drawn_counts=drawn,
-        instances_full=instances_full,
-        instances_drawn=instances_drawn,
+        instances=instances,
         kept=kept,
-        notes=[*notes, *clouds.problems],
+        notes=[*now.notes, *clouds.problems],
         clouds=clouds,
         detail=chosen_detail,
     )
+
+
+def _counts(now: Situation) -> tuple[Array, Array, dict[str, int]]:
+    """Those of each object in full and as its instance modifier draws it, and those of the instances."""
+    table, full, instances = now.inventory.table, now.inventory.measures.counts.copy(), {"full": 0, "drawn": 0}
+    drawn, rows = full.copy(), np.flatnonzero(table.culls_itself & now.inventory.visibility.shown)
+    for row in rows.tolist():
+        counts = counter.read(table.objects[row]) or counter.Counts()
+        full[row, TRIANGLES] += counts.triangles_full
+        drawn[row, TRIANGLES] += counts.triangles_drawn
+        instances["full"] += counts.instances_full
+        instances["drawn"] += counts.instances_drawn
+    if len(rows) and not versions.HAS_NODE_MESSAGES:
+        now.notes.append("Counting the instances that are dropped needs Blender 4.3")
+    return full, drawn, instances
+
+
+def _clouds(now: Situation, keeps_outside: bool, shown: streaming.Shown, counts: Array) -> streaming.Plan:
+    """It writes their points into `counts`."""
+    table = now.inventory.table
+    objects = table.objects_where(rows := table.is_cloud & now.inventory.visibility.shown)
+    plan = streaming.for_viewport(now.scene, objects, now.context, keeps_outside, shown, not now.is_live)
+    streamed = {choice.mesh: choice.count for choice in plan.choices}
+    counts[rows, POINTS] = [streamed.get(obj.data.session_uid, len(obj.data.vertices)) for obj in objects]
+    return plan

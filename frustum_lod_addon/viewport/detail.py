@@ -4,18 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from bpy.types import ViewLayer
 
-from ..blender import viewports
 from ..blender.measure import TRIANGLES
-from ..blender.settings import settings_of
 from ..core import levels
 from ..core.arrays import Array
 from ..levels import eligibility
 from ..levels.chains import Catalogue
 from ..levels.reasons import Reason
+from .inventory.appearance import MAX_COLOURS
 from .inventory.reader import Inventory
 from .sighting import Sighting
+from .situation import Situation
 
 # From this many still objects, Blender's evaluation of them costs more than an update. They are then disabled, and
 # even those at full detail are stood in for, since switching real ones has Blender rebuild its relations.
@@ -35,7 +34,7 @@ class Detail:
     triangles: Array  # at full detail
     shapes: Array
     # For each object
-    candidates: Array  # have levels or pieces, or are too many to draw one by one
+    as_whole: Array  # may get one stand-in: it has levels, or is one of too many to draw one by one
     allowed: Array  # may be stood in for, whatever the view
     is_stood_in_for: Array
     has_levels: Array
@@ -45,75 +44,64 @@ class Detail:
     held_at_full: dict[Reason, Array]  # have levels or pieces, and are drawn without them
     many: bool
     pixel_error: float  # as the triangle budget has raised it
-    fits: bool
 
 
-def choose(
-    view_layer: ViewLayer,
-    inventory: Inventory,
-    seen: Sighting,
-    chosen: Array,
-    counts: Array,
-    real: Array,
-    in_motion: bool,
-) -> Detail:
+def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: Array) -> Detail:
     """Write the levels by error into `chosen`, and their triangles into `counts`. `real` objects get full detail."""
-    settings, table, visibility = settings_of(viewports.scene_of(view_layer)), inventory.table, inventory.visibility
+    settings, inventory, table, visibility = now.settings, now.inventory, now.inventory.table, now.inventory.visibility
     parts, catalogue, count = seen.parts, inventory.finder.catalogue, len(chosen)
     has_chain, has_pieces, drawn = parts.chains[:count] >= 0, parts.has_pieces, ~seen.culled[:count]
     many = int(np.count_nonzero(visibility.shown & visibility.in_scope & table.is_still)) >= MANY
     is_common = table.mesh_users >= (SHARED if table.mesh_count > FEW_MESHES else 1)
     at_full_detail = table.is_still_mesh & is_common & inventory.measures.is_known & many
-    candidates = has_chain | at_full_detail | has_pieces
-    allowed, must_stay_real = _may_be_stood_in_for(view_layer, inventory, candidates, real)
+    as_whole = has_chain | at_full_detail
+    allowed, must_stay_real = _may_be_stood_in_for(now, as_whole | has_pieces, real)
     by_pieces = allowed & has_pieces
     if by_pieces.any():
         by_pieces &= ~_with_sources_in_use(inventory)
-        allowed &= by_pieces | has_chain | at_full_detail
+        allowed &= by_pieces | as_whole
         by_pieces &= drawn & ~_is_better_whole(seen, catalogue, settings)
 
     # An object is drawn either as its one whole part, or as its pieces.
-    owners, full = parts.owners[seen.indices], parts.triangles[seen.indices]
-    in_use = np.r_[~by_pieces, by_pieces[owners[count:]]]
-    rows = np.flatnonzero(in_use & ~seen.culled & (parts.chains[seen.indices] >= 0))
-    is_reduced, part_levels = allowed[owners[rows]], np.where(in_use & seen.culled, levels.CULLED, 0).astype(np.int8)
-    counts[:, TRIANGLES] -= _by_owner(owners, count + np.flatnonzero(part_levels[count:]), full, count)
+    owners, full = seen.of(parts.owners), seen.of(parts.triangles)
+    in_use = np.concatenate([~by_pieces, by_pieces[owners[count:]]])
+    rows = np.flatnonzero(in_use & ~seen.culled)
+    rows = rows[parts.chains[seen.indices[rows]] >= 0]
+    is_reduced, part_levels = allowed[owners[rows]], (in_use & seen.culled) * np.int8(levels.CULLED)
+    culled = count + np.flatnonzero(part_levels[count:])
+    np.subtract.at(counts[:, TRIANGLES], owners[culled], full[culled])
     total = int(counts[visibility.shown & drawn, TRIANGLES].sum()) if settings.triangle_budget else 0
     picked, triangles, error, fits = _pick(seen, rows, is_reduced, total, catalogue, settings)
-    part_levels[rows], saved = np.where(real[owners[rows]], 0, picked), full.copy()
-    saved[rows] -= triangles
-    counts[:, TRIANGLES] -= _by_owner(owners, rows[is_reduced], saved, count)
+    if not fits:
+        now.notes.append("Even the coarsest levels are over the triangle budget")
+    elif error > settings.pixel_error:
+        now.notes.append(f"The triangle budget raises the error to {error:.3g} px")
+    part_levels[rows] = np.where(real[owners[rows]], 0, picked)
+    np.subtract.at(counts[:, TRIANGLES], owners[rows], (full[rows] - triangles) * is_reduced)
     np.copyto(chosen, part_levels[:count], where=has_chain)
 
     # Bringing an object back is slow, so while the view moves a stand-in stays one even at full detail.
-    is_stood_in_for = ((visibility.hidden | visibility.disabled) & in_motion) | at_full_detail
-    is_stood_in_for = (is_stood_in_for & (has_chain | at_full_detail | by_pieces)) | (by_pieces & table.is_still & many)
-    is_stood_in_for[owners[part_levels != 0]] = True
+    is_stood_in_for = ((visibility.hidden | visibility.disabled) & now.in_motion) | at_full_detail
+    is_stood_in_for = (is_stood_in_for & (as_whole | by_pieces)) | (by_pieces & table.is_still & many)
+    is_stood_in_for[owners[rows[picked > 0]]] = is_stood_in_for[owners[culled]] = True
     is_stood_in_for &= allowed & drawn
-    is_stand_in = in_use & ~seen.culled & is_stood_in_for[owners]
+    is_stand_in = in_use & ~seen.culled & np.concatenate([is_stood_in_for, is_stood_in_for[owners[count:]]])
     held = {reason: mask & (has_chain | has_pieces) for reason, mask in must_stay_real.items()}
     for reason in set(parts.layouts.problems.values()):
         held[reason] = np.isin(table.contents, [key for key, why in parts.layouts.problems.items() if why is reason])
-    by_part = seen.indices, owners, part_levels, is_stand_in, full, parts.shapes[seen.indices]
+    by_part = seen.indices, owners, part_levels, is_stand_in, full, seen.of(parts.shapes)
     reasons = inventory.measures.reasons, [each.reason for each in parts.layouts.shapes]
-    return Detail(
-        *by_part, candidates, allowed, is_stood_in_for, has_chain, has_pieces, *reasons, held, many, error, fits
-    )
+    return Detail(*by_part, as_whole, allowed, is_stood_in_for, has_chain, has_pieces, *reasons, held, many, error)
 
 
-def _by_owner(owners: Array, rows: Array, values: Array, count: int) -> Array:
-    return np.bincount(owners[rows], values[rows], count).astype(np.int64)
-
-
-def _may_be_stood_in_for(
-    view_layer: ViewLayer, inventory: Inventory, wanted: Array, real: Array
-) -> tuple[Array, dict[Reason, Array]]:
+def _may_be_stood_in_for(now: Situation, wanted: Array, real: Array) -> tuple[Array, dict[Reason, Array]]:
     """Which of the wanted objects may, and what keeps others from it."""
-    allowed = wanted & inventory.visibility.shown & inventory.visibility.in_scope
+    allowed = wanted & now.inventory.visibility.shown & now.inventory.visibility.in_scope
     if not allowed.any():
         return allowed, {}
-    must_stay_real = dict(inventory.appearance(view_layer).must_stay_real)
-    if reason := eligibility.for_stand_ins(viewports.scene_of(view_layer)):
+    looks = now.inventory.appearance(now.view_layer)
+    must_stay_real = {Reason.OWN_DISPLAY: looks.is_special, Reason.TOO_MANY_COLOURS: looks.groups >= MAX_COLOURS}
+    if reason := eligibility.for_stand_ins(now.scene):
         must_stay_real[reason] = allowed.copy()
     for mask in (real, *must_stay_real.values()):
         allowed &= ~mask
@@ -131,7 +119,7 @@ def _with_sources_in_use(inventory: Inventory) -> Array:
 
 def _is_better_whole(seen: Sighting, catalogue: Catalogue, settings: Any) -> Array:
     """Which meshes with tiles are so far away that a level of the whole has fewer triangles."""
-    count, owners = seen.parts.object_count, seen.parts.owners[seen.indices]
+    count, owners = seen.parts.object_count, seen.of(seen.parts.owners)
     found = np.zeros(count, bool)
     if len(tiles := count + np.flatnonzero(seen.parts.chains[owners[count:]] >= 0)):
         rows, tiles = np.unique(owners[tiles]), tiles[~seen.culled[tiles]]

@@ -4,19 +4,15 @@ import time
 from dataclasses import dataclass
 
 import numpy as np
-from bpy.types import ViewLayer
 
 from ..blender import viewports
-from ..blender.settings import settings_of
 from ..core import OUTSIDE, CameraContext, levels, occlusion, sight
 from ..core.arrays import Array, lengths
 from ..core.boxes import Boxes
 from ..levels.chains import Catalogue
-from ..levels.reasons import Reason
-from .demands import Demands
 from .inventory.occluders import NONE, Occluders
-from .inventory.reader import Inventory
 from .sighting import Sighting
+from .situation import Situation
 
 # The most meshes that are considered, the most of their triangles, and the most that are drawn into the cells.
 _MOST_MESHES, _MOST_CANDIDATES, _MOST_TRIANGLES = 300, 3000, 400
@@ -24,18 +20,15 @@ _MOST_MESHES, _MOST_CANDIDATES, _MOST_TRIANGLES = 300, 3000, 400
 _OBJECT_SECONDS, _TRIANGLE_SECONDS = 1e-5, {False: 5e-9, True: 1e-6}
 
 
-def hidden(
-    view_layer: ViewLayer, inventory: Inventory, context: CameraContext, seen: Sighting, demands: Demands
-) -> Array:
+def hidden(now: Situation, seen: Sighting) -> Array:
     """A mask of the sighting's rows."""
-    budget, parts, found = demands.occlusion_budget, seen.parts, np.zeros(len(seen.indices), bool)
-    if budget and not budget.should_try(demands.in_motion):
+    inventory, context, parts, found = now.inventory, now.context, seen.parts, np.zeros(len(seen.indices), bool)
+    if now.is_live and not now.occlusion_budget.should_try(now.in_motion):
         return found
-    started, settings = time.perf_counter(), settings_of(viewports.scene_of(view_layer))
-    looks, owners = inventory.appearance(view_layer), parts.owners[seen.indices]
+    started, looks, owners = time.perf_counter(), inventory.appearance(now.view_layer), seen.of(parts.owners)
     # What is drawn in front, or with its name, shows through walls. What is drawn as wires hides nothing.
-    ordinary = inventory.visibility.shown & inventory.measures.is_known & ~looks.must_stay_real[Reason.OWN_DISPLAY]
-    solid = ~(looks.is_translucent | inventory.visibility.edited | inventory.measures.is_due)
+    ordinary = inventory.visibility.shown & inventory.measures.is_known & ~looks.is_special
+    solid = ~((looks.colours[:, 3] < 1) | inventory.visibility.edited | inventory.measures.is_due)
     rows = np.flatnonzero(ordinary[owners] & ~seen.culled & (seen.states != OUTSIDE))
     rows = rows[np.isfinite(parts.boxes.radii[seen.indices[rows]]) & ~parts.is_special[seen.indices[rows]]]
 
@@ -43,14 +36,14 @@ def hidden(
     large = rows[solid[owners[rows]] & (seen.pixels[rows] >= least)]
     large = large[occluders.of_shapes[parts.shapes[seen.indices[large]]] != NONE]
     large = large[np.argsort(-seen.pixels[large], kind="stable")[:_MOST_MESHES]]
-    numbers = occluders.read(indices := seen.indices[large], view_layer.depsgraph, demands.in_motion)
+    numbers = occluders.read(indices := seen.indices[large], now.view_layer.depsgraph, now.in_motion)
     walls = Walls(occluders, numbers, parts.matrices[indices], seen.scales[large], parts.stretches[indices])
-    found[rows] = walls.hide(parts.boxes[seen.indices[rows]], context.widened(settings.margin))
-    if budget:
+    found[rows] = walls.hide(parts.boxes[seen.indices[rows]], context.widened(now.settings.margin))
+    if now.is_live:
         rows = np.flatnonzero(found)
         rows = rows[(rows >= parts.object_count) | ~parts.has_pieces[owners[rows]]]
-        saving = _seconds_to_draw(inventory.finder.catalogue, seen, rows, settings.pixel_error)
-        found &= budget.approves(time.perf_counter() - started, saving)
+        saving = _seconds_to_draw(inventory.finder.catalogue, seen, rows, now.settings.pixel_error)
+        found &= now.occlusion_budget.approves(time.perf_counter() - started, saving)
     return found
 
 

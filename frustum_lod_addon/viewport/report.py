@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,30 +17,10 @@ from ..core.levels import CULLED
 from ..levels.reasons import Reason
 from ..simplify.ladder import FEWEST_TRIANGLES
 from .detail import Detail
+from .situation import Kept
 
 _COSTLIEST = 10
 _NONE = 127
-
-
-class Kept(Enum):
-    """Why an object is never culled. The values are what the report says."""
-
-    HIDDEN = "hidden by the user"
-    ALWAYS = "always keep"
-    EDITED = "being edited"
-    SELECTED = "selected"
-    LOCAL_VIEW = "in Local View"
-    LINE = "line"
-    CULLS_ITSELF = "culled instance by instance"
-    UNKNOWN_BOUNDS = "bounds unknown"
-    RENDER_ONLY = "a render may show more of it"
-    PAUSED = "paused"
-    ACTIVE = "active"
-    UNDER_POINTER = "within reach of a click or a gesture"
-    PROPORTIONAL = "Proportional Editing may move it"
-    SNAP_TARGET = "it may be snapped to"
-    ANIMATION_EDITOR = "an animation editor lists it"
-    BACKGROUND = "another window shows it as a background"
 
 
 # These objects are never culled, but they do get levels.
@@ -71,8 +50,7 @@ class Report:
     needs_each_frame: bool  # a picture that is drawn before the next update may be wrong
     counts: Array  # (n, 2): triangles and points
     drawn_counts: Array  # the same, at the chosen detail
-    instances_full: int  # of the scatters that have our modifier
-    instances_drawn: int
+    instances: dict[str, int]  # of the scatters that have our modifier: `full` and `drawn`
     kept: dict[Kept, Array]
     notes: list[str]
     clouds: streaming.Plan
@@ -92,7 +70,7 @@ class Report:
         full_counts, drawn_counts = self.shown @ self.counts, drawn @ self.drawn_counts
         return {
             "object_count": {"full": int(self.shown.sum()), "drawn": int(drawn.sum())},
-            "instances": {"full": self.instances_full, "drawn": self.instances_drawn},
+            "instances": dict(self.instances),
             "triangles": {"full": int(full_counts[TRIANGLES]), "drawn": int(drawn_counts[TRIANGLES])},
             "points": {"full": int(full_counts[POINTS]), "drawn": int(drawn_counts[POINTS])},
         }

@@ -22,6 +22,11 @@ class Sighting:
     pixels: Array
     culled: Array
 
+    def of(self, column: Array) -> Array:
+        """A copy of its rows of a column of `parts`. Copying the objects' is several times as fast as indexing."""
+        count = self.parts.object_count
+        return np.concatenate([column[:count], column[self.indices[count:]]])
+
     def errors(self, rows: Array, table: Array, off_screen_factor: float) -> Array:
         """Those of each level, in pixels. `table` has the catalogue's."""
         scales = self.scales[rows] / np.where(self.states[rows] == OUTSIDE, off_screen_factor, 1)
@@ -33,7 +38,7 @@ def look(
 ) -> Sighting:
     """Both masks are of the objects."""
 
-    def at(indices: Array, boxes: Boxes) -> tuple[Array, ...]:
+    def at(indices: Array, boxes: Boxes, stretches: Array) -> tuple[Array, ...]:
         seen = sight.look(context, boxes, settings.margin, settings.sides_only)
         states, pixels = seen.states, seen.pixels(boxes)
         culled = np.zeros(len(states), bool) if keeps_outside else states == OUTSIDE
@@ -44,10 +49,13 @@ def look(
         if settings.min_pixels and not context.panoramic:
             # Without a small tile, a surface would have a hole.
             culled |= levels.too_small(pixels, settings.min_pixels, parts.levels[indices]) & ~parts.is_tile[indices]
-        return indices, states, seen.scales * parts.stretches[indices], pixels, culled
+        return indices, states, seen.scales * stretches, pixels, culled
 
-    *found, culled = at(np.arange(parts.object_count), parts.boxes.first(parts.object_count))
+    count = parts.object_count
+    *found, culled = at(np.arange(count), parts.boxes.first(count), parts.stretches[:count])
     found.append(culled & may_cull)
     if len(pieces := parts.pieces_of(shown & ~found[-1])):
-        found = list(map(np.concatenate, zip(found, at(pieces, parts.boxes[pieces]), strict=True)))
+        found = list(
+            map(np.concatenate, zip(found, at(pieces, parts.boxes[pieces], parts.stretches[pieces]), strict=True))
+        )
     return Sighting(parts, *found)

@@ -11,7 +11,6 @@ from bpy.types import Depsgraph, Scene, ViewLayer
 from ..core import CameraContext
 from ..core.boxes import Boxes
 from ..points import stream
-from .demands import Demands
 from .features import FEATURES, Feature
 from .inventory.reader import Inventory, key_of
 from .inventory.versions import Input
@@ -97,12 +96,6 @@ class State:
     def is_in_use(self) -> bool:
         """Whether objects are held back, or will be again."""
         return bool(self.outcomes or self.pause.scenes or self.is_live)
-
-    def demands(self, in_motion: bool, is_live: bool) -> Demands:
-        # While Live runs, the next key may be for the active object.
-        return Demands(
-            self.pause.is_on, self.is_live, self.reach, in_motion, self.occlusion_budget if is_live else None
-        )
 
     def feature(self, kind: type[AnyFeature]) -> AnyFeature:
         return next(feature for feature in self.features if isinstance(feature, kind))

@@ -10,20 +10,19 @@ from ..blender import hiding, viewports
 from ..blender.relations import own_scenes
 from ..blender.settings import settings_of, stamp_format
 from ..clouds import placement
-from ..core import CameraContext, InputError
+from ..core import InputError
 from . import decision
-from .demands import Demands
-from .features import CloudPoints, Update
-from .inventory.reader import Inventory, key_of
+from .features import CloudPoints
+from .inventory.reader import key_of
 from .report import Report
+from .situation import Situation
 from .state import Outcome, state
 
 
 @state.at_work()
 def evaluate(scene: Scene) -> Report:
     settings_of(scene)
-    view_layer = viewports.view_layer_of(scene)
-    return _decide(view_layer, state.inventory_of(view_layer), state.demands(in_motion=False, is_live=False))[1]
+    return decision.decide(_situation(scene), state.feature(CloudPoints).shown)
 
 
 @state.at_work()
@@ -32,17 +31,15 @@ def apply(scene: Scene, defer_measuring: bool = False, limit_loading: bool = Fal
     started = time.perf_counter()
     stamp_format(scene)
     restore_backgrounds(scene)
-    view_layer = viewports.view_layer_of(scene)
-    inventory = state.inventory_of(view_layer, defer_measuring)
-    if placement.follow(scene, inventory.table.objects_where(inventory.table.is_cloud)):
-        inventory = state.inventory_of(view_layer, defer_measuring)
-    context, report = _decide(view_layer, inventory, state.demands(defer_measuring, is_live=limit_loading))
-    update = Update(scene, view_layer, inventory, context, report, defer_measuring, limit_loading)
-    with inventory.own_writes(view_layer):
+    now = _situation(scene, defer_measuring, limit_loading)
+    if placement.follow(scene, now.inventory.table.objects_where(now.inventory.table.is_cloud)):
+        now = _situation(scene, defer_measuring, limit_loading)
+    report = decision.decide(now, state.feature(CloudPoints).shown)
+    with now.inventory.own_writes(now.view_layer):
         for feature in state.features:
-            feature.present(update)
-    seconds = time.perf_counter() - started
-    outcome = Outcome(context, inventory.parts().boxes.first(len(report.uids)), report, seconds, update.loading)
+            feature.present(now, report)
+    boxes = now.inventory.parts().boxes.first(len(report.uids))
+    outcome = Outcome(now.context, boxes, report, time.perf_counter() - started, now.is_loading)
     state.outcomes[scene.session_uid] = outcome
     return outcome
 
@@ -104,9 +101,12 @@ def suspend(blend: str) -> Callable[[], None]:
     return resume
 
 
-def _decide(view_layer: ViewLayer, inventory: Inventory, demands: Demands) -> tuple[CameraContext, Report]:
-    context, notes = decision.view_of(viewports.scene_of(view_layer), view_layer.depsgraph)
-    return context, decision.decide(view_layer, inventory, context, notes, state.feature(CloudPoints).shown, demands)
+def _situation(scene: Scene, in_motion: bool = False, is_live: bool = False) -> Situation:
+    inventory = state.inventory_of(view_layer := viewports.view_layer_of(scene), in_motion)
+    context, notes = decision.view_of(scene, view_layer.depsgraph)
+    # While Live runs, the next key may be for the active object.
+    work = state.pause.is_on, state.is_live, state.reach, in_motion, is_live, state.occlusion_budget
+    return Situation(scene, view_layer, inventory, context, notes, *work)
 
 
 @state.at_work()

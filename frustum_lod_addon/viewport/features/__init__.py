@@ -1,6 +1,6 @@
 """What an update does to a scene. Being in `FEATURES` is all that a feature needs to be presented and reset."""
 
-from .base import Feature, Update
+from .base import Feature
 from .clipped_lines import ClippedLines
 from .cloud_points import CloudPoints
 from .hidden_originals import HiddenOriginals
@@ -9,4 +9,4 @@ from .stand_ins import StandIns
 
 FEATURES: tuple[type[Feature], ...] = (LevelTags, StandIns, HiddenOriginals, ClippedLines, CloudPoints)
 
-__all__ = ["FEATURES", "ClippedLines", "CloudPoints", "Feature", "HiddenOriginals", "StandIns", "Update"]
+__all__ = ["FEATURES", "ClippedLines", "CloudPoints", "Feature", "HiddenOriginals", "StandIns"]

@@ -1,31 +1,15 @@
 """What every viewport feature has."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from bpy.types import Scene, ViewLayer
 
-from ...core import CameraContext
-from ..inventory.reader import Inventory
 from ..report import Report
-
-
-@dataclass
-class Update:
-    """One update of one scene, as it is handed to each feature."""
-
-    scene: Scene
-    view_layer: ViewLayer
-    inventory: Inventory
-    context: CameraContext
-    report: Report
-    defer_measuring: bool
-    limit_loading: bool
-    loading: bool = False  # a feature sets it if it has more to load
+from ..situation import Situation
 
 
 class Feature:
-    def present(self, update: Update) -> None:
+    def present(self, now: Situation, report: Report) -> None:
         """Make the viewport show what the report says, writing only what differs from last time."""
         raise NotImplementedError
 

@@ -9,17 +9,18 @@ from bpy.types import Scene
 from ... import lines
 from ...blender import camera, viewports
 from ...core import InputError
-from ..report import Kept
-from .base import Feature, Update
+from ..report import Report
+from ..situation import Kept, Situation
+from .base import Feature
 
 
 class ClippedLines(Feature):
-    def present(self, update: Update) -> None:
-        marked = update.inventory.table.objects_where(update.inventory.table.is_line)
-        if Kept.PAUSED in update.report.kept:
+    def present(self, now: Situation, report: Report) -> None:
+        marked = now.inventory.table.objects_where(now.inventory.table.is_line)
+        if Kept.PAUSED in report.kept:
             lines.restore(marked)
         else:
-            lines.clip(marked, update.context, update.view_layer.depsgraph, write=True)
+            lines.clip(marked, now.context, now.view_layer.depsgraph, write=True)
 
     def restore(self, scenes: Sequence[Scene]) -> None:
         """Give the lines their original ends, and turn their ribbons to the scene camera."""

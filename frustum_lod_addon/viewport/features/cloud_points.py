@@ -7,7 +7,9 @@ from bpy.types import Mesh, Scene
 
 from ...clouds import display, record, streaming
 from ...points import stream
-from .base import Feature, Update
+from ..report import Report
+from ..situation import Situation
+from .base import Feature
 
 
 class CloudPoints(Feature):
@@ -15,11 +17,11 @@ class CloudPoints(Feature):
         self.shown: streaming.Shown = {}
         self._scenes: set[int] = set()  # the session uids of those that are presented
 
-    def present(self, update: Update) -> None:
-        self._scenes.add(update.scene.session_uid)
-        for obj in update.inventory.table.objects_where(update.inventory.table.is_cloud):
+    def present(self, now: Situation, report: Report) -> None:
+        self._scenes.add(now.scene.session_uid)
+        for obj in now.inventory.table.objects_where(now.inventory.table.is_cloud):
             display.follow_material(obj)
-        update.loading |= streaming.show(update.report.clouds, self.shown, update.limit_loading)
+        now.is_loading |= streaming.show(report.clouds, self.shown, now.is_live)
 
     def restore(self, scenes: Sequence[Scene]) -> None:
         self._scenes -= {scene.session_uid for scene in scenes}

@@ -7,7 +7,9 @@ from bpy.types import Scene
 
 from ...blender import hiding
 from ..inventory.versions import Input
-from .base import Feature, Update
+from ..report import Report
+from ..situation import Situation
+from .base import Feature
 from .flag_listener import FlagListener
 
 
@@ -15,12 +17,12 @@ class HiddenOriginals(Feature):
     def __init__(self) -> None:
         self._listener = FlagListener()
 
-    def present(self, update: Update) -> None:
-        view_layer, table, visibility = update.view_layer, update.inventory.table, update.inventory.visibility
-        away = update.report.is_held_back
-        versions = update.inventory.versions
-        may_disable = table.can_disable & update.inventory.measures.is_settled & ~visibility.must_be_evaluated
-        disable = away & may_disable & update.report.detail.many
+    def present(self, now: Situation, report: Report) -> None:
+        view_layer, table, visibility = now.view_layer, now.inventory.table, now.inventory.visibility
+        away = report.is_held_back
+        versions = now.inventory.versions
+        may_disable = table.can_disable & now.inventory.measures.is_settled & ~visibility.must_be_evaluated
+        disable = away & may_disable & report.detail.many
         hide = away & ~disable
         show = table.objects_where(visibility.hidden & ~hide)
         enable = table.objects_where(table.disabled_by_us & ~disable)
@@ -28,13 +30,13 @@ class HiddenOriginals(Feature):
             # What someone else has shown comes off the record.
             ours = set(table.objects_where(visibility.hidden))
             show += [obj for obj in hiding.hidden_objects(view_layer) if obj not in ours]
-        if not update.defer_measuring and versions.is_new("disabled on record", Input.TABLE):
+        if not now.in_motion and versions.is_new("disabled on record", Input.TABLE):
             enable += hiding.disabled_outside(view_layer)
         hiding.set_disabled(table.objects_where(disable & ~visibility.disabled), enable)
         hiding.set_hidden(view_layer, table.objects_where(hide & ~visibility.hidden), show)
-        update.inventory.note_held_back(disable, hide)
-        if not update.defer_measuring:
-            self._listener.listen(update.inventory)
+        now.inventory.note_held_back(disable, hide)
+        if not now.in_motion:
+            self._listener.listen(now.inventory)
 
     def restore(self, scenes: Sequence[Scene]) -> None:
         self._listener.stop()

@@ -28,24 +28,24 @@ class Instancers:
         self._drawn: dict[int, Array] = {}
         self._placed_at: Array = np.empty(0)
 
-    def set_members(self, groups: Array, colours: Array, are_other_parts: bool) -> None:
-        """`groups` has a row of `colours` for each part, or -1."""
+    def set_members(self, groups: Array, owners: Array, colours: Array, are_other_parts: bool) -> None:
+        """Each part has a group, or -1, and an owner, which is a row of `colours`."""
         if are_other_parts or not np.array_equal(groups, self._groups):
-            self._groups, self._drawn, self._placed_at = groups, {}, np.full(len(colours), -1)
+            self._groups, self._drawn, self._placed_at = groups, {}, np.full(groups.max() + 1, -1)
             self._members = {n: np.flatnonzero(groups == n) for n in np.unique(groups).tolist() if n >= 0}
             for group in self._members.keys() | self._objects.keys():
                 mesh = self._instancer(group).data
                 mesh.clear_geometry()
                 mesh.vertices.add(len(self._members.get(group, ())))
                 mesh.update_tag()
-        for group in self._members:
-            if self._objects[group].color[:] != tuple(colours[group].tolist()):
-                self._objects[group].color = colours[group]
+        for group, members in self._members.items():
+            if self._objects[group].color[:] != (colour := tuple(colours[owners[members[0]]].tolist())):
+                self._objects[group].color = colour
 
     def place(self, matrices: Array, drawn: Array, changed_at: Array, version: int) -> None:
         """Write the places of each group in which a drawn part has moved. `changed_at` has a version for each."""
         groups = self._groups[drawn]
-        for group in np.unique(groups[changed_at > self._placed_at[groups]]).tolist():
+        for group in set(groups[changed_at > self._placed_at[groups]].tolist()):
             self._write(group, "matrix", "FLOAT4X4", matrices[self._members[group]].transpose(0, 2, 1))
             self._placed_at[group] = version
 

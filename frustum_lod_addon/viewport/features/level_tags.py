@@ -4,15 +4,17 @@ import numpy as np
 
 from ...blender import tags
 from ...core.levels import UNTAGGED
-from .base import Feature, Update
+from ..report import Report
+from ..situation import Situation
+from .base import Feature
 
 
 class LevelTags(Feature):
-    def present(self, update: Update) -> None:
-        table, report = update.inventory.table, update.report
+    def present(self, now: Situation, report: Report) -> None:
+        table = now.inventory.table
         wanted, unlisted = report.levels.copy(), np.flatnonzero(~report.listed)
         wanted[unlisted] = np.where(table.has_geometry[unlisted], UNTAGGED, table.tags[unlisted])
         rows = np.flatnonzero((wanted != table.tags) & table.can_tag)
         for row, level in zip(rows.tolist(), wanted[rows].tolist(), strict=True):
             tags.write(table.objects[row], level)
-        update.inventory.note_tags(wanted)
+        now.inventory.note_tags(wanted)

@@ -10,10 +10,14 @@ from bpy.types import Scene, ViewLayer
 from ...blender import viewports
 from ...blender.settings import settings_of
 from ...core.arrays import Array, lengths
+from ..detail import Detail
+from ..inventory.appearance import MAX_COLOURS
 from ..inventory.parts import ViewportParts
 from ..inventory.versions import Input
+from ..report import Report
+from ..situation import Situation
 from . import instancers
-from .base import Feature, Update
+from .base import Feature
 from .instancers import Instancers
 from .prototypes import Prototypes
 
@@ -26,15 +30,15 @@ class StandIns(Feature):
     def __init__(self) -> None:
         self._by_scene: dict[int, SceneStandIns] = {}  # by session uid
 
-    def present(self, update: Update) -> None:
-        scene, uid = update.scene, update.scene.session_uid
-        if not update.report.detail.allowed.any():
+    def present(self, now: Situation, report: Report) -> None:
+        scene, uid = now.scene, now.scene.session_uid
+        if not report.detail.allowed.any():
             if self._by_scene.pop(uid, None):
                 instancers.remove([scene])
             return
         if uid not in self._by_scene or not self._by_scene[uid].suits(scene):
             self._by_scene[uid] = SceneStandIns(scene)
-        self._by_scene[uid].show(update)
+        self._by_scene[uid].show(now, report)
 
     def give_back(self, view_layer: ViewLayer, changed: set[int]) -> list[int]:
         scene = viewports.scene_of(view_layer)
@@ -62,7 +66,7 @@ class SceneStandIns:
         self._instancers = Instancers(scene, self._prototypes.collection)
         # What was last shown
         self._parts: Any = None
-        self._looks: Any = None
+        self._groups: Any = None
         self._detail: Any = None
         self._version = 0
 
@@ -74,14 +78,14 @@ class SceneStandIns:
             return False
         return is_intact and self._prototypes.is_tinted == settings_of(scene).tint_levels
 
-    def show(self, update: Update) -> None:
-        inventory, detail, parts = update.inventory, update.report.detail, update.inventory.parts()
-        self._follow_members(update, parts)
+    def show(self, now: Situation, report: Report) -> None:
+        inventory, detail, parts = now.inventory, report.detail, now.inventory.parts()
+        self._follow_members(now, detail, parts)
         if self._version < inventory.versions[Input.GEOMETRY]:
             self._numbers[np.flatnonzero(inventory.measures.changed_at > self._version)] = _UNKNOWN
-        parts.levels[detail.indices] = detail.levels
-        drawn, levels = detail.indices[detail.is_stand_in], detail.levels[detail.is_stand_in]
-        self._make_prototypes(update, drawn, levels)
+        parts.levels[detail.indices[parts.object_count :]] = detail.levels[parts.object_count :]
+        drawn, levels = (each[np.flatnonzero(detail.is_stand_in)] for each in (detail.indices, detail.levels))
+        self._make_prototypes(now, drawn, levels)
         self._drawn: Array = np.full(len(parts.owners), -1, np.int32)  # the number of each part's prototype
         self._drawn[drawn] = self._numbers[parts.shapes[drawn], levels]
         self._version, self._held_back = inventory.versions.now, detail.is_stood_in_for
@@ -100,36 +104,42 @@ class SceneStandIns:
             self._instancers.draw(self._drawn)
         return table.uids[gone]
 
-    def _follow_members(self, update: Update, parts: ViewportParts) -> None:
-        """Keep prototypes for the parts that may be drawn, and a vertex for each part of a candidate."""
-        detail, looks, is_new = (
-            update.report.detail,
-            update.inventory.appearance(update.view_layer),
-            parts is not self._parts,
-        )
+    def _follow_members(self, now: Situation, detail: Detail, parts: ViewportParts) -> None:
+        """Keep prototypes for the parts that may be drawn, and a vertex for each that ever may be."""
+        looks, is_new = now.inventory.appearance(now.view_layer), parts is not self._parts
         if is_new or not np.array_equal(detail.allowed, self._detail.allowed):
             in_use = detail.allowed[parts.owners]
-            if self._prototypes.keep_only(np.r_[parts.sources[in_use], parts.meshes[in_use]]) or is_new:
-                depth = update.inventory.finder.catalogue.errors.shape[1] + 1
-                self._numbers: Array = np.full((parts.shape_count, depth), _UNKNOWN, np.int32)  # by shape and level
-        if is_new or looks is not self._looks or not np.array_equal(detail.candidates, self._detail.candidates):
+            is_renumbered = self._prototypes.keep_only(np.r_[parts.sources[in_use], parts.meshes[in_use]])
+            numbers = np.full(
+                (parts.shape_count, now.inventory.finder.catalogue.errors.shape[1] + 1), _UNKNOWN, np.int32
+            )
+            # Objects come and go with no change to what the others show.
+            if self._parts and self._parts.layouts is parts.layouts and not is_renumbered:
+                rows = np.flatnonzero((before := self._parts.table.rows_of(parts.table.uids)) >= 0)
+                numbers[rows] = self._numbers[before[rows]]
+            self._numbers: Array = numbers  # of the prototypes, by shape and level
+        if is_new or looks.groups is not self._groups or not np.array_equal(detail.as_whole, self._detail.as_whole):
             # What is animated has instancers of its own, so that a frame does not write the places of the rest.
             groups = 2 * looks.groups + ~parts.table.has_stored_transform
-            groups[~detail.candidates | (looks.groups >= len(looks.colours))] = -1
-            self._instancers.set_members(groups[parts.owners], looks.colours.repeat(2, axis=0), is_new)
-        self._parts, self._looks, self._detail = parts, looks, detail
+            groups = np.where(looks.groups < MAX_COLOURS, groups, -1)[parts.owners]
+            groups[np.flatnonzero(~detail.as_whole)] = -1
+            self._instancers.set_members(groups, parts.owners, looks.colours, is_new)
+        self._parts, self._groups, self._detail = parts, looks.groups, detail
 
-    def _make_prototypes(self, update: Update, drawn: Array, levels: Array) -> None:
-        parts, chains, depsgraph = self._parts, update.inventory.finder.catalogue.chains, update.view_layer.depsgraph
+    def _make_prototypes(self, now: Situation, drawn: Array, levels: Array) -> None:
+        parts, chains, depsgraph = self._parts, now.inventory.finder.catalogue.chains, now.view_layer.depsgraph
         new = np.flatnonzero(self._numbers[parts.shapes[drawn], levels] == _UNKNOWN)
         keys = parts.shapes[drawn[new]] * self._numbers.shape[1] + levels[new]
-        new = new[np.unique(keys, return_index=True)[1]]
+        new, found = new[np.unique(keys, return_index=True)[1]], {}
         for first, level in zip(drawn[new].tolist(), levels[new].tolist(), strict=True):
             for part in _tiles_near(parts, first) if parts.is_tile[first] else (first,):
                 shape = parts.shape_of(part, depsgraph)
-                meshes = [shape.mesh, *chains[shape.chain].meshes] if level else [shape.mesh]
-                if level < len(meshes):
-                    self._numbers[parts.shapes[part], level] = self._prototypes.number_of(shape, level, meshes[level])
+                if not level or level <= len(chains[shape.chain].meshes):
+                    mesh = chains[shape.chain].meshes[level - 1] if level else shape.mesh
+                    # Thousands of objects may show the same.
+                    if (key := (shape.mesh or shape, level, shape.materials)) not in found:
+                        found[key] = self._prototypes.number_of(shape, level, mesh)
+                    self._numbers[parts.shapes[part], level] = found[key]
 
 
 def _tiles_near(parts: ViewportParts, part: int) -> list[int]:

@@ -23,7 +23,7 @@ from .object_table import ObjectTable
 MOST_PARTS = 1_000_000
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Shape:
     """What a part shows: an object, an emitter's own surface, or a tile of either."""
 

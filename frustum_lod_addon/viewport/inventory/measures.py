@@ -6,13 +6,17 @@ import bpy
 import numpy as np
 from bpy.types import Depsgraph, ViewLayer
 
-from ...blender import bulk, measure, render_only
+from ...blender import bulk, measure, render_only, viewports
 from ...core.arrays import Array
 from ...levels import eligibility
 from ...scatters import counter
 from .chain_finder import ChainFinder
+from .changes import Changes
 from .contents import Contents
+from .layouts import Layouts
 from .object_table import Columns, ObjectTable
+from .placements import Placements
+from .versions import Input, Versions
 from .visibility import Visibility
 
 
@@ -27,63 +31,128 @@ class Measures(Columns):
         self.is_known: Array = np.zeros(count, bool)  # it has been measured once, so it may be held back
         self.is_settled: Array = np.zeros(count, bool)  # it has not changed since the last rest, so it may be disabled
 
-    def take(
-        self,
-        due: Array,
-        view_layer: ViewLayer,
-        table: ObjectTable,
-        visibility: Visibility,
-        contents: Contents,
-        finder: ChainFinder,
-        bounds: Array,
-    ) -> None:
-        """Measure the objects in this mask. The scatters among them get their `bounds`."""
-        self.counts, self.reasons = self.counts.copy(), self.reasons.copy()  # reports share the old ones
-        self._take_still_meshes(np.flatnonzero(due & table.is_still_mesh), table, finder)
-        rows = np.flatnonzero(due & ~table.is_still_mesh & visibility.enabled)
+
+class Objects:
+    """The table of objects, with all that has been read of its rows."""
+
+    versions: Versions
+    table: ObjectTable
+    visibility: Visibility
+    placements: Placements
+    measures: Measures
+
+
+class Measurer:
+    """It keeps what is known by mesh and by contents, which outlives the table."""
+
+    def __init__(self, objects: Objects) -> None:
+        self._of, self._versions = objects, objects.versions
+        self.finder, self.contents = ChainFinder(), Contents(set())
+
+    def follow_materials(self) -> None:
+        may_displace = self._versions.is_new("displacing", Input.EVERYTHING, Input.STRUCTURE, Input.MATERIALS)
+        if may_displace and (displacing := render_only.displacing_materials()) != self.contents.displacing:
+            self.contents = Contents(displacing)
+            self._versions.touch(Input.EVERYTHING)
+
+    def follow_sources(self, view_layer: ViewLayer, changes: Changes, in_motion: bool) -> None:
+        """Forget the objects that place one that has changed."""
+        if self.contents.watches(changes.touched | changes.moved):
+            self._versions.touch(Input.SOURCES)
+        doubt_all = self._versions.is_new("sources", Input.TABLE)
+        doubt_all |= changes.is_incomplete and (changes.is_new_frame or not in_motion)
+        if keys := self.contents.outdated(view_layer, self._of.table, changes, doubt_all):
+            self._drop_contents(keys)
+            self.forget(np.isin(self._of.table.contents, keys))
+
+    def forget(self, rows: Array) -> None:
+        """For objects whose geometry has changed."""
+        table, measures, placements = self._of.table, self._of.measures, self._of.placements
+        if not rows.any():
+            return
+        measures.is_due[rows], measures.chains[rows] = True, -1
+        measures.changed_at[rows] = self._versions.touch(Input.GEOMETRY)
+        self.finder.forget_fingerprints([*table.uids[rows].tolist(), *table.meshes[rows].tolist()])
+        self._drop_contents(table.uids[rows & (table.collections == 0)].tolist())
+        placements.bounds[rows & table.scatters] = np.nan
+        placements.note_moved(table, rows & table.scatters)
+
+    def check_renders(self, mask: Array) -> None:
+        table, displacing = self._of.table, self.contents.displacing
+        rows = mask & (table.collections == 0) & (bool(displacing) | ~table.is_still)
+        self._of.measures.render_only[rows] = [render_only.has_more(o, displacing) for o in table.objects_where(rows)]
+
+    def measure(self, view_layer: ViewLayer) -> None:
+        """All that is due."""
+        table, measures, finder, versions = self._of.table, self._of.measures, self.finder, self._versions
+        scene = viewports.scene_of(view_layer)
+        reads_more = versions.is_new("needs", Input.FACTS, Input.MATERIALS) and finder.read_materials(scene)
+        # A disabled object may have got other materials.
+        may_differ = versions.is_new("materials", Input.FACTS) and (finder.catalogue.chains or self.contents.displacing)
+        if (due := (measures.is_due | bool(reads_more or may_differ)) & table.is_measurable).any():
+            measures.reasons = measures.reasons.copy()  # reports share the old ones
+            self._take_still_meshes(np.flatnonzero(due & table.is_still_mesh))
+            self._take_others(np.flatnonzero(due & ~table.is_still_mesh & self._of.visibility.enabled), view_layer)
+            self._check_materials(np.flatnonzero(due & (measures.chains >= 0)), view_layer.depsgraph)
+            self.check_renders(due)
+            self._of.placements.note_moved(table, due & table.scatters)
+            measures.changed_at[due] = versions.touch(Input.GEOMETRY)
+            has_tiles = any(finder.catalogue.chains[n].tiles for n in np.unique(measures.chains[due]) if n >= 0)
+            if has_tiles or table.collections[due].any() or table.emits[due].any():
+                versions.touch(Input.SOURCES)
+        measures.is_due[:], measures.is_known[:], measures.is_settled[:] = False, True, True
+        if versions.is_new("layouts", Input.SOURCES, Input.FACTS, Input.MATERIALS):
+            self.layouts = Layouts(table, measures.chains, self.contents, finder, view_layer.depsgraph)
+            versions.touch(Input.LAYOUTS)
+
+    def _take_still_meshes(self, rows: Array) -> None:
+        """One object stands for all that share its mesh."""
+        table, measures = self._of.table, self._of.measures
+        _, first, inverse = np.unique(table.meshes[rows], return_index=True, return_inverse=True)
+        objects = [table.objects[row] for row in rows[first].tolist()]
+        measures.counts[rows] = np.array([measure.counts_of(obj.data) for obj in objects]).reshape(-1, 2)[inverse]
+        if objects and self.finder.catalogue.chains:
+            found = np.array([self.finder.find(obj, bulk.mesh_of(obj)) for obj in objects], object)
+            measures.chains[rows], measures.reasons[rows] = found[inverse].T
+
+    def _take_others(self, rows: Array, view_layer: ViewLayer) -> None:
+        """The scatters among them get their bounds too."""
+        table, measures, bounds = self._of.table, self._of.measures, self._of.placements.bounds
         # The modifier has counted these, and there may be millions of instances.
         counted = [row for row in rows[table.culls_itself[rows]].tolist() if counter.read(table.objects[row])]
-        scatters = np.setdiff1d(rows[table.scatters[rows] & visibility.shown[rows]], counted).astype(np.int64)
-        contents.read(view_layer, table, visibility, scatters)
-        found, placing = contents.measures, rows[table.collections[rows] != 0]
+        scatters = np.setdiff1d(rows[table.scatters[rows] & self._of.visibility.shown[rows]], counted).astype(np.int64)
+        self.contents.read(view_layer, table, self._of.visibility, scatters)
+        found, placing = self.contents.measures, rows[table.collections[rows] != 0]
         keys, inverse = np.unique(table.contents[placing], return_inverse=True)
         shared = [found.get(key) or measure.Measure(measure.UNKNOWN, np.zeros(2)) for key in keys.tolist()]
         bounds[placing] = np.array([each.bounds for each in shared]).reshape(-1, 2, 3)[inverse]
-        self.counts[placing] = np.array([each.counts for each in shared]).reshape(-1, 2)[inverse]
+        measures.counts[placing] = np.array([each.counts for each in shared]).reshape(-1, 2)[inverse]
         for row in rows[table.collections[rows] == 0].tolist():
             obj, known = table.objects[row], found.get(table.uids[row])
             data = obj.evaluated_get(view_layer.depsgraph).data
             if not table.scatters[row] or row in counted:
-                self.counts[row] = measure.counts_of(data)
+                measures.counts[row] = measure.counts_of(data)
             elif known:
-                bounds[row], self.counts[row] = known.bounds, known.counts
+                bounds[row], measures.counts[row] = known.bounds, known.counts
             else:
                 bounds[row] = np.nan
-            if obj.type == "MESH" and finder.catalogue.chains:
-                has_instances = table.scatters[row] and (not known or known.has_instances)
-                self.chains[row], self.reasons[row] = finder.find(
-                    obj, data, has_instances or eligibility.of_object(obj)
+            if obj.type == "MESH" and self.finder.catalogue.chains:
+                is_ruled_out = (table.scatters[row] and (not known or known.has_instances)) or eligibility.of_object(
+                    obj
                 )
-        self.check_renders(np.flatnonzero(due), table, contents)
-        self._check_materials(np.flatnonzero(due & (self.chains >= 0)), table, finder, view_layer.depsgraph)
+                measures.chains[row], measures.reasons[row] = self.finder.find(obj, data, is_ruled_out)
 
-    def _take_still_meshes(self, rows: Array, table: ObjectTable, finder: ChainFinder) -> None:
-        """One object stands for all that share its mesh."""
-        _, first, inverse = np.unique(table.meshes[rows], return_index=True, return_inverse=True)
-        objects = [table.objects[row] for row in rows[first].tolist()]
-        self.counts[rows] = np.array([measure.counts_of(obj.data) for obj in objects]).reshape(-1, 2)[inverse]
-        if objects and finder.catalogue.chains:
-            found = np.array([finder.find(obj, bulk.mesh_of(obj)) for obj in objects], object)
-            self.chains[rows], self.reasons[rows] = found[inverse].T
-
-    def _check_materials(self, rows: Array, table: ObjectTable, finder: ChainFinder, depsgraph: Depsgraph) -> None:
+    def _check_materials(self, rows: Array, depsgraph: Depsgraph) -> None:
         """Set aside the chains that do not hold for what the materials read."""
-        verdict, has_materials = cache(finder.for_materials), bool(bpy.data.materials)
-        for row, number in zip(rows.tolist(), self.chains[rows].tolist(), strict=True):
+        table, measures = self._of.table, self._of.measures
+        verdict, has_materials = cache(self.finder.for_materials), bool(bpy.data.materials)
+        for row, number in zip(rows.tolist(), measures.chains[rows].tolist(), strict=True):
             obj = table.objects[row] if table.is_still[row] else table.objects[row].evaluated_get(depsgraph)
             if why := verdict(number, obj.data, bulk.materials_of(obj) if has_materials else ())[1]:
-                self.chains[row], self.reasons[row] = -1, why
+                measures.chains[row], measures.reasons[row] = -1, why
 
-    def check_renders(self, rows: Array, table: ObjectTable, contents: Contents) -> None:
-        rows = rows[(table.collections[rows] == 0) & (bool(contents.displacing) | ~table.is_still[rows])]
-        self.render_only[rows] = [render_only.has_more(table.objects[n], contents.displacing) for n in rows.tolist()]
+    def _drop_contents(self, keys: list[int]) -> None:
+        for known in filter(None, map(self.contents.assemblies.get, keys)):
+            self.finder.forget_fingerprints(known.depends_on)
+            self._versions.touch(Input.SOURCES)
+        self.contents.drop(keys)

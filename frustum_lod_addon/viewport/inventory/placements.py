@@ -10,6 +10,7 @@ from bpy.types import ViewLayer
 from ...blender import bulk, measure
 from ...core.arrays import Array, extent
 from .object_table import Columns, ObjectTable
+from .versions import Input
 
 # Past this share of the objects, reading them all in one call is faster than reading each.
 _BULK_SHARE = 0.02
@@ -23,6 +24,10 @@ class Placements(Columns):
         # As Blender stores them, columns first.
         self._bases: Array = np.full((count, 4, 4), np.nan, np.float32)
         self._parent_inverses: Array = self._bases.copy()
+
+    def note_moved(self, table: ObjectTable, rows: Array) -> None:
+        if rows.any():
+            self.changed_at[rows] = table.versions.touch(Input.PLACES)
 
     def read(self, view_layer: ViewLayer, table: ObjectTable, rows: Array) -> None:
         """Take what Blender has evaluated. A scatter keeps its bounds, which hold its instances too."""

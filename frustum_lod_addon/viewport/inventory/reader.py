@@ -9,14 +9,12 @@ from contextlib import contextmanager
 import numpy as np
 from bpy.types import Depsgraph, Object, ViewLayer
 
-from ...blender import hiding, render_only, tags, viewports
+from ...blender import hiding, tags, viewports
 from ...core.arrays import Array
-from . import appearance, facts
-from .chain_finder import ChainFinder
+from . import facts
+from .appearance import Appearance
 from .changes import Changes, inputs_of
-from .contents import Contents
-from .layouts import Layouts
-from .measures import Measures
+from .measures import Measurer, Measures, Objects
 from .object_table import ObjectTable
 from .occluders import NONE, Occluders
 from .parts import ViewportParts
@@ -30,23 +28,26 @@ def key_of(view_layer: ViewLayer) -> tuple[int, str]:
     return view_layer.id_data.session_uid, view_layer.name
 
 
-class Inventory:
+class Inventory(Objects):
     """Only its own methods change it. Others read its arrays, and tell it what they did through `note_...`."""
 
     def __init__(self, view_layer: ViewLayer) -> None:
         self.key, self.versions = key_of(view_layer), Versions()
-        self.finder, self._contents, self._changes = ChainFinder(), Contents(set()), Changes()
+        self._measurer, self._changes = Measurer(self), Changes()
+        self.finder = self._measurer.finder
         self._enabled: set[int] = set()  # the session uids of objects that have changed while they were disabled
         self._is_muted = False
         self._were_flags_written = False  # whether someone may have disabled an object that we had disabled already
 
     @derived(Input.TABLE, Input.LAYOUTS)
     def parts(self) -> ViewportParts:
-        return ViewportParts(self.table, self._layouts)
+        return ViewportParts(self.table, self._measurer.layouts)
 
-    @derived(Input.TABLE, Input.LOOKS)
-    def appearance(self, view_layer: ViewLayer) -> appearance.Appearance:
-        return appearance.read(view_layer, self.table)
+    def appearance(self, view_layer: ViewLayer) -> Appearance:
+        """It is read on demand, since only stand-ins and walls need it."""
+        if self.versions.is_new("appearance", Input.FACTS, Input.LOOKS):
+            self._appearance.read(view_layer, self.table)
+        return self._appearance
 
     @derived(Input.TABLE, Input.LAYOUTS, Input.SOURCES, Input.MATERIALS, Input.UNNAMED_GEOMETRY, Input.WALLS)
     def _occluders(self) -> Occluders:
@@ -130,17 +131,13 @@ class Inventory:
             self._is_muted = was_muted
 
     def _read(self, view_layer: ViewLayer, changes: Changes, in_motion: bool) -> None:
-        versions = self.versions
-        may_displace = versions.is_new("displacing", Input.EVERYTHING, Input.STRUCTURE, Input.MATERIALS)
-        if may_displace and (displacing := render_only.displacing_materials()) != self._contents.displacing:
-            self._contents = Contents(displacing)
-            versions.touch(Input.EVERYTHING)
+        self._measurer.follow_materials()
         self._follow_structure(view_layer, changes, in_motion)
-        if versions.is_new("table", Input.EVERYTHING):
+        if self.versions.is_new("table", Input.EVERYTHING):
             self._read_everything(view_layer)
             in_motion = False
         self._follow_visibility(view_layer, changes, in_motion)
-        self._follow_sources(view_layer, changes, in_motion)
+        self._measurer.follow_sources(view_layer, changes, in_motion)
         self._follow_listed(view_layer, changes)
         self._enable(self.visibility.disabled & (self.visibility.represents_collection | ~self.table.can_disable))
         if changes.is_unexplained or not in_motion or self._has_moved_disabled(changes):
@@ -151,17 +148,22 @@ class Inventory:
                 enabled, self._enabled = self._enabled, set()
             self._follow_listed(view_layer, Changes(moved=enabled))
         if not in_motion:
-            self._measure(view_layer)
+            with self.own_writes(view_layer):
+                self._measurer.measure(view_layer)
+            # The depsgraph reports some changes of display settings as moves.
+            if self.versions.is_new("moved looks", Input.PLACES):
+                self.versions.touch(Input.LOOKS)
         self.parts().follow(self.placements, self.measures)
 
     def _read_everything(self, view_layer: ViewLayer) -> None:
         table = self.table = ObjectTable.of(view_layer, self.versions)
         count = len(table.uids)
         self.visibility, self.placements, self.measures = Visibility(count), Placements(count), Measures(count)
+        self._appearance = Appearance(count)
         self.visibility.read(view_layer, table, all_eyes=True)
         self.placements.read(view_layer, table, np.arange(count))
         self.placements.bounds[~self.visibility.enabled] = np.nan
-        self._contents.drop(self._contents.measures.keys() - table.contents.tolist())
+        self._measurer.contents.drop(self._measurer.contents.measures.keys() - table.contents.tolist())
         self.finder.read_catalogue()
         self.versions.touch(Input.TABLE, Input.FACTS, Input.SOURCES)
         self.versions.see("members", "disabled facts", "visibility", "eyes")
@@ -191,7 +193,7 @@ class Inventory:
             versions.touch(Input.FACTS)
         table = self.table = old.renewed(stay, reread, added, in_use)
         self.visibility, self.placements = self.visibility.renewed(stay, table), self.placements.renewed(stay, table)
-        self.measures = self.measures.renewed(stay, table)
+        self.measures, self._appearance = self.measures.renewed(stay, table), self._appearance.renewed(stay, table)
         versions.touch(Input.TABLE)
         new = np.ones(len(added), bool)
         reread, kept = np.r_[reread[stay], new], slice(len(table.uids) - len(added))
@@ -215,18 +217,6 @@ class Inventory:
             is_back = (seen.enabled & ~enabled) | (seen.shown & ~shown & table.scatters)
             changes.reshaped.update(table.uids[edited | is_back].tolist())
 
-    def _follow_sources(self, view_layer: ViewLayer, changes: Changes, in_motion: bool) -> None:
-        """Have what places an object that has changed measured again."""
-        table, contents = self.table, self._contents
-        if contents.watches(changes.touched | changes.moved):
-            self.versions.touch(Input.SOURCES)
-        doubt_all = changes.is_incomplete and (changes.is_new_frame or not in_motion)
-        if keys := contents.outdated(
-            view_layer, table, changes, self.versions.is_new("sources", Input.TABLE) or doubt_all
-        ):
-            self._drop_contents(keys)
-            self._reshape(np.isin(table.contents, keys))
-
     def _follow_listed(self, view_layer: ViewLayer, changes: Changes) -> None:
         table, listed = self.table, self.table.rows_of([*changes.moved, *changes.reshaped, *changes.touched])
         listed, names = listed[listed >= 0], table.names(view_layer)
@@ -237,9 +227,11 @@ class Inventory:
             return
         moved, reshaped, touched = (table.among(list(c)) for c in (changes.moved, changes.reshaped, changes.touched))
         if (touched := touched & table.has_geometry).any():
-            self.versions.touch(Input.LOOKS)
+            # A change of structure touches all that Blender evaluates, and their looks are then read at the next rest.
+            if not self.versions.has_changed("disabled facts", Input.STRUCTURE):
+                self.versions.touch(Input.LOOKS)
             # Switching a modifier on for renders alone has nothing evaluated again.
-            self.measures.check_renders(np.flatnonzero(touched), table, self._contents)
+            self._measurer.check_renders(touched)
         is_read = table.is_measurable & ~self.visibility.dormant
         if changes.is_incomplete:
             also_moved, also_reshaped = self.placements.differences(view_layer, table, is_read)
@@ -247,8 +239,8 @@ class Inventory:
         reshaped |= _instancers_of(moved | reshaped, touched, table, changes)
         if (rows := (moved | reshaped) & is_read).any():
             self.placements.read(view_layer, table, np.flatnonzero(rows))
-            self._move(rows)
-        self._reshape(reshaped & table.is_measurable)
+            self.placements.note_moved(table, rows)
+        self._measurer.forget(reshaped & table.is_measurable)
 
     def _has_moved_disabled(self, changes: Changes) -> bool:
         """Whether an object that has moved has descendants that we disabled."""
@@ -277,55 +269,8 @@ class Inventory:
             changed |= placements.follow_meshes(table, dormant & table.is_still_mesh)
         if changes.is_unexplained and versions.is_new("dormant looks", Input.SOME_OBJECT):
             versions.touch(Input.LOOKS)
-        self._move(changed)
+        placements.note_moved(table, changed)
         self._enable(placements.stale(view_layer, table, changed & self.visibility.disabled))
-
-    def _measure(self, view_layer: ViewLayer) -> None:
-        table, measures, finder, versions = self.table, self.measures, self.finder, self.versions
-        # The depsgraph reports some changes of display settings as moves.
-        if versions.is_new("moved looks", Input.PLACES):
-            versions.touch(Input.LOOKS)
-        if versions.is_new("needs", Input.FACTS, Input.MATERIALS) and finder.read_materials(
-            viewports.scene_of(view_layer)
-        ):
-            measures.is_due[:] = True
-        # A disabled object may have got other materials.
-        if versions.is_new("materials", Input.FACTS) and (finder.catalogue.chains or self._contents.displacing):
-            measures.is_due[:] = True
-        if (due := measures.is_due & table.is_measurable).any():
-            with self.own_writes(view_layer):
-                measures.take(due, view_layer, table, self.visibility, self._contents, finder, self.placements.bounds)
-            measures.changed_at[due] = versions.touch(Input.GEOMETRY)
-            self._move(due & table.scatters)
-            has_tiles = any(finder.catalogue.chains[n].tiles for n in np.unique(measures.chains[due]) if n >= 0)
-            if has_tiles or table.collections[due].any() or table.emits[due].any():
-                versions.touch(Input.SOURCES)
-        measures.is_due[:], measures.is_known[:], measures.is_settled[:] = False, True, True
-        if versions.is_new("layouts", Input.SOURCES, Input.FACTS, Input.MATERIALS):
-            self._layouts = Layouts(table, measures.chains, self._contents, finder, view_layer.depsgraph)
-            versions.touch(Input.LAYOUTS)
-
-    def _move(self, rows: Array) -> None:
-        if rows.any():
-            self.placements.changed_at[rows] = self.versions.touch(Input.PLACES)
-
-    def _reshape(self, rows: Array) -> None:
-        """Forget what was measured of these objects."""
-        if not rows.any():
-            return
-        table, measures = self.table, self.measures
-        measures.is_due[rows], measures.chains[rows] = True, -1
-        measures.changed_at[rows] = self.versions.touch(Input.GEOMETRY)
-        self.finder.forget_fingerprints([*table.uids[rows].tolist(), *table.meshes[rows].tolist()])
-        self._drop_contents(table.uids[rows & (table.collections == 0)].tolist())
-        self.placements.bounds[rows & table.scatters] = np.nan
-        self._move(rows & table.scatters)
-
-    def _drop_contents(self, keys: list[int]) -> None:
-        for known in filter(None, map(self._contents.assemblies.get, keys)):
-            self.finder.forget_fingerprints(known.depends_on)
-            self.versions.touch(Input.SOURCES)
-        self._contents.drop(keys)
 
     def _enable(self, rows: Array) -> None:
         if rows.any():
