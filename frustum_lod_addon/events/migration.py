@@ -1,4 +1,4 @@
-"""Bring what format 1 stored up to date, once, as it is loaded. Nothing else knows of that format."""
+"""Bring what format 1 stored up to date, once, as it is loaded."""
 
 from typing import Any
 
