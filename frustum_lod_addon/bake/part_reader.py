@@ -58,7 +58,7 @@ class PartReader:
 
     def _instances(self, world: int, depsgraph: Depsgraph) -> Iterator[Entry]:
         """What scatters and particles place. Blender gives their places in the world, which so is their owner."""
-        sources = {obj.session_uid: self._rows[obj] for obj in self.scattered if obj.type == "MESH"}
+        sources = {obj.session_uid: self._rows[obj] for obj in self.scattered & self._rows.keys() if obj.type == "MESH"}
         placed: dict[int, array[float]] = defaultdict(lambda: array("f"))
         bounds = {}
         for count, (_, instance) in enumerate(instances.generated_by(None if sources else set(), depsgraph)):

@@ -15,8 +15,10 @@ from . import probe_renders, worker_job
 
 # Shares of the budget. A render's memory varies a little from one run to the next.
 _LEAST, _AIM, _MOST = 0.89, 0.94, 0.98
-# The first few tries are probed as well, to learn which changes the picture can bear.
+# The first few tries are probed even if they do not fit, to learn which changes the picture can bear.
 _PROBED_TRIES, _MOST_TRIES = 2, 7
+# A try with this many times the error of its forecast has a step that does unforeseen harm.
+_SURPRISE = 1.3
 
 
 def weigh(draft: Draft, steps: list[int], frames: list[int], progress: Progress, *, is_rough: bool = False) -> int:
@@ -53,23 +55,28 @@ class Budget:
             self._measured[tuple(steps)] = weigh(self._draft, steps.tolist(), self._frames, self._progress)
         return self._measured[tuple(steps)]
 
-    def fit(self, steps: Array, forecast: Callable[[], Array], probe: Callable[[Array], Any]) -> Array:
-        """From steps that do not fit. `forecast` gives the error of each step of each change, as `probe` teaches it."""
+    def fit(self, steps: Array, forecast: Callable[[], Array], probe: Callable[[Array], float]) -> Array:
+        """From steps that do not fit. `forecast` gives the error of each step of each change, as `probe` teaches it.
+
+        That gives the error that it finds, in the same unit.
+        """
         draft, numbers = self._draft, np.arange(len(steps))
         known = [(draft.bytes_at(steps), float(self.memory_of(steps)))]
+        errors: dict[tuple[int, ...], float] = {}
         for number in range(_MOST_TRIES):
             most = estimate_for(_AIM * self._limit, known) - draft.bytes_untouched()
             steps = self._shown(forecast, most)
             known.append((draft.bytes_at(steps), float(self.memory_of(steps))))
-            if not self.fits(steps) and known[-1][0] <= draft.bytes_at(draft.sizes().argmin(axis=1)):
+            fits, expected, is_new = self.fits(steps), forecast()[numbers, steps].sum(), tuple(steps) not in errors
+            if not fits and known[-1][0] <= draft.bytes_at(draft.sizes().argmin(axis=1)):
                 break
-            if number < _PROBED_TRIES:
-                probe(np.array(draft.show(steps.tolist(), self._progress)))
-            elif self.fits(steps) and self.memory_of(steps) >= _LEAST * self._limit:
+            if is_new and (fits or number < _PROBED_TRIES):
+                errors[tuple(steps)] = probe(np.array(draft.show(steps.tolist(), self._progress)))
+            is_full = fits and self.memory_of(steps) >= _LEAST * self._limit
+            if number and is_full and (not is_new or errors[tuple(steps)] <= _SURPRISE * expected):
                 break
-        if fitting := [each for each in map(np.array, self._measured) if self.fits(each)]:
-            errors = forecast()
-            return min(fitting, key=lambda each: errors[numbers, each].sum())
+        if fitting := [each for each in errors if self.fits(np.array(each))]:
+            return np.array(min(fitting, key=errors.__getitem__))
         lightest = self._shown(forecast, 0)
         self.figures(lightest)
         return lightest

@@ -147,18 +147,20 @@ class _Search:
         return replace(outcome, steps=steps.tolist(), checked=checked, warnings=warnings, budget=budget.figures(steps))
 
     def _forecast(self) -> Array:
-        """For each change and step, what it adds to the mean error of the pictures."""
+        """For each change and step, what it adds to the sum of the cells' errors."""
         losses = self._losses(0 * self._numbers)
         return (
             losses * self._blame.costs(np.ones(self._lessons[0][1].values.shape))[:, None] if self._lessons else losses
         )
 
-    def _learn_from(self, crashes: int, steps: Array) -> None:
+    def _learn_from(self, crashes: int, steps: Array) -> float:
+        """Returns the sum of the cells' errors."""
         if self._lessons:
             self._learn(self._losses(steps)[self._numbers, steps], self._probe([self._probes.first])[0], holds=False)
         else:
             self._coarsest = steps
             self._deciding = self._first_probe(steps, crashes)[2]
+        return float(self._lessons[-1][1].values.sum())
 
     def _probe(self, plans: list[Plan]) -> tuple[Estimate, Estimate]:
         """Of the steps that are shown."""
