@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import bpy
 
-from ..blender import nodes
-from ..clouds import display
 from ..scatters import ownership
 from ..viewport.state import state
 from .timers import Timer
@@ -32,10 +30,6 @@ _guards: list[Guard] = []
 
 def holds_back_or_scatters() -> bool:
     return state.is_in_use or ownership.any_in_file()
-
-
-def holds_back_or_has_clouds() -> bool:
-    return state.is_in_use or bool(nodes.find(display.ROLE))
 
 
 def follow() -> None:

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import bpy
@@ -50,6 +51,7 @@ def _on_update(scene: Scene, depsgraph: Depsgraph, new_frame: bool = False) -> N
 
 def _on_draw() -> None:
     context: Any = bpy.context
+    _add_handlers()
     scheduler.notice_view(context.view_layer, context.space_data, context.region)
     rendered_frames.follow_state()
     snap_targets.follow_view(display.visible_in(context))
@@ -64,7 +66,7 @@ def _is_called_by_script() -> bool:
 def _run_last(event: str) -> None:
     """Only the last handler is told of what the others have changed."""
     handlers = getattr(bpy.app.handlers, event)
-    if handlers[-1] is not _HANDLERS[event]:
+    if _HANDLERS[event] in handlers[:-1]:
         handlers.remove(_HANDLERS[event])
         handlers.append(_HANDLERS[event])
 
@@ -191,24 +193,33 @@ _HANDLERS = {
 }
 
 
+def _add_handlers() -> None:
+    """Another add-on may have cleared a list of them. Nothing that was read can then be trusted."""
+    for event, handler in _HANDLERS.items():
+        if handler not in (handlers := getattr(bpy.app.handlers, event)):
+            handlers.append(handler)
+            state.inventory = None
+            scheduler.wake()
+
+
 def register() -> None:
     settings.reactions.update(setting_changes.REACTIONS)
-    for event, handler in _HANDLERS.items():
-        getattr(bpy.app.handlers, event).append(handler)
-    for editor, handler in (
-        {bpy.types.SpaceView3D: _on_draw} | dict.fromkeys(_ANIMATION_EDITORS, scheduler.notice_editors)
-    ).items():
+    _add_handlers()
+    on_draw: dict[Any, Any] = dict.fromkeys(_ANIMATION_EDITORS, scheduler.notice_editors)
+    for editor, handler in (on_draw | {bpy.types.SpaceView3D: _on_draw}).items():
         _draw_handles.append((editor, editor.draw_handler_add(timers.guarded(handler), (), "WINDOW", "POST_PIXEL")))
     _listen()
-    state.after_work = guards.follow
+    state.before_work, state.after_work = _add_handlers, guards.follow
     _after_enabling.start()
     if hasattr(bpy.data, "meshes"):
         migration.migrate()
 
 
 def unregister() -> None:
+    state.before_work = lambda: None
     for event, handler in _HANDLERS.items():
-        getattr(bpy.app.handlers, event).remove(handler)
+        with suppress(ValueError):
+            getattr(bpy.app.handlers, event).remove(handler)
     while _draw_handles:
         editor, handle = _draw_handles.pop()
         editor.draw_handler_remove(handle, "WINDOW")

@@ -6,7 +6,10 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
 
+import bpy
+
 from ..blender import editors
+from ..scatters import ownership
 
 
 class Need(Enum):
@@ -14,12 +17,15 @@ class Need(Enum):
     VIEW = auto()  # those in one viewport
     SCENE = auto()  # all of them
     EXPORT = auto()  # all of them, and every instance of the scatters
+    INSTANCES = auto()  # the same, but only if a scatter with our modifier is selected
 
 
 # The first pattern that matches decides.
 NEEDS = {
     "frustum_lod.*": None,
     "*export*": Need.EXPORT,
+    **dict.fromkeys(("object.duplicates_make_real", "object.convert", "object.modifier_apply"), Need.INSTANCES),
+    "object.visual_*": Need.INSTANCES,
     "view3d.select": Need.POINTER,
     "view3d.cursor3d": Need.POINTER,
     "object.transfer_mode": Need.POINTER,
@@ -59,6 +65,14 @@ def of(operator: str, option: Callable[[str], Any]) -> Need | None:
 @cache
 def by_name(operator: str) -> Need | None:
     return next((need for pattern, need in NEEDS.items() if fnmatchcase(operator, pattern)), None)
+
+
+def at_present(need: Need | None) -> Need | None:
+    """What a need comes to with the present selection."""
+    if need is not Need.INSTANCES:
+        return need
+    used = (getattr(bpy.context, "object", None), *getattr(bpy.context, "selected_objects", ()))
+    return Need.EXPORT if ownership.objects_in(filter(None, used)) else None
 
 
 def is_export(operator: Any) -> bool:

@@ -104,6 +104,7 @@ def _resume(lazily: bool) -> None:
     if pause.scatters:
         pause.scatters.clear()
         settle_scatters()
+        inputs.forget_lost_modifiers()
     scheduler.wake()
     if lazily and state.is_live:
         return

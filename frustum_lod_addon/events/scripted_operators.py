@@ -38,7 +38,7 @@ class PausingOperator:
         return repr(self._operator)
 
     def _need(self, options: dict[str, Any]) -> Need | None:
-        need = needs.of(self._name, options.get)
+        need = needs.at_present(needs.of(self._name, options.get))
         if need is Need.EXPORT or not state.outcomes:
             return need if need is Need.EXPORT else None
         if need or options.get("use_proportional_edit"):

@@ -31,8 +31,11 @@ def at_origin(tree: Builder, instances: Any) -> Any:
     return tree.out("GeometryNodeSetInstanceTransform", instances, None, tree.out("FunctionNodeCombineTransform"))
 
 
-def build_keys(materials: Iterable[Any]) -> Any:
-    """A point for each instance, with its `triangles`. Its position is a checksum of the shape and these materials."""
+def build_keys(materials: Iterable[Any], colours: Iterable[str]) -> Any:
+    """A point for each instance, with its `triangles`.
+
+    Its position is a checksum of the shape, these materials, and the attributes of these names.
+    """
     tree, instances = _start("Recognise Instances")
     tree.section("One point for each mesh")
     used: Any = 0
@@ -42,9 +45,12 @@ def build_keys(materials: Iterable[Any]) -> Any:
     triangles = tree.sums("INT", tree.math("SUBTRACT", corners, 2), 0, "FACE")["Total"]
     paint = tree.sums("FLOAT", tree.math("MULTIPLY", used, tree.math("SINE", _index(tree))), 0, "FACE")["Total"]
     totals = tree.combine(tree.at("FLOAT", triangles, 0, "FACE"), tree.at("FLOAT", paint, 0, "FACE"), 0)
-    meshes = tree.store(tree.store(instances, "key", _VECTOR, _checksum(tree)), "totals", _VECTOR, totals)
+    look = _position(tree)
+    for name in colours:
+        look = tree.vector("ADD", _noise(tree, look), tree.attribute(name, _VECTOR))
+    meshes = tree.store(tree.store(instances, "key", _VECTOR, _checksum(tree, look)), "totals", _VECTOR, totals)
     tree.section("And one for each box: curves, points and volumes have those too")
-    boxes = tree.store(tree.out("GeometryNodeBoundBox", instances), "key", _VECTOR, _checksum(tree))
+    boxes = tree.store(tree.out("GeometryNodeBoundBox", instances), "key", _VECTOR, _checksum(tree, _position(tree)))
     # Off the origin, the point also tells how a nested instance is turned.
     points = tree.out(
         "GeometryNodeMeshToPoints", tree.join(meshes, boxes), tree.no(_index(tree)), tree.combine(3, 5, 7)
@@ -95,8 +101,8 @@ def _realized(tree: Builder, instances: Any, points: Any) -> tuple[Any, Any]:
     return joined, lambda kind, value: tree.sums(kind, value, owner, "POINT")["Total"]
 
 
-def _checksum(tree: Builder) -> Any:
-    return tree.sums(_VECTOR, _noise(tree, _position(tree)), 0, "POINT")["Total"]
+def _checksum(tree: Builder, vector: Any) -> Any:
+    return tree.sums(_VECTOR, _noise(tree, vector), 0, "POINT")["Total"]
 
 
 def _noise(tree: Builder, vector: Any) -> Any:

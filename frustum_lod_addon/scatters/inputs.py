@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import bpy
 from bpy.types import Object, Scene
 
 from ..blender import nodes, stored, versions
@@ -40,6 +41,14 @@ def set_paused(objects: Iterable[Object], paused: bool) -> None:
             obj[PAUSED], modifier.show_viewport = stored.FORMAT, False
         elif not paused and obj.pop(PAUSED, None):
             modifier.show_viewport = True
+
+
+def forget_lost_modifiers() -> None:
+    """Converting an object, or making its instances real, takes its modifiers away during a pause."""
+    for obj in bpy.data.objects:
+        if obj.get(PAUSED) and not nodes.modifier_of(obj, ownership.GROUP):
+            del obj[PAUSED]
+            obj.pop(ownership.BY_OPTIMIZE, None)
 
 
 def pause(tree: Any, paused: bool) -> None:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import bpy
-from bpy.types import ID, Material, NodeTree, Object, ViewLayer
+from bpy.types import ID, Material, Mesh, NodeTree, Object, ViewLayer
 
 from ..blender import animation, marks, nodes, stored, viewports
 from ..blender.relations import Relations
 from ..blender.scratch import Scratch
 from ..blender.settings import settings_of, stamp_format
+from ..blender.shading import Shading
 from ..core import InputError
 from ..jobs.progress import Progress, Steps, part, silent
 from ..levels import chains
@@ -121,7 +122,11 @@ def _moves(block: ID) -> bool:
 def _read(obj: Object, view_layer: ViewLayer, relations: Relations, scratch: Scratch) -> Scatter:
     ours = ownership.groups_of(obj)
     uses = relations.reached_from([obj], avoiding=ours) - {obj}
-    keys = checksums.build_keys(sorted((b for b in uses if isinstance(b, Material)), key=lambda b: b.name_full))
+    materials = sorted((block for block in uses if isinstance(block, Material)), key=lambda block: block.name_full)
+    meshes = [block for block in uses if isinstance(block, Mesh)]
+    # Nodes may store a colour that no mesh has. UV maps would be slow to sum at each move of the camera.
+    colours = Shading().needs(materials).names.difference(*(mesh.uv_layers.keys() for mesh in meshes))
+    keys = checksums.build_keys(materials, sorted(colours.union(*(mesh.color_attributes.keys() for mesh in meshes))))
     for each in ours:
         inputs.pause(each, True)
     if not (found := prototypes.find(obj, view_layer, keys, scratch)):

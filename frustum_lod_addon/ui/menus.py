@@ -20,16 +20,14 @@ _handles: list[Any] = []
 
 
 def _install() -> None:
-    for name in _MENUS:
-        getattr(bpy.types, name).append(_menu_opened)
-    bpy.types.TOPBAR_MT_file.append(_file_menu_opened)
+    for name, hook in _HOOKS.items():
+        getattr(bpy.types, name).append(hook)
     _handles.append(bpy.types.SpaceFileBrowser.draw_handler_add(_dialog_drawn, (), "WINDOW", "POST_PIXEL"))
 
 
 def _remove() -> None:
-    for name in _MENUS:
-        getattr(bpy.types, name).remove(_menu_opened)
-    bpy.types.TOPBAR_MT_file.remove(_file_menu_opened)
+    for name, hook in _HOOKS.items():
+        getattr(bpy.types, name).remove(hook)
     bpy.types.SpaceFileBrowser.draw_handler_remove(_handles.pop(), "WINDOW")
 
 
@@ -44,9 +42,16 @@ def _file_menu_opened(_menu: Any, _context: Any) -> None:
         _pause.start(Need.EXPORT, True)
 
 
+def _realizing_menu_opened(_menu: Any, _context: Any) -> None:
+    if need := needs.at_present(Need.INSTANCES):
+        _pause.start(need, True)
+
+
 def _dialog_drawn() -> None:
     if not state.pause.scatters and any(map(needs.is_export, editors.file_dialog_operators())):
         _pause.start(Need.EXPORT)
 
 
+_HOOKS = dict.fromkeys(_MENUS, _menu_opened) | {"TOPBAR_MT_file": _file_menu_opened}
+_HOOKS |= dict.fromkeys(("VIEW3D_MT_object_apply", "VIEW3D_MT_object_convert"), _realizing_menu_opened)
 GUARD = guards.Guard(guards.holds_back_or_scatters, _install, _remove)

@@ -12,7 +12,8 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, IntProperty, StringProperty
 
-from ..blender import viewports
+from ..blender import nodes, viewports
+from ..clouds import display
 from ..core import InputError
 from ..events import guards, needs, outliner, pauses, scheduler
 from ..events.needs import Need
@@ -25,7 +26,7 @@ _EVENT = ("type", "value", "any", "shift", "ctrl", "alt", "oskey", "key_modifier
 _WITH_MENU = (
     *("object.select_grouped", "object.select_linked", "object.select_by_type", "object.select_pattern"),
     *("object.make_*", "object.select_same_collection", "wm.search_*", "wm.call_menu", "outliner.*operation"),
-    *("collection.*", "scene.*", "view3d.select_menu"),
+    *("collection.*", "scene.*", "view3d.select_menu", "object.convert"),
 )
 
 _copies: list[tuple[Any, Any]] = []  # keymap and item
@@ -49,8 +50,13 @@ class MakeWay(Listener):
     radius: IntProperty()
     in_menu: BoolProperty()
 
+    @classmethod
+    def poll(cls, _context: Any) -> bool:
+        return guards.holds_back_or_scatters()
+
     def invoke(self, context: Any, event: Any) -> set[Any]:
-        need = Need[self.need]
+        if not (need := needs.at_present(Need[self.need])):
+            return {"PASS_THROUGH"}
         if need not in (Need.POINTER, Need.VIEW):
             pauses.begin(need, self.in_menu)
         elif context.region_data and (context.mode in ("OBJECT", "POSE") or need is Need.POINTER):
@@ -131,4 +137,4 @@ def _add_copy(keymap: Any, item: Any, operator: str) -> Any:
 
 
 CLASSES = (MakeWay, SelectInOutliner, NoticeInput)
-GUARD = guards.Guard(guards.holds_back_or_has_clouds, _install, _remove)
+GUARD = guards.Guard(lambda: guards.holds_back_or_scatters() or bool(nodes.find(display.ROLE)), _install, _remove)

@@ -48,7 +48,9 @@ class Pause:
 
 class State:
     def __init__(self) -> None:
-        self.after_work: Callable[[], None] = lambda: None  # `events` follows what is applied
+        # For `events`, which checks its handlers and follows what is applied.
+        self.before_work: Callable[[], None] = lambda: None
+        self.after_work: Callable[[], None] = lambda: None
         self.reset()
 
     def reset(self) -> None:
@@ -86,6 +88,8 @@ class State:
         """Mark the operators and updates within this block as ours, and not a script's."""
         was_working, self.working = self.working, True
         try:
+            if not was_working:
+                self.before_work()
             yield
         finally:
             self.working = was_working

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from frustum_lod_addon import api
-from frustum_lod_addon.blender import bulk, versions
+from frustum_lod_addon.blender import bulk, nodes, versions
 from frustum_lod_addon.core import OUTSIDE, sight
 from frustum_lod_addon.core.arrays import extent, stretches
 from frustum_lod_addon.core.boxes import Boxes
@@ -283,3 +283,42 @@ def test_counts_go_past_32_bits(scene):
     places = np.c_[np.zeros(110_000), np.linspace(5, 90, 110_000), np.zeros(110_000)]
     scatters.scatter([scatters.source("Rock", build.rock(6))], places)
     assert api.evaluate(scene).to_dict()["triangles"]["full"] == 110_000 * 20_480 > 2**31
+
+
+@pytest.mark.parametrize("how", ["make real", "convert", "apply"])
+def test_no_instance_is_lost_as_a_scatter_becomes_real(scene, how):
+    obj, _ = forest(scene, count=40)
+    api.cull_instances([obj])
+    assert len(scatters.instances(obj)) < 20
+    obj.select_set(True)
+    bpy.context.view_layer.objects.active = obj
+    if how == "make real":
+        bpy.ops.object.duplicates_make_real()
+    else:
+        tree = nodes.Builder("Realise", None)
+        group = tree.finish(tree.out("GeometryNodeRealizeInstances", tree.input("Geometry", "Geometry")))
+        if how == "apply":
+            bpy.ops.object.modifier_apply(modifier=NAME)
+        nodes.add_modifier(obj, "Realise", group)
+        bpy.ops.object.convert(target="MESH")
+    assert sum(bulk.triangle_count(each.data) for each in scene.objects if each.type == "MESH") == 40 * 1280
+    assert not [key for each in scene.objects for key in each.keys() if "paused" in key]  # noqa: SIM118
+
+
+@pytest.mark.parametrize("domain", ["POINT", "CORNER"])
+def test_a_repainted_source_never_shows_its_old_colours(scene, domain):
+    def paint(colour):
+        layer = mesh.color_attributes.get("Paint") or mesh.color_attributes.new("Paint", "FLOAT_COLOR", domain)
+        layer.data.foreach_set("color", colour * len(layer.data))
+        mesh.update()
+
+    def colours():
+        drawn = (each.object for each in bpy.context.evaluated_depsgraph_get().object_instances if each.is_instance)
+        return [each.data.attributes["Paint"].data[0].color[:] for each in drawn]
+
+    obj = scatters.scatter([scatters.source("Rock", mesh := build.rock(4))], [(0, 90, 0)])
+    paint((0, 1, 0, 1))
+    api.cull_instances([obj])
+    assert [each[0] < 1280 for each in scatters.instances(obj).values()] == [True]
+    paint((1, 0, 0, 1))
+    assert colours() == [(1, 0, 0, 1)]

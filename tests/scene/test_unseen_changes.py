@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from mathutils import Matrix
 
+import frustum_lod_addon
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import nodes
 from frustum_lod_addon.events import live
@@ -210,3 +211,15 @@ def test_adding_and_deleting_read_only_what_is_not_disabled(scene, disabling, mo
     objects[5].name, objects[5].location = "Renamed", AHEAD
     assert api.apply(scene).to_dict()["object_count"] == {"full": 30, "drawn": len(observe.drawn())}
     assert level(scene, objects[5]) >= 0
+
+
+def test_another_add_on_may_clear_the_handlers(scene):
+    obj = build.cube(location=BEHIND)
+    api.apply(scene)
+    bpy.app.handlers.depsgraph_update_post.clear()
+    obj.location = AHEAD
+    bpy.context.view_layer.update()
+    assert level(scene, obj) >= 0
+    bpy.app.handlers.depsgraph_update_post.clear()
+    frustum_lod_addon.unregister()
+    assert not any("frustum_lod" in each.__module__ for each in bpy.app.handlers.load_post)

@@ -153,3 +153,18 @@ def test_the_command_of_the_installed_extension(window, blender, installed, tmp_
 
     assert json.loads(report("a.blend").stdout)["object_count"] == {"full": 24, "drawn": 3}
     assert report("missing.blend").returncode == 2
+
+
+def test_the_apply_menu_has_every_instance_of_a_selected_scatter(window):
+    window.run("""
+        from support import scatters
+        obj = scatters.scatter([scatters.source("Rock", build.rock(3))], [build.AHEAD, build.BEHIND])
+        api.cull_instances([obj])
+        obj.select_set(True)
+    """)
+    assert window.run("len(scatters.instances(obj))") == 1
+    window.input("key", "ctrl+a")
+    window.until("len(scatters.instances(obj)) == 2")
+    window.input("key", "Escape")
+    window.input("mousemove", 520, 400)
+    window.until("len(scatters.instances(obj)) == 1")
