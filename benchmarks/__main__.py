@@ -13,6 +13,7 @@ NAMES = [
     "viewport",
     "window",
     "flight",
+    "idle",
     "points",
     "levels",
     "render",
