@@ -24,7 +24,7 @@ _YARD = """
 def share_of_a_core(window, switch):
     window.run(switch)
     window.settle()
-    time.sleep(1)
+    time.sleep(3)
     before = window.run("time.process_time()")
     time.sleep(_SECONDS)
     return 100 * (window.run("time.process_time()") - before) / _SECONDS
