@@ -104,6 +104,7 @@ def make(folder, shots=(house, globe, herd)):
     for fill in shots:
         scene = build.empty_scene()
         scene.render.resolution_x, scene.render.resolution_y, scene.cycles.samples = 1920, 1080, 8
+        scene.render.use_persistent_data = True
         fill(scene, folder)
         files.save_copy(path := folder / f"{fill.__name__}.blend")
         build.empty_scene()

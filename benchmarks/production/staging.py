@@ -16,6 +16,7 @@ def begin(stock, with_ground=True):
     scene = bpy.context.scene
     scene.render.engine, scene.frame_end, cycles = "CYCLES", 24, scene.cycles
     cycles.samples, cycles.max_bounces, cycles.transparent_max_bounces = 8, 4, 16
+    scene.render.use_persistent_data = True
     cycles.use_denoising = cycles.use_adaptive_sampling = False
     scene.camera = build.camera()
     scene.camera.data.clip_end = 2000

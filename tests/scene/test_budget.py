@@ -35,6 +35,7 @@ def poster(folder, number, side):
 
 @pytest.mark.slow
 def test_a_budget_is_met_at_the_cost_of_what_shows_least_and_the_cost_is_told(scene, tmp_path):
+    scene.render.use_persistent_data = True  # as a bake measures
     files.save_copy(tmp_path / "empty.blend")
     for number in range(3):
         poster(tmp_path, number, 4096)
