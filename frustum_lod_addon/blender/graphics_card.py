@@ -8,13 +8,13 @@ from .undoable import put
 
 
 def free_gigabytes(context: Any) -> float | None:
-    """None if the driver does not say."""
+    """None if the driver does not say, or says zero, as those that draw in software do."""
     preferences = context.preferences
     with ExitStack() as undo:
         undo.callback(setattr, preferences, "is_dirty", preferences.is_dirty)
         put(undo, preferences.view, show_statusbar_vram=True, show_statusbar_memory=False, show_statusbar_stats=False)
         put(undo, preferences.view, use_translate_interface=False, use_translate_tooltips=False)
-        return free_in(context.screen.statusbar_info())
+        return free_in(context.screen.statusbar_info()) or None
 
 
 def free_in(status: str) -> float | None:

@@ -126,7 +126,9 @@ def test_an_export_from_its_dialog_is_whole(open_window, start, tmp_path):
         reopen(window, start, with_live)
         path = tmp_path / f"{with_live}.obj"
         # The menu calls the operator itself, and not through `bpy.ops`.
-        window.run(f"bpy.ops.wm.obj_export._operator('INVOKE_DEFAULT', filepath={str(path)!r}) and None")
+        window.run(
+            f"bpy.ops.wm.obj_export{'._operator' * with_live}('INVOKE_DEFAULT', filepath={str(path)!r}) and None"
+        )
         window.until("len(bpy.context.window_manager.windows) == 2")
         x, y = window.run(
             "[(w.x + w.width // 2, 800 - w.y - w.height // 2) for w in bpy.context.window_manager.windows][1]"
