@@ -15,7 +15,7 @@ from support.shots import bake_and_compare, megabytes
 def test_the_summary_gives_the_memory_that_renders_take(scene, tmp_path):
     scene.render.use_persistent_data = True  # as a bake measures
     files.save_copy(tmp_path / "empty.blend")
-    for name, distance in (("Kept", 10), ("Far", 60), ("Farther", 90)):
+    for name, distance in (("Kept", 10), *(("Far", each) for each in (60, 70, 80, 90))):
         obj = build.add(name, build.primitive("icosphere", subdivisions=3, radius=1), (distance / 8, distance, 0))
         obj.data.shade_smooth()
         obj.modifiers.new("Subdivision", "SUBSURF").render_levels = 5
