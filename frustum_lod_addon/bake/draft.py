@@ -175,6 +175,8 @@ class Draft:
         entry["streamed"] = [name for name, each in made.items() if getattr(each, "is_streamed", False)]
         entry["instances"] = {key: self.study.shot.instances[key] for key in ("count", "triangles")}
         tried = dict.fromkeys((each.name for each in self.changes), Reason.NEEDED.value)
+        if measured:
+            memory.note_streamed(entry["streamed"], measured["baked"])
         entry |= memory.figures(tried | objects, pictures, measured)
         return entry, objects, pictures
 

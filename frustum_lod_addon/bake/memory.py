@@ -57,6 +57,14 @@ class Memory:
     def note_image(self, name: str, full: int, baked: int) -> None:
         self._images[name] = Item("textures", full, baked, 1)
 
+    def note_streamed(self, names: list[str], total: int) -> None:
+        """Cycles loads these images in part. They hold what the rest leaves of the measured total."""
+        own = [self._images[name] for name in names if name in self._images]
+        whole = sum(each.baked for each in own)
+        left = total - (sum(each["baked"] for each in self.by_kind().values()) - whole)
+        for each in own:
+            each.baked = round(each.baked * min(max(left, 0) / max(whole, 1), 1))
+
     def triangles(self) -> dict[str, int]:
         items = [each for each in self._objects.values() if each.kind in ("meshes", "subdivision")]
         return {"full": sum(each.full for each in items), "baked": sum(each.baked for each in items)}

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from frustum_lod_addon import api
+from frustum_lod_addon.bake.memory import Memory
 from frustum_lod_addon.blender import files, graphics_card, versions
 from frustum_lod_addon.textures import resizing
 from support import build
@@ -65,3 +66,11 @@ def test_a_table_that_the_user_has_chosen_stays(scene, tmp_path):
 )
 def test_the_free_memory_of_a_card_is_read_in_each_form_that_blender_gives(status, free):
     assert graphics_card.free_in(status) == free
+
+
+def test_a_streamed_image_counts_for_what_was_measured_of_it():
+    memory = Memory()
+    memory.note_image("Streamed", 128, 128)
+    memory.note_image("Small", 20, 10)
+    memory.note_streamed(["Streamed"], 50)
+    assert memory.figures({}, {}, {"full": 148, "baked": 50})["memory"]["textures"] == {"full": 148, "baked": 50}
