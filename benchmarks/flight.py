@@ -1,15 +1,10 @@
 """A flight through any files in the real window: the time of a frame with Live off and on."""
 
-import os
 import sys
-import tempfile
-from contextlib import closing
-from pathlib import Path
-
-from support.window import Window, install
 
 from .shots import shots
 from .timing import figure
+from .window import in_a_window
 
 _FLY = """
     import statistics, time
@@ -46,14 +41,11 @@ def measure(window, path):
     figure(f"{path.stem}: times as fast", off / on, f"({off * 1000:,.0f} and {on * 1000:,.0f} ms)")
 
 
+def measure_all(window):
+    window.run(_FLY)
+    for path in shots():
+        measure(window, path.resolve())
+
+
 def run():
-    if not (blender := os.environ.get("FRUSTUM_LOD_BLENDER")):
-        print("Not measured: set FRUSTUM_LOD_BLENDER to a Blender executable")
-        return
-    with (
-        tempfile.TemporaryDirectory() as name,
-        closing(Window(blender, Path(name), install(blender, Path(name)))) as window,
-    ):
-        window.run(_FLY)
-        for path in shots():
-            measure(window, path.resolve())
+    in_a_window(measure_all)

@@ -37,19 +37,27 @@ def compare(window, empty, label, make, switch_on, fill="None"):
     window.run("live.stop(); bpy.data.collections['Field'].name = 'Done'", timeout=600)
 
 
-def measure(cases):
+def in_a_window(work):
+    """Call `work` with a real window, in which the zip is installed."""
     if not (blender := os.environ.get("FRUSTUM_LOD_BLENDER")):
         print("Not measured: set FRUSTUM_LOD_BLENDER to a Blender executable")
         return
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with closing(Window(blender, folder, install(blender, folder))) as window:
-            window.run(_SET_UP)
-            window.renewed().run("view.view_camera_zoom = 29")
-            empty = window.run("frame()")
-            figure("a frame of an empty camera view", empty * 1000, "ms")
-            for case in cases:
-                compare(window, empty, *case)
+            work(window)
+
+
+def measure(cases):
+    def compare_all(window):
+        window.run(_SET_UP)
+        window.renewed().run("view.view_camera_zoom = 29")
+        empty = window.run("frame()")
+        figure("a frame of an empty camera view", empty * 1000, "ms")
+        for case in cases:
+            compare(window, empty, *case)
+
+    in_a_window(compare_all)
 
 
 def run():

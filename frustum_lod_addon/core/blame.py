@@ -114,8 +114,7 @@ class Blame:
     def unexplained(self, losses: Array, errors: Estimate) -> Estimate:
         """What is surely more error than the changes could make where they show, even by vanishing."""
         most = np.bincount(self._cells, self._shown * (losses[self._changes] > 0), errors.values.size)
-        beyond = errors.values - 2 * np.sqrt(errors.variances) - most.reshape(self._shape)
-        return Estimate(beyond.clip(min=0), 0 * beyond)
+        return errors.surely_beyond(most.reshape(self._shape))
 
     def predict(self, losses: Array) -> Array:
         known = np.bincount(self._cells, self._weights * losses[self._changes], len(self._anywhere))

@@ -29,6 +29,11 @@ class Estimate:
     spots: Array | None = None  # the values of each cell's spots, along a last axis
     noises: Array | None = None  # the part of the variances that is sampling noise
 
+    def surely_beyond(self, most: Array) -> "Estimate":
+        """What is over these values by more than two standard errors."""
+        beyond = self.values - 2 * np.sqrt(self.variances) - most
+        return Estimate(beyond.clip(min=0), 0 * beyond)
+
     def means(self) -> "Estimate":
         """Of each picture's cells."""
         return Estimate(self.values.mean(axis=(1, 2)), self.variances.mean(axis=(1, 2)) / self.values[0].size)

@@ -31,10 +31,10 @@ class Parts:
     def of_objects(shapes: Array, bounds: Array) -> "Parts":
         return Parts(np.arange(len(shapes)), shapes, bounds, np.broadcast_to(IDENTITY, (len(shapes), 4, 4)))
 
-    @classmethod
-    def joined(cls, *some: "Parts") -> Any:
+    @staticmethod
+    def joined(*some: "Parts") -> "Parts":
         columns = ((each.owners, each.shapes, each.bounds, each.local) for each in some)
-        return cls(*map(np.concatenate, zip(*columns, strict=True)))
+        return Parts(*map(np.concatenate, zip(*columns, strict=True)))
 
     def copied_for(self, keys: Array) -> "Parts":
         """For each object, the parts whose owner is its key: all instances of a collection have the same."""

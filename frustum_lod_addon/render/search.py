@@ -227,8 +227,7 @@ class _Search:
             self._blame.learn(losses, errors)
 
     def _is_far_over_forecast(self, losses: Array, errors: Estimate) -> bool:
-        beyond = errors.values - 2 * np.sqrt(errors.variances) - _FAR_OVER * self._blame.predict(losses)
-        return not self._limits.allow(Estimate(beyond.clip(min=0), 0 * beyond))
+        return not self._limits.allow(errors.surely_beyond(_FAR_OVER * self._blame.predict(losses)))
 
     def _survey_again(self) -> None:
         self._sightings.look_again()

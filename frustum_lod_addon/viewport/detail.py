@@ -90,7 +90,7 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
     for reason in set(parts.layouts.problems.values()):
         held[reason] = np.isin(table.contents, [key for key, why in parts.layouts.problems.items() if why is reason])
     by_part = seen.indices, owners, part_levels, is_stand_in, full, seen.of(parts.shapes)
-    reasons = inventory.measures.reasons, [each.reason for each in parts.layouts.shapes]
+    reasons = inventory.measures.reasons, parts.layouts.reasons
     return Detail(*by_part, as_whole, allowed, is_stood_in_for, has_chain, has_pieces, *reasons, held, many, error)
 
 

@@ -39,9 +39,10 @@ class Prototypes:
                 versions.set_input(modifier, "Object", source)
                 versions.set_input(modifier, "As Instance", not shape.is_surface)
             return self._numbers[key]
-        if level:
-            tints = (self._tint(level),) * len(mesh.materials) if self.is_tinted else None
-            materials = chains.materials_for(mesh, source, materials) if tints is None else tints
+        if level and self.is_tinted:
+            materials = (self._tint(level),) * len(mesh.materials)
+        elif level:
+            materials = chains.materials_for(mesh, source, materials)
         look = (source.data.session_uid, mesh.session_uid, *(each and each.session_uid for each in materials))
         if look not in self._numbers:
             for slot, material in zip(self._add(look, mesh).material_slots, materials, strict=False):

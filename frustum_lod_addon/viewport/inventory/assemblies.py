@@ -99,12 +99,15 @@ def _fill(found: Assembly, owner: Object, used: list[Object], listing: _Listing,
     # These change how other objects are drawn.
     if any(obj.type == "META" or obj.instance_type in ("VERTS", "FACES") for obj in used):
         return Reason.CANNOT_SEPARATE
-    if is_emitter and not (_lists_all_it_emits(owner, used, listing) and np.linalg.det(world)):
+    tops = {owner: IDENTITY}
+    if is_emitter:
+        if not (_lists_all_it_emits(owner, used, listing) and np.linalg.det(world)):
+            return Reason.CANNOT_SEPARATE
+        to_local = np.linalg.inv(world)
+        tops = {obj: to_local @ np.array(at) for obj, at in listing.emitted.items()}
+    if _is_too_deep(set(tops), _DEEPEST - is_emitter):
         return Reason.CANNOT_SEPARATE
-    tops = {obj: np.linalg.inv(world) @ np.array(at) for obj, at in listing.emitted.items()}
-    if _is_too_deep(set(tops) if is_emitter else {owner}, _DEEPEST - is_emitter):
-        return Reason.CANNOT_SEPARATE
-    layout = instances.with_members(tops if is_emitter else {owner: IDENTITY}, depsgraph)
+    layout = instances.with_members(tops, depsgraph)
     layout = {obj: places for obj, places in layout.items() if obj.data is not None}
     if sum(map(len, layout.values())) > MOST_PARTS:
         return Reason.TOO_MANY_PARTS

@@ -56,7 +56,6 @@ class ChainFinder:
                 return number, None
         return -1, eligibility.for_missing_levels(obj, mesh)
 
-    def for_materials(self, number: int, mesh: Mesh, materials: tuple[Any, ...]) -> Found:
-        """The same chain, if it holds for what these materials read."""
-        why = eligibility.for_chain(self.catalogue.chains[number], mesh, self._needs_of(materials))
-        return -1 if why else number, why
+    def reason_against(self, number: int, mesh: Mesh, materials: tuple[Any, ...]) -> Reason | None:
+        """Why a chain does not hold for what these materials read, if it does not."""
+        return eligibility.for_chain(self.catalogue.chains[number], mesh, self._needs_of(materials))

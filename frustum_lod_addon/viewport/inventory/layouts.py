@@ -62,7 +62,7 @@ class Layouts:
         self.depends_on = {key: each.depends_on for key, each in contents.assemblies.items()}
         self._shape_of, self._tiles_of = cache(self._read_shape), cache(self._read_tiles)
         self.parts = Parts.of([*self._assemblies(table, contents), *self._tiled_objects(table, chains)])
-        self.shapes = list(self._numbers)
+        self.shapes, self.reasons = list(self._numbers), [each.reason for each in self._numbers]
         # An object may be deleted before the next rest, so these are read now.
         self.columns = np.array([each.numbers() for each in self.shapes], np.int64).reshape(-1, 6).T
 
@@ -106,10 +106,10 @@ class Layouts:
             shape.mesh = source.data
         mesh, shape.materials = shape.mesh or evaluated.data, bulk.materials_of(evaluated)
         chain, why = self._finder.find(source, mesh, eligibility.of_surface(source))
-        found = (
-            self._finder.for_materials(chain, mesh, shape.materials) if chain >= 0 else (-1, why or Reason.NO_LEVELS)
+        shape.reason = (
+            self._finder.reason_against(chain, mesh, shape.materials) if chain >= 0 else why or Reason.NO_LEVELS
         )
-        shape.chain, shape.reason = found
+        shape.chain = -1 if shape.reason else chain
         return shape
 
     def _read_tiles(self, shape: Shape) -> list[Shape]:

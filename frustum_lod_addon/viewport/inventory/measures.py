@@ -145,10 +145,10 @@ class Measurer:
     def _check_materials(self, rows: Array, depsgraph: Depsgraph) -> None:
         """Set aside the chains that do not hold for what the materials read."""
         table, measures = self._of.table, self._of.measures
-        verdict, has_materials = cache(self.finder.for_materials), bool(bpy.data.materials)
+        verdict, has_materials = cache(self.finder.reason_against), bool(bpy.data.materials)
         for row, number in zip(rows.tolist(), measures.chains[rows].tolist(), strict=True):
             obj = table.objects[row] if table.is_still[row] else table.objects[row].evaluated_get(depsgraph)
-            if why := verdict(number, obj.data, bulk.materials_of(obj) if has_materials else ())[1]:
+            if why := verdict(number, obj.data, bulk.materials_of(obj) if has_materials else ()):
                 measures.chains[row], measures.reasons[row] = -1, why
 
     def _drop_contents(self, keys: list[int]) -> None:

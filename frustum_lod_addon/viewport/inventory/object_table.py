@@ -26,8 +26,7 @@ class Columns:
     def renewed(self, stay: Array, table: "ObjectTable") -> Self:
         new, kept = type(self)(len(table.uids)), np.count_nonzero(stay)
         for name, values in vars(new).items():
-            if isinstance(values, np.ndarray):
-                values[:kept] = getattr(self, name)[slice(None) if kept == len(stay) else stay]
+            values[:kept] = getattr(self, name)[slice(None) if kept == len(stay) else stay]
         return new
 
 

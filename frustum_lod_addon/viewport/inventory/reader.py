@@ -185,7 +185,8 @@ class Inventory(Objects):
         is_harmless = is_explained and not (old.with_descendants(~stay) & stay).any()
         is_harmless &= not any(obj.modifiers or obj.is_instancer or obj.constraints for obj in added)
         reread, in_use = stay & ~disabled, old.needed_elsewhere
-        if not (in_motion and is_harmless):
+        can_wait = in_motion and is_harmless
+        if not can_wait:
             rows, in_use = stay & disabled, facts.needed_elsewhere(viewports.scene_of(view_layer))
             reread[rows] = facts.no_longer_still(old.objects_where(rows), old.facts[rows])
             hiding.unkey(old.objects_where(reread & disabled), self._were_flags_written or changes.has_scene_collection)
@@ -200,8 +201,8 @@ class Inventory(Objects):
         is_other = (old.meshes[stay] != table.meshes[kept]) | (old.collections[stay] != table.collections[kept])
         changes.reshaped.update(table.uids[np.r_[is_other, new]].tolist())
         changes.moved.update(table.uids[reread & ~(table.scatters & (table.collections == 0))].tolist())
-        self.measures.is_due |= reread & (not (in_motion and is_harmless))
-        self._follow_visibility(view_layer, changes, in_motion and is_harmless)
+        self.measures.is_due |= reread & (not can_wait)
+        self._follow_visibility(view_layer, changes, can_wait)
         self._enable(self.visibility.disabled & (reread | ~table.can_disable))
 
     def _follow_visibility(self, view_layer: ViewLayer, changes: Changes, in_motion: bool) -> None:
