@@ -149,9 +149,11 @@ def _after_import(*_: Any) -> None:
     with state.at_work():
         instancers.remove(unapplied)
         hiding.restore(unapplied)
-        migration.migrate()
     if record.meshes():
         placement.follow(bpy.context.scene, filter(marks.is_cloud, bpy.context.scene.objects))
+    # Only now, or an appended cloud would be taken to go by this scene's origin already.
+    with state.at_work():
+        migration.migrate()
 
 
 @timers.Timer
