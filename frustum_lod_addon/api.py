@@ -12,18 +12,19 @@ import bpy
 
 from . import lines
 from .blender import arguments, lock_interface, marks, tags, viewports
+from .blender.settings import check_format, settings_of
 from .clouds import importing, surveying
 from .core import CameraContext, InputError
 from .events import live, pauses
 from .events.needs import Need
 from .jobs.processes import Series, WorkerCrash
 from .jobs.progress import run_to_end
-from .levels import chains, generator
+from .levels import cached, chains, generator
 from .levels.reasons import Reason, in_words
 from .points.options import Options
 from .render import pipelines
 from .scatters import modifiers
-from .viewport import decision, optimizing, updates
+from .viewport import decision, optimizing, removing, updates
 from .viewport.report import Report
 from .viewport.state import state
 
@@ -42,6 +43,7 @@ __all__ = [
     "mark_lines",
     "optimize",
     "paused",
+    "remove_all",
     "remove_levels",
     "remove_tags",
     "restore",
@@ -60,12 +62,16 @@ def camera_context(scene: bpy.types.Scene) -> CameraContext:
 
 def evaluate(scene: bpy.types.Scene) -> Report:
     """Report what `apply` would do, and change nothing."""
-    return updates.evaluate(arguments.scene(scene))
+    updates.make_missing_levels(arguments.scene(scene))
+    return updates.evaluate(scene)
 
 
 def apply(scene: bpy.types.Scene) -> Report:
     """Run one whole update: tag the objects, hide the culled ones in the viewport, clip the lines, fill the clouds."""
-    return updates.apply(arguments.scene(scene)).report
+    updates.make_missing_levels(arguments.scene(scene))
+    report = updates.apply(scene).report
+    # Only the update finds out what the scatters lack.
+    return updates.apply(scene).report if state.levels.count_due and updates.make_missing_levels(scene) else report
 
 
 def restore(scene: bpy.types.Scene) -> None:
@@ -73,7 +79,7 @@ def restore(scene: bpy.types.Scene) -> None:
     arguments.scene(scene)
     live.halt()
     state.pause.scenes.discard(scene.session_uid)
-    updates.restore([scene])
+    updates.put_away([scene])
     viewports.view_layer_of(scene).update()
 
 
@@ -86,6 +92,17 @@ def remove_tags(scene: bpy.types.Scene) -> None:
     """Restore the scene, and remove its `lod_level` tags too."""
     restore(scene)
     tags.remove(scene.objects)
+
+
+def remove_all(scene: bpy.types.Scene) -> dict[str, int]:
+    """Take everything of ours out of the scene's file, but for clouds and marked lines.
+
+    Returns how many `tags`, `levels`, `modifiers`, `always_keep` marks and `settings` there were.
+    """
+    check_format(arguments.scene(scene))
+    live.stop()
+    pauses.stop()
+    return removing.remove_all()
 
 
 def mark_lines(objects: Iterable[bpy.types.Object], kind: str = "RAY", *, width: float | None = None) -> None:
@@ -149,7 +166,7 @@ def stream_points(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]
 
 
 def optimize(scene: bpy.types.Scene) -> dict[str, str]:
-    """Make the levels of all that the scene draws, give its scatters the modifier, and switch occlusion on.
+    """Switch automatic levels and occlusion on, and make the levels of all that the scene draws.
 
     Returns, by object name, why something stays at full detail.
     """
@@ -172,10 +189,19 @@ def generate_levels(objects: Iterable[bpy.types.Object]) -> dict[str, str]:
 
 
 def remove_levels(objects: Iterable[bpy.types.Object]) -> None:
-    """Undo `generate_levels`, for these objects and for those that share their meshes."""
-    generator.remove(arguments.objects(objects))
+    """Undo `generate_levels`, for these objects and for those that share their meshes.
+
+    A scene that is left with no other mesh also stops making levels by itself.
+    """
+    generator.remove(chosen := arguments.objects(objects))
+    for scene in bpy.data.scenes:
+        if settings_of(scene).use_automatic_levels and not any(
+            obj.type == "MESH" and not marks.role_of(obj) for obj in set(scene.objects).difference(chosen)
+        ):
+            settings_of(scene).use_automatic_levels = False
     updates.refresh()
     chains.sweep()
+    cached.delete_meshes()
 
 
 def cull_instances(objects: Iterable[bpy.types.Object]) -> dict[str, str]:

@@ -114,13 +114,15 @@ def _report(options: argparse.Namespace) -> Result:
     _start_blender()
     from . import api
     from .blender import files
+    from .blender.settings import settings_of
 
     scene = files.open_scene(options.scene)
     if options.frame is not None:
         if abs(options.frame) > files.MAX_FRAME:
             raise InputError(f"Frame {options.frame} is beyond Blender's limit of {files.MAX_FRAME}")
         scene.frame_set(options.frame)
-    report = api.evaluate(scene)
+    # Only its stand-in can tell what is drawn of a scatter.
+    report = api.apply(scene) if settings_of(scene).use_automatic_levels else api.evaluate(scene)
     for problem in report.clouds.problems:
         raise InputError(problem)
     return json.dumps(report.to_dict(), indent=1) if options.json else str(report), 0

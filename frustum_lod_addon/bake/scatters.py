@@ -4,15 +4,15 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from bpy.types import Depsgraph, Object, Scene
+from bpy.types import Depsgraph, Scene
 
-from ..blender import files, instances, measure, nodes, stored, versions, viewports
+from ..blender import files, instances, measure, stored, viewports
 from ..blender.relations import Relations
 from ..blender.settings import settings_of
 from ..core import InputError
 from ..jobs.progress import Progress, run_to_end
 from ..levels.reasons import Reason, in_words
-from ..scatters import group, modifiers, ownership
+from ..scatters import group, home, modifiers, ownership
 
 
 def prepared(scene: Scene, source: files.Source, path: Path, notes: list[str], progress: Progress) -> files.Source:
@@ -21,8 +21,7 @@ def prepared(scene: Scene, source: files.Source, path: Path, notes: list[str], p
         return source
     relations, skipped = Relations(), dict[str, Reason]()
     # These would take their levels from a place where they are not drawn.
-    misplaced = [obj for obj in objects if modifiers.is_shown_elsewhere(obj, relations)]
-    unwanted = misplaced + list(filter(_is_for_the_viewport, objects))
+    unwanted = [obj for obj in objects if home.is_shown_elsewhere(obj, relations)]
     modifiers.remove(unwanted)
     for obj in (obj for obj in objects if obj not in unwanted):
         try:
@@ -41,8 +40,3 @@ def count(scene: Scene, depsgraph: Depsgraph) -> Counter[str]:
     found = instances.generated_by(set(ownership.objects_in(scene.objects)), depsgraph)
     triangles = [measure.counts_of(each.object.data)[measure.TRIANGLES] for _, each in found]
     return Counter(count=len(triangles), triangles=sum(triangles))
-
-
-def _is_for_the_viewport(obj: Object) -> bool:
-    modifier = nodes.modifier_of(obj, ownership.GROUP)
-    return bool(obj.get(ownership.BY_OPTIMIZE)) and not (modifier and versions.get_input(modifier, "Drop Beyond"))

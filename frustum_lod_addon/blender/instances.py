@@ -1,7 +1,7 @@
 """Expand instances: those that the depsgraph lists one by one, and collection instances as whole arrays."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -29,17 +29,10 @@ def owners_in(depsgraph: Depsgraph) -> set[Object]:
     return {owner for owner, _ in generated_by(None, depsgraph)}
 
 
-def with_node_instances(objects: Iterable[Object], depsgraph: Depsgraph) -> set[Object]:
-    """Those whose nodes give instances. Blender also lists an object's own curves, points and volume as instances."""
-    found, pending = set(), set(objects)
-    for owner, instance in generated_by(pending, depsgraph):
-        is_own = instance.persistent_id[1] == NO_ID and instance.instance_object.original == owner
-        if not (is_own or instance.particle_system):
-            found.add(owner)
-            pending.discard(owner)
-            if not pending:
-                break
-    return found
+def is_from_nodes(owner: Object, instance: Any) -> bool:
+    """Blender also lists an object's particles, and its own curves, points and volume, as instances."""
+    is_own = instance.persistent_id[1] == NO_ID and instance.instance_object.original == owner
+    return not (is_own or instance.particle_system)
 
 
 def counts(depsgraph: Depsgraph) -> Counter[Object]:

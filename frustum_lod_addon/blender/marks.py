@@ -7,7 +7,7 @@ from bpy.types import ID, Object
 from . import stored
 
 CLOUD = "_frustum_lod_cloud"
-STAND_IN, STAND_IN_LINK = "stand-in", "stand-in link"  # roles
+STAND_IN, STAND_IN_LINK, SCATTER_STAND_IN = "stand-in", "stand-in link", "scatter stand-in"  # roles
 _ROLE = "_frustum_lod_role"
 
 
@@ -21,7 +21,7 @@ def give_role(block: ID, role: str) -> None:
 
 
 def is_stand_in(block: ID) -> bool:
-    return role_of(block) in (STAND_IN, STAND_IN_LINK)
+    return role_of(block) in (STAND_IN, STAND_IN_LINK, SCATTER_STAND_IN)
 
 
 def settings_on(block: ID) -> Any:

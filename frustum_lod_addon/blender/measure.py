@@ -1,7 +1,8 @@
 """The bounds and the weight of what an object draws."""
 
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from . import bulk, instances, render_only
 
 TRIANGLES, POINTS = 0, 1  # the columns of an array of counts
 UNKNOWN = np.full((2, 3), np.nan)
+_MOST_SAMPLED = 20_000
 _LOWEST_AND_HIGHEST = (0, 6)  # among the corners of `bound_box`
 
 
@@ -23,6 +25,7 @@ class Measure:
     bounds: Array  # (2, 3), in the object's own space
     counts: Array  # triangles, points
     has_instances: bool = False
+    node_instances: int = 0
 
 
 def own_bounds(obj: Object) -> Array:
@@ -46,15 +49,21 @@ def counts_of(data: Any) -> tuple[int, int]:
     return 0, len(data.points) if isinstance(data, bpy.types.PointCloud) else 0
 
 
-def with_instances(objects: list[Object], depsgraph: Depsgraph, displacing: set[Material]) -> dict[int, Measure]:
+def with_instances(
+    objects: list[Object], depsgraph: Depsgraph, displacing: set[Material], sampled: Collection[Object] = ()
+) -> dict[int, Measure]:
     """Measure objects together with all that they scatter, by session uid.
 
-    They must be visible: Blender lists no instances for a hidden object.
+    They must be visible: Blender lists no instances for a hidden object. One that may be `sampled` and has very many
+    gets no bounds, and counts that go by the first of them.
     """
-    owners = {obj.session_uid: obj.evaluated_get(depsgraph) for obj in objects}
     shapes: dict[int, tuple[Array, tuple[int, int]]] = {}
-    placements: dict[int, dict[int, array[float]]] = defaultdict(lambda: defaultdict(lambda: array("f")))
+    placements: dict[Object, dict[int, array[float]]] = defaultdict(lambda: defaultdict(lambda: array("f")))
+    listed, by_nodes = Counter[Object](), set[Object]()
     for owner, instance in instances.generated_by(set(objects), depsgraph):
+        listed[owner] += 1
+        if listed[owner] > _MOST_SAMPLED and owner in sampled:
+            continue
         source = instance.object
         data = source.data
         if data is None:
@@ -64,12 +73,19 @@ def with_instances(objects: list[Object], depsgraph: Depsgraph, displacing: set[
             # The instance has the materials that are drawn, and only its object has modifiers.
             known = not any(render_only.has_more(obj, displacing) for obj in (source, instance.instance_object))
             shapes[key] = (instance_bounds(source) if known else UNKNOWN, counts_of(data))
+        if key not in (own := placements[owner]) and owner.modifiers and instances.is_from_nodes(owner, instance):
+            by_nodes.add(owner)
         matrix: Any = instance.matrix_world
-        placements[owner.session_uid][key].extend((*matrix[0], *matrix[1], *matrix[2]))
-    return {
-        uid: _combine(owner, [(*shapes[key], rows) for key, rows in placements[uid].items()])
-        for uid, owner in owners.items()
-    }
+        own[key].extend((*matrix[0], *matrix[1], *matrix[2]))
+    found = {}
+    for obj in objects:
+        evaluated = obj.evaluated_get(depsgraph)
+        each = found[obj.session_uid] = _combine(evaluated, [(*shapes[key], at) for key, at in placements[obj].items()])
+        each.node_instances = listed[obj] * (obj in by_nodes)
+        if listed[obj] > _MOST_SAMPLED and obj in sampled:
+            surface = counts_of(evaluated.data)
+            each.bounds, each.counts = UNKNOWN, surface + (each.counts - surface) * listed[obj] // _MOST_SAMPLED
+    return found
 
 
 def _combine(owner: Any, parts: list[tuple[Array, tuple[int, int], "array[float]"]]) -> Measure:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import bpy
@@ -14,10 +15,14 @@ SCRATCH_ROLE = "scratch"
 
 class Scratch:
     def __init__(self) -> None:
-        self._scene: Any = bpy.data.scenes.new(".Frustum LOD Scratch")
-        marks.give_role(self._scene, SCRATCH_ROLE)
         self._residents: list[Any] = []
         self._blocks: list[Any] = []
+
+    @cached_property
+    def _scene(self) -> Any:
+        self._residents.append(scene := bpy.data.scenes.new(".Frustum LOD Scratch"))
+        marks.give_role(scene, SCRATCH_ROLE)
+        return scene
 
     def own(self, block: ID) -> Any:
         """Have the next `clear` delete this data-block."""
@@ -53,9 +58,10 @@ class Scratch:
             self._scene.collection.objects.unlink(obj)
 
     def clear(self) -> None:
-        bpy.data.batch_remove(self._blocks)
+        if self._blocks:
+            bpy.data.batch_remove(self._blocks)
         self._blocks.clear()
 
     def close(self) -> None:
-        self._blocks += [self._scene, *self._residents]
+        self._blocks += self._residents
         self.clear()

@@ -235,6 +235,12 @@ class Settings(bpy.types.PropertyGroup):
         default=True,
         update=_announce(Change.VIEW),
     )
+    use_automatic_levels: BoolProperty(
+        name="Automatic Levels",
+        description="Make levels, and cull within scatters, as you work. Nothing of it is saved in the file",
+        options=set(),
+        update=_announce(Change.OBJECTS),
+    )
     use_occlusion: BoolProperty(
         name="Occlusion",
         description="Also cull what opaque surfaces wholly hide. Live suspends this while it costs more than it saves",

@@ -27,6 +27,8 @@ class Needs:
     radiant: bool = False  # it gives light on some frame or holds a volume, so its area matters at any distance
     holdout: bool = False
     cut_out: bool = False  # a texture makes parts of it transparent
+    own_object: bool = False  # it tells objects apart: by Random, a custom property, or what placed them
+    pass_index: bool = False
     default_uv: bool = False
     default_colour: bool = False
     names: frozenset[str] = frozenset()  # of the attributes that it asks for by name
@@ -92,7 +94,10 @@ def _read(material: Material) -> Needs:
     named |= {name.rpartition(".")[0] for name in named if name.endswith((".tangent", ".tangent_sign"))}
     # Solid shading shows an image by the default UV map, however its node is wired.
     has_image = any(node.type == "TEX_IMAGE" for node in found)
+    of_object = {socket.name for node in read if node.type == "OBJECT_INFO" for socket in _linked(node.outputs)}
     return Needs(
+        own_object="Random" in of_object or any(map(_reads_its_object, read)),
+        pass_index="Object Index" in of_object,
         scripted=any(node.type == "SCRIPT" for node in read),
         default_uv="" in uv_maps or "UV" in used or has_image or "uv" in named,
         default_colour="" in colours,
@@ -108,6 +113,11 @@ def _read(material: Material) -> Needs:
 
 def _linked(sockets: Any) -> list[Any]:
     return [socket for socket in sockets if socket.is_linked]
+
+
+def _reads_its_object(node: Any) -> bool:
+    is_property = node.type == "ATTRIBUTE" and node.attribute_type in ("OBJECT", "INSTANCER")
+    return is_property or node.type == "PARTICLE_INFO" or getattr(node, "from_instancer", False)
 
 
 def _cuts_out(node: Any) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import bpy
 import gpu
@@ -66,14 +66,33 @@ def from_viewports(scene: Scene) -> CameraContext | None:
     return replace(max(eyes, key=lambda eye: eye.width * eye.height), eyes=tuple(eyes))
 
 
-def shows_shadows(scene: Scene) -> bool:
-    """Whether what is off screen can change the picture in some viewport."""
-    return any(
-        shading.type == "RENDERED"
-        or (shading.type == "MATERIAL" and shading.use_scene_lights)
-        or (shading.type == "SOLID" and shading.show_shadows)
-        for shading in (space.shading for space in spaces(scene))
-    )
+class Modes(NamedTuple):
+    """What any of a scene's viewports shows."""
+
+    materials: bool = False  # their nodes, and the ray settings of objects
+    shadows: bool = False  # or reflections: what is off screen can change the picture
+    full_render: bool = False  # Cycles or another engine, which starts again at every change
+    wires: bool = False
+    names: bool = False  # as random colours, or through Cryptomatte
+
+
+def modes(scene: Scene) -> Modes:
+    return Modes(*map(any, zip(*(_modes_of(space, scene) for space in spaces(scene)), strict=True)))
+
+
+def _modes_of(space: Any, scene: Scene) -> Modes:
+    shading, kind, engine = space.shading, space.shading.type, str(scene.render.engine)
+    if kind == "RENDERED" and engine == "BLENDER_WORKBENCH":
+        shading, kind = scene.display.shading, "SOLID"
+    wires = kind == "WIREFRAME" or (space.overlay.show_overlays and space.overlay.show_wireframes)
+    if kind in ("SOLID", "WIREFRAME"):
+        is_solid = kind == "SOLID"
+        return Modes(shadows=is_solid and shading.show_shadows, wires=wires, names=shading.color_type == "RANDOM")
+    layer = view_layer_of(scene)
+    names = shading.use_compositor != "DISABLED" or shading.render_pass.startswith("Crypto")
+    names &= layer.use_pass_cryptomatte_object or layer.use_pass_cryptomatte_asset
+    # Material Preview casts shadows even with its own lighting.
+    return Modes(True, True, kind == "RENDERED" and not engine.startswith("BLENDER_EEVEE"), wires, names)
 
 
 def shows_hidden_things(scene: Scene) -> bool:

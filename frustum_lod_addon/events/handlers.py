@@ -12,12 +12,24 @@ from .. import lines
 from ..blender import editors, hiding, marks, settings, stored
 from ..blender.settings import settings_of
 from ..clouds import display, placement, record
-from ..scatters import level_objects, ownership
+from ..scatters import level_objects, ownership, stand_ins
 from ..viewport import updates
 from ..viewport.features import instancers
 from ..viewport.inventory.reader import key_of
 from ..viewport.state import state
-from . import guards, live, migration, pauses, rendered_frames, scheduler, setting_changes, snap_targets, timers, undo
+from . import (
+    guards,
+    live,
+    migration,
+    pauses,
+    rendered_frames,
+    scatter_modifiers,
+    scheduler,
+    setting_changes,
+    snap_targets,
+    timers,
+    undo,
+)
 from .needs import Need
 
 _ANIMATION_EDITORS = (bpy.types.SpaceDopeSheetEditor, bpy.types.SpaceGraphEditor, bpy.types.SpaceNLA)
@@ -42,10 +54,11 @@ def _on_update(scene: Scene, depsgraph: Depsgraph, new_frame: bool = False) -> N
         updates.restore_backgrounds(scene)
     if scene.session_uid in state.outcomes and not new_frame:
         lines.follow_edits(depsgraph)
-    if not new_frame and depsgraph.id_type_updated("OBJECT") and ownership.any_in_file():
+    if not new_frame and depsgraph.id_type_updated("OBJECT") and level_objects.any_in_file():
         level_objects.follow({update.id.original for update in depsgraph.updates})
     if depsgraph.id_type_updated("COLLECTION"):
         guards.follow()
+        scatter_modifiers.notice_structure()
     scheduler.notice_change(lambda: new_frame or _is_called_by_script())
 
 
@@ -53,6 +66,7 @@ def _on_draw() -> None:
     context: Any = bpy.context
     _add_handlers()
     scheduler.notice_view(context.view_layer, context.space_data, context.region)
+    scatter_modifiers.notice_shading()
     rendered_frames.follow_state()
     snap_targets.follow_view(display.visible_in(context))
 
@@ -94,11 +108,13 @@ def _on_frame(scene: Scene, depsgraph: Depsgraph) -> None:
 
 def _before_save(blend: str, _: Any) -> None:
     ownership.sweep()
-    for saved in (settings_of(scene) for scene in bpy.data.scenes if stored.is_local(scene)):
-        if state.is_live:
-            saved.saved_live = True
-        else:
+    scenes = [scene for scene in bpy.data.scenes if state.is_live or scene.is_property_set("frustum_lod")]
+    for saved in map(settings_of, filter(stored.is_local, scenes)):
+        # Any write would have Cycles start again.
+        if not state.is_live:
             saved.property_unset("saved_live")
+        elif not saved.saved_live:
+            saved.saved_live = True
     state.after_saving.append(updates.suspend(blend))
 
 
@@ -115,17 +131,27 @@ def _before_load(*_: Any) -> None:
 
 def _restore_all(*_: Any) -> None:
     """An autosave holds the scene as it stood, and a file that fails to load leaves the old one open."""
-    updates.restore(list(bpy.data.scenes))
+    updates.put_away(list(bpy.data.scenes))
     pauses.settle_scatters()
 
 
 def _listen() -> None:
     """These changes do not update the depsgraph, and the next redraw or the next move must not miss them."""
     bpy.msgbus.clear_by_owner(_HANDLERS)
-    listeners: dict[Any, Any] = dict.fromkeys((bpy.types.RegionView3D, bpy.types.View3DShading), scheduler.look_ahead)
+    listeners: dict[Any, Any] = {bpy.types.RegionView3D: scheduler.look_ahead, bpy.types.View3DShading: _on_shading}
     listeners[bpy.types.ToolSettings, "use_proportional_edit_objects"] = scheduler.update_now
     for key, listener in listeners.items():
         bpy.msgbus.subscribe_rna(key=key, owner=_HANDLERS, args=(listener,), notify=_call)
+
+
+def _on_shading() -> None:
+    """Cycles must find the scene whole as it starts."""
+    before = state.modes
+    scatter_modifiers.notice_shading()
+    if state.modes != before:
+        pauses.settle_scatters()
+        scheduler.update_now()
+    scheduler.look_ahead()
 
 
 def _call(listener: Callable[[], Any]) -> None:
@@ -148,6 +174,7 @@ def _after_import(*_: Any) -> None:
     unapplied = [scene for scene in bpy.data.scenes if scene.session_uid not in state.outcomes]
     with state.at_work():
         instancers.remove(unapplied)
+        stand_ins.remove(unapplied)
         hiding.restore(unapplied)
     if record.meshes():
         placement.follow(bpy.context.scene, filter(marks.is_cloud, bpy.context.scene.objects))

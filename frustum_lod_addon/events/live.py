@@ -32,7 +32,7 @@ def stop() -> None:
     """Stop and restore."""
     halt()
     state.pause.scenes.clear()
-    updates.restore(list(bpy.data.scenes))
+    updates.put_away(list(bpy.data.scenes))
     viewports.redraw()
 
 
@@ -41,3 +41,5 @@ def halt() -> None:
     state.is_live, state.problem = False, ""
     state.views.clear()
     scheduler.update.stop()
+    scheduler.make_levels.stop()
+    state.levels.stop()

@@ -1,4 +1,4 @@
-"""Bring what format 1 stored up to date, once, as it is loaded."""
+"""Bring what earlier releases stored up to date, once, as it is loaded."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from ..blender import bulk, marks, origin, stored
 from ..blender.settings import settings_of
 from ..clouds import display, record, snapping
 from ..levels import chains, conversion, fingerprint
-from ..scatters import group, ownership
+from ..scatters import group, home, ownership
 from ..simplify.ladder import SUSPECT_AREA
 
 
@@ -19,6 +19,7 @@ def migrate() -> None:
             _scatter(tree)
         elif marks.role_of(tree) == display.ROLE:
             snapping.add_to(tree)
+    home.settle()
     # Every cloud went by its scene's origin, and did not say so.
     for scene in (scene for scene in bpy.data.scenes if settings_of(scene).format_version == 1 and record.meshes()):
         if (own := origin.of(scene)) is not None:

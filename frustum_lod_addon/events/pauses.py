@@ -9,8 +9,7 @@ from contextlib import contextmanager
 import bpy
 from bpy.types import Scene
 
-from ..blender import editors, viewports
-from ..blender.settings import settings_of
+from ..blender import editors, hiding, viewports
 from ..core import CameraContext
 from ..scatters import inputs
 from ..viewport import updates
@@ -48,6 +47,16 @@ def begin(need: Need, in_menu: bool = False) -> None:
     _restore(need, ())
 
 
+def begin_for_button() -> None:
+    """The same, just before a button acts. It may belong to one of our objects, so none is deleted until it has."""
+    state.pause.awaits_pointer = True
+    _wait_for_interface()
+    with state.at_work():
+        hiding.restore(state.applied_scenes())
+    state.inventory = None
+    _restore_soon.start(Need.SCENE, ())
+
+
 def reveal(reach: CameraContext, scene: Scene, in_menu: bool = False) -> None:
     """Bring back only the objects within this part of a viewport, until the interface is idle again."""
     if scene.session_uid in state.outcomes:
@@ -74,7 +83,7 @@ def after_undo() -> None:
 def settle_scatters() -> None:
     """Switch the instance modifiers on or off as they should be now. A file or an undo step may date from a pause."""
     for scene in bpy.data.scenes:
-        inputs.set_paused(scene.objects, settings_of(scene).paused or scene.session_uid in state.pause.scatters)
+        inputs.follow_viewports(scene, scene.session_uid in state.pause.scatters)
 
 
 def stop() -> None:
@@ -92,7 +101,7 @@ def _restore(need: Need, scenes: Sequence[Scene]) -> None:
     whole = list(scenes or [bpy.context.scene]) if need is Need.EXPORT else []
     for scene in whole:
         state.pause.scatters.add(scene.session_uid)
-        inputs.set_paused(scene.objects, True)
+        inputs.follow_viewports(scene, is_paused=True)
     for scene in {*applied, *whole}:
         viewports.view_layer_of(scene).update()
 
@@ -129,7 +138,7 @@ def _interface_needs_it() -> bool:
 
 
 def _resume_when_idle() -> float | None:
-    if _interface_needs_it():
+    if _interface_needs_it() or _restore_soon.is_running:
         return _POLL_SECONDS
     state.pause.for_interface = False
     if not state.pause.is_on:
@@ -139,3 +148,4 @@ def _resume_when_idle() -> float | None:
 
 
 _poll = Timer(_resume_when_idle, waits_for_render=False)
+_restore_soon = Timer(_restore, waits_for_render=False)

@@ -15,9 +15,8 @@ import bpy
 from bpy.types import ViewLayer
 
 from ..blender import editors, viewports
-from ..blender.settings import settings_of
 from ..core import InputError
-from ..viewport import updates
+from ..viewport import decision, updates
 from ..viewport.inventory.reader import key_of
 from ..viewport.state import state
 from .timers import Timer
@@ -25,6 +24,9 @@ from .timers import Timer
 # How long things must be still before deferred measuring is done.
 _REST_SECONDS = 0.25
 _LOAD_SECONDS = 0.01
+_SEARCH_SECONDS = 0.03
+# Taking up new levels has the whole scene read again.
+_SECONDS_BETWEEN_LEVELS = 5
 
 
 @Timer
@@ -32,6 +34,8 @@ def update() -> float | None:
     if state.pause.is_on or not state.is_live:
         return None
     in_motion, scene = state.has_changed, bpy.context.scene
+    state.level_search.stop()
+    make_levels.stop()
     if not in_motion and state.inventory:
         state.inventory.note_rest()
     # Updates that this one sets off must not replace the timer while it runs.
@@ -48,9 +52,35 @@ def update() -> float | None:
         if scene.session_uid in state.outcomes:
             updates.restore([scene])
     state.has_changed = False
+    if wait is None and not state.problem:
+        make_levels.start(seconds=_LOAD_SECONDS)
     viewports.redraw()
     _stay_alert()
     return wait
+
+
+@Timer
+def make_levels() -> float | None:
+    """At rest: find the levels that are missing, a little at a time, and wait for the process that makes them."""
+    inventory, levels, view_layer = state.inventory, state.levels, bpy.context.view_layer
+    if not (state.is_live and inventory and inventory.finder.is_automatic and inventory.key == key_of(view_layer)):
+        return None
+    # The search holds on to objects, so it must hear of any change first.
+    view_layer.update()
+    if state.has_changed or state.pause.is_on or viewports.modes(bpy.context.scene).full_render:
+        return None
+    with state.at_work(), inventory.own_writes(view_layer):
+        if state.level_search.go_on(view_layer, inventory, levels, _SEARCH_SECONDS):
+            return 0
+    due = levels.count_due
+    levels.poll()
+    if due:
+        viewports.redraw_sidebars()
+    waited = time.monotonic() - state.outcomes[bpy.context.scene.session_uid].finished_at
+    if inventory.finder.has_new_chains and (not levels.count_due or waited > _SECONDS_BETWEEN_LEVELS):
+        update.start()
+        return None
+    return _REST_SECONDS if levels.count_due else None
 
 
 def wake() -> None:
@@ -99,13 +129,13 @@ def notice_view(view_layer: ViewLayer, space: Any, region: Any) -> None:
     """Call as a viewport is drawn, or before: nothing else tells of an orbit, or of new shading."""
     if not state.is_live:
         return
-    scene, view, shading = viewports.scene_of(view_layer), region.data, space.shading
+    scene, view = viewports.scene_of(view_layer), region.data
     objects = key_of(view_layer), bool(space.local_view), space.use_local_collections
     if (key := (view.as_pointer(), "objects")) in state.views and state.views[key] != objects:
         state.visibility_changed()
-    look = [shading.type, shading.use_scene_lights, shading.show_shadows, viewports.shows_hidden_things(scene)]
+    look = [viewports.modes(scene), viewports.shows_hidden_things(scene)]
     look.append(scene.tool_settings.use_proportional_edit_objects)
-    if settings_of(scene).source == "VIEWPORT":
+    if decision.follows_viewports(scene, for_clouds=True):
         look += [view.perspective_matrix.copy(), region.width, region.height, len(viewports.spaces(scene))]
     if _is_new_look(key, objects) | _is_new_look(view.as_pointer(), look):
         wake()

@@ -28,8 +28,15 @@ class PausingOperator:
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         if state.working or not (need := self._need(options)):
             return self._operator(*arguments, **options)
+        meant = _meant_to_be_selected() if needs.by_name(self._name) is Need.INSTANCES else None
         with pauses.paused(need, lazily=True):
-            return self._operator(*arguments, **options)
+            if meant:
+                meant.select_set(True)
+            count, result = len(bpy.data.objects), self._operator(*arguments, **options)
+            # The script may look for what is new, and must not find stand-ins among that.
+            if len(bpy.data.objects) > count and not (state.is_live or state.pause.blocks[1:]):
+                state.pause.scenes.clear()
+            return result
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._operator, name)
@@ -49,6 +56,15 @@ class PausingOperator:
             used = filter(None, (*objects, *getattr(context, "selected_objects", ())))
             return Need.SCENE if state.inventory.holds_back(used) else None
         return None
+
+
+def _meant_to_be_selected() -> Any:
+    """`select_set` fails in silence on what we hold back. With nothing selected, the active object must be meant."""
+    objects = bpy.context.view_layer.objects
+    is_held = (
+        objects.active and not objects.selected and state.inventory and state.inventory.holds_back([objects.active])
+    )
+    return objects.active if is_held else None
 
 
 class Lookup:

@@ -11,14 +11,16 @@ import bpy
 from ..blender import nodes, stored, versions
 from ..clouds import display
 from ..lines import ribbon
-from ..scatters import level_objects
+from ..scatters import level_objects, stand_ins
 from ..viewport.features import instancers
 from ..viewport.state import state
 from . import pauses
 
 
 def before() -> None:
+    state.level_search.stop()
     instancers.remove(list(bpy.data.scenes))
+    stand_ins.remove(list(bpy.data.scenes))
     for modifier in _followers():
         versions.set_input(modifier, "Material", None)
     level_objects.drop_materials()

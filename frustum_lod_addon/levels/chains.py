@@ -1,22 +1,45 @@
 """Chains on record: on the mesh that one was made for, on a scene if that is linked, or on a scatter's nodes."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import Any
+from typing import Any, Protocol
 
 import bpy
 import numpy as np
 from bpy.types import Mesh, Object
 
-from ..blender import bulk, marks, stored
+from ..blender import bulk, marks, shading, stored
 from ..core.arrays import Array
 from . import conversion, fingerprint
 
 RECORD = "_frustum_lod_levels"
-ROLE = "level"
+ROLE, CACHED_ROLE = "level", "cached level"
 _AREA_TOLERANCE = 0.02
+
+
+class LevelMesh(Protocol):
+    """One that comes from the cache is put into the file only when it is first drawn."""
+
+    @property
+    def mesh(self) -> Mesh: ...
+
+    @property
+    def triangles(self) -> int: ...
+
+    @property
+    def can_be_remade(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class StoredMesh:
+    mesh: Mesh
+    can_be_remade = False
+
+    @property
+    def triangles(self) -> int:
+        return bulk.triangle_count(self.mesh)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,18 +47,28 @@ class Chain:
     """Levels 1 and up. Errors are in the mesh's own units, and never fall from one level to the next."""
 
     key: str  # the full mesh's fingerprint
-    meshes: list[Mesh]
+    levels: Sequence[LevelMesh]
     errors: list[float]
-    measured: frozenset[str]  # the attributes that the errors cover
     render_errors: list[float]  # the same, but for foliage, where a render must not lose a single twig
+    measured: frozenset[str] = frozenset()  # the attributes that the errors cover
+    default_names: tuple[str, str] | None = None  # those of its levels, unless the user has made them
     tiles: tuple["Tile", ...] = ()  # of a huge mesh
+
+    @property
+    def meshes(self) -> list[Mesh]:
+        return [level.mesh for level in self.levels]
+
+    def covers(self, other: "Chain") -> bool:
+        """Whether it serves wherever this other chain of the same mesh does."""
+        is_alike = self.default_names == other.default_names and bool(self.tiles) >= bool(other.tiles)
+        return self.default_names is None or (is_alike and self.measured >= other.measured)
 
     def keeping_area(self, full: Any) -> "Chain":
         """The levels that suit an emitter or a volume, whose area matters at any distance."""
         area = conversion.area_of(full)
-        kept = list(takewhile(lambda mesh: keeps_area(conversion.area_of(mesh), area), self.meshes))
+        kept = list(takewhile(lambda level: keeps_area(conversion.area_of(level.mesh), area), self.levels))
         return replace(
-            self, meshes=kept, errors=self.errors[: len(kept)], render_errors=self.render_errors[: len(kept)]
+            self, levels=kept, errors=self.errors[: len(kept)], render_errors=self.render_errors[: len(kept)]
         )
 
 
@@ -43,30 +76,31 @@ class Chain:
 class Tile:
     """A piece of a huge mesh. Its levels keep its border, so any two tiles meet without a crack."""
 
-    mesh: Mesh
+    full: LevelMesh
     bounds: Array
     chain: Chain  # it may have no levels
 
 
 class Catalogue:
-    """All the chains in the file, as tables with a row for each and a column for each level from 1."""
+    """The chains in the file and these others, as tables with a row for each and a column for each level from 1."""
 
-    def __init__(self) -> None:
+    def __init__(self, others: Iterable[Chain] = ()) -> None:
         found = {chain.key: chain for owner in _owners() for chain in _read(owner)}
+        found |= {chain.key: chain for chain in others if not (chain.key in found and found[chain.key].covers(chain))}
         self.chains = list(found.values())
         tiles = [tile for chain in self.chains for tile in chain.tiles]
         self.tile_rows = {tile: row for row, tile in enumerate(tiles, len(self.chains))}
         self.chains += [tile.chain for tile in tiles]
-        meshes = [*(tile.mesh for tile in tiles), *(mesh for chain in self.chains for mesh in chain.meshes)]
-        self.level_uids = [mesh.session_uid for mesh in meshes]
+        levels = [*(tile.full for tile in tiles), *(level for chain in self.chains for level in chain.levels)]
+        self.level_uids = [level.mesh.session_uid for level in levels if not level.can_be_remade]
         self._rows = {key: row for row, key in enumerate(found)}
         self._sizes = {key.rpartition("-")[0] for key in found}
-        shape = (len(self.chains), max((len(chain.meshes) for chain in self.chains), default=0))
+        shape = (len(self.chains), max((len(chain.levels) for chain in self.chains), default=0))
         self.errors: Array = np.full(shape, np.inf)
         self.triangles: Array = np.zeros(shape, np.int64)
         for row, chain in enumerate(self.chains):
             self.errors[row, : len(chain.errors)] = chain.errors
-            self.triangles[row, : len(chain.meshes)] = [bulk.triangle_count(mesh) for mesh in chain.meshes]
+            self.triangles[row, : len(chain.levels)] = [level.triangles for level in chain.levels]
 
     def may_have(self, mesh: Mesh) -> bool:
         return fingerprint.size_of(mesh) in self._sizes
@@ -84,7 +118,7 @@ def keeps_area(level: float, full: float) -> bool:
 
 def is_ours(mesh: Mesh) -> bool:
     """Whether we made this level, and not the user."""
-    return marks.role_of(mesh) == ROLE
+    return marks.role_of(mesh) in (ROLE, CACHED_ROLE)
 
 
 def materials_for(level: Any, obj: Object, materials: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -107,7 +141,7 @@ def store(owner: Any, chain: Chain) -> None:
     record["1"]["measured"] = json.dumps(sorted(chain.measured))
     if chain.tiles:
         record["1"]["tiles"] = _numbered(
-            {"mesh": tile.mesh, "bounds": tile.bounds.ravel().tolist(), "levels": _record_of(tile.chain)}
+            {"mesh": tile.full.mesh, "bounds": tile.bounds.ravel().tolist(), "levels": _record_of(tile.chain)}
             for tile in chain.tiles
         )
     owner[RECORD]["chains"][chain.key] = record
@@ -126,8 +160,8 @@ def discard(owner: Any, keys: Iterable[str]) -> None:
 
 
 def sweep() -> None:
-    """Delete our meshes that nothing holds."""
-    if unused := [mesh for mesh in bpy.data.meshes if not mesh.users and is_ours(mesh)]:
+    """Delete the stored levels that nothing holds."""
+    if unused := [mesh for mesh in bpy.data.meshes if not mesh.users and marks.role_of(mesh) == ROLE]:
         bpy.data.batch_remove(unused)
 
 
@@ -162,9 +196,17 @@ def _read(owner: Any) -> Iterable[Chain]:
         record = owner[RECORD]["chains"][key]
         if "measured" in (first := record["1"]) and (chain := _chain_of(key, record)):
             found = [(each, _chain_of("", each["levels"])) for each in _in_order(first.get("tiles", {}))]
-            tiles = [Tile(t["mesh"], np.reshape(t["bounds"], (2, 3)), own) for t, own in found if t["mesh"] and own]
-            measured = frozenset(json.loads(first["measured"]))
-            yield replace(chain, measured=measured, tiles=tuple(tiles) if len(tiles) == len(found) else ())
+            tiles = [
+                Tile(StoredMesh(each["mesh"]), np.reshape(each["bounds"], (2, 3)), own)
+                for each, own in found
+                if each["mesh"] and own
+            ]
+            yield replace(
+                chain,
+                measured=frozenset(json.loads(first["measured"])),
+                default_names=shading.default_names(first["mesh"]) if is_ours(first["mesh"]) else None,
+                tiles=tuple(tiles) if len(tiles) == len(found) else (),
+            )
 
 
 def _chain_of(key: str, record: Any) -> Chain | None:
@@ -173,5 +215,5 @@ def _chain_of(key: str, record: Any) -> Chain | None:
         each["mesh"] and (not each["adopted"] or each["adopted"] == fingerprint.of(each["mesh"])) for each in levels
     ):
         return None
-    rendered = [each["render_error"] for each in levels]
-    return Chain(key, [each["mesh"] for each in levels], [each["error"] for each in levels], frozenset(), rendered)
+    errors = ([each[name] for each in levels] for name in ("error", "render_error"))
+    return Chain(key, [StoredMesh(each["mesh"]) for each in levels], next(errors), next(errors))

@@ -24,8 +24,8 @@ class Layout:
     texture_space: tuple[Any, Any]
 
     @classmethod
-    def of(cls, mesh: Mesh) -> "Layout":
-        space = mesh.texspace_location.copy(), mesh.texspace_size.copy()
+    def of(cls, mesh: Mesh, texture_space_of: Mesh | None = None) -> "Layout":
+        space = (texture_space_of or mesh).texspace_location[:], (texture_space_of or mesh).texspace_size[:]
         return cls(len(mesh.materials), shading.default_names(mesh), space)
 
 

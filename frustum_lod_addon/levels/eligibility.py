@@ -67,10 +67,10 @@ def for_chain(chain: Chain, mesh: Mesh, needs: Needs) -> Reason | None:
     if reason := of_materials(needs):
         return reason
     read = needs.attributes_of(mesh)
-    if not chains.is_ours(chain.meshes[0]) or not read:
+    if chain.default_names is None or not read:
         return None
     defaults = zip(
-        (needs.default_uv, needs.default_colour), *map(shading.default_names, (mesh, chain.meshes[0])), strict=True
+        (needs.default_uv, needs.default_colour), shading.default_names(mesh), chain.default_names, strict=True
     )
     other_default = any(is_read and ours != theirs for is_read, ours, theirs in defaults)
     return of_shading(mesh, needs) or _first({Reason.READS_MORE: other_default or not read <= chain.measured})
@@ -101,12 +101,14 @@ def for_missing_levels(obj: Object, mesh: Mesh) -> Reason | None:
     return rules(obj) or _first({Reason.OUTDATED: chains.keys_on(obj.data)})
 
 
-def for_stand_ins(scene: Scene) -> Reason | None:
+def for_stand_ins(scene: Scene, modes: viewports.Modes) -> Reason | None:
     """The rules for a whole scene: one instancer cannot show different objects to different viewports."""
     view_layers = set() if bpy.app.background else {window.view_layer.name for window, _ in viewports.areas(scene)}
     return _first(
         {
             Reason.STAND_INS_OFF: not settings_of(scene).use_stand_ins,
+            Reason.SHOWS_WIRES: modes.wires,
+            Reason.SHOWS_NAMES: modes.names,
             Reason.LOCAL_COLLECTIONS: any(space.use_local_collections for space in viewports.spaces(scene)),
             Reason.SEVERAL_VIEW_LAYERS: len(view_layers) > 1,
             Reason.LINKED_SCENE: scene.library,

@@ -64,7 +64,10 @@ class Reason(Enum):
     # It has levels, but a stand-in cannot draw them
     CANNOT_SEPARATE = "what it places cannot be drawn one by one"
     TOO_MANY_PARTS = "it places too many objects to draw them one by one"
-    OWN_DISPLAY = "it has display or ray settings of its own"
+    OWN_DISPLAY = "it has display settings of its own"
+    OWN_LOOK = "this shading shows its ray settings or light links, or its material reads Object Info or a property"
+    SHOWS_WIRES = "a viewport shows wires"
+    SHOWS_NAMES = "a viewport colours objects at random, or by Cryptomatte"
     TOO_MANY_COLOURS = "the scene has over 64 object colours"
     STAND_INS_OFF = "stand-ins are switched off"
     LOCAL_COLLECTIONS = "a viewport has its own collection visibility"

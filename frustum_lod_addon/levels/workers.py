@@ -3,11 +3,12 @@
 import ctypes
 import os
 import queue
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -44,13 +45,18 @@ class Workers:
 
     def __init__(self) -> None:
         self._scratch, self._cache = Scratch(), Cache(cache_folder())
-        self._tools, self._library = BlenderTools(self._scratch), meshoptimizer()
+        self._library = meshoptimizer()
         # While one thread waits for Blender, another can work.
         self._count = (os.cpu_count() or 1) + 1
         self._pool = ThreadPoolExecutor(self._count)
         self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._running: dict[Future[Any], Any] = {}
         self._closing = False
+
+    @cached_property
+    def _tools(self) -> BlenderTools:
+        """They add a scene to the file, which what only reads the cache must not do."""
+        return BlenderTools(self._scratch)
 
     def source(self, mesh: Mesh, needs: Needs, opacities: tuple[float, ...]) -> Source:
         """Call it on the main thread."""
@@ -90,16 +96,18 @@ class Workers:
         self._cache.trim()
 
     def nearest(self, mesh: Triangles, points: Array) -> Array:
-        return self.ask(partial(self._tools.nearest, mesh, points))
+        return self.ask(lambda: self._tools.nearest(mesh, points))
 
     def hits(self, mesh: Triangles, starts: Array, directions: Array) -> Array:
-        return self.ask(partial(self._tools.hits, mesh, starts, directions))
+        return self.ask(lambda: self._tools.hits(mesh, starts, directions))
 
     def decimate(self, mesh: Triangles, target: int, spare: Array, is_strict: bool = False) -> Triangles:
-        return self.ask(partial(self._tools.decimate, mesh, target, spare, is_strict))
+        return self.ask(lambda: self._tools.decimate(mesh, target, spare, is_strict))
 
     def ask(self, work: Callable[[], Result]) -> Result:
-        """From another thread: have the main thread do this, and wait for it."""
+        """Have the main thread do this, and wait for it."""
+        if threading.current_thread() is threading.main_thread():
+            return work()
         answer: Future[Result] = Future()
 
         def request() -> None:

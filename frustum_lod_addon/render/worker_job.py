@@ -1,31 +1,11 @@
 """Start a task of `worker` in another Blender."""
 
-import sys
 from typing import Any
 
-import bpy
-
-from ..blender import files
+from ..blender import files, other_blender
 from ..jobs.processes import Job
-
-_PACKAGE = __name__.rsplit(".", 2)[0]
 
 
 def start(task: str, source: files.Source, **request: Any) -> Job:
-    # With the user's preferences, for their GPU and their add-ons. Among those may be this very package.
-    code = (
-        "import importlib, sys; "
-        f"importlib.import_module(({_PACKAGE!r} if {_PACKAGE!r} in sys.modules else 'frustum_lod_addon')"
-        " + '.render.worker').main()"
-    )
-    command = [sys.executable, "-c", code]
-    if bpy.app.binary_path:
-        command = [bpy.app.binary_path, "--background", "--python-use-system-env", *_enabling_us()]
-        command += ["--python-exit-code", "1", "--python-expr", code]
     where = {"source": str(source.path.absolute()), "scene": source.scene, "home": source.home and str(source.home)}
-    return Job(command, {"task": task, **where, "runs_scripts": source.runs_scripts, **request})
-
-
-def _enabling_us() -> list[str]:
-    """A Blender that starts with preferences that were saved before we were installed would delete our wheels."""
-    return ["--addons", _PACKAGE.rpartition(".")[0]] if _PACKAGE.startswith("bl_ext.") else []
+    return other_blender.start("render.worker", {"task": task, **where, "runs_scripts": source.runs_scripts, **request})

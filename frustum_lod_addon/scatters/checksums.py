@@ -31,14 +31,14 @@ def at_origin(tree: Builder, instances: Any) -> Any:
     return tree.out("GeometryNodeSetInstanceTransform", instances, None, tree.out("FunctionNodeCombineTransform"))
 
 
-def build_keys(materials: Iterable[Any], colours: Iterable[str]) -> Any:
+def build_keys(materials: Iterable[Any], names: Iterable[str]) -> Any:
     """A point for each instance, with its `triangles`.
 
     Its position is a checksum of the shape, these materials, and the attributes of these names.
     """
     tree, instances = _start("Recognise Instances")
     tree.section("One point for each mesh")
-    used: Any = 0
+    used: Any = tree.math("MULTIPLY", tree.out("GeometryNodeInputShadeSmooth"), 0.5)
     for number, material in enumerate(materials, 1):
         used = tree.math("MULTIPLY_ADD", tree.out("GeometryNodeMaterialSelection", material), number, used)
     corners = tree.out("GeometryNodeInputMeshFaceNeighbors")
@@ -46,7 +46,7 @@ def build_keys(materials: Iterable[Any], colours: Iterable[str]) -> Any:
     paint = tree.sums("FLOAT", tree.math("MULTIPLY", used, tree.math("SINE", _index(tree))), 0, "FACE")["Total"]
     totals = tree.combine(tree.at("FLOAT", triangles, 0, "FACE"), tree.at("FLOAT", paint, 0, "FACE"), 0)
     look = _position(tree)
-    for name in colours:
+    for name in names:
         look = tree.vector("ADD", _noise(tree, look), tree.attribute(name, _VECTOR))
     meshes = tree.store(tree.store(instances, "key", _VECTOR, _checksum(tree, look)), "totals", _VECTOR, totals)
     tree.section("And one for each box: curves, points and volumes have those too")

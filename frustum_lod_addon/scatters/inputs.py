@@ -6,11 +6,12 @@ from typing import Any
 import bpy
 from bpy.types import Object, Scene
 
-from ..blender import nodes, stored, versions
+from ..blender import nodes, stored, versions, viewports
 from ..blender.settings import settings_of
 from . import group, ownership
 
-PAUSED = "_frustum_lod_paused"
+PAUSED, KEEPS_SHADOWS = "_frustum_lod_paused", "_frustum_lod_shadows"
+_KEEP = "Keep Off Screen"
 
 
 def follow(scene: Scene, objects: list[Object] | None = None) -> None:
@@ -20,18 +21,36 @@ def follow(scene: Scene, objects: list[Object] | None = None) -> None:
         "Pixel Error": settings.pixel_error,
         "Render Pixel Error": settings.render_pixel_error,
         "Off Screen": settings.off_screen_factor,
-        "Keep Off Screen": settings.source == "VIEWPORT",
+        _KEEP: settings.source == "VIEWPORT",
     }
     scatters = list(filter(stored.is_local, ownership.objects_in(scene.objects if objects is None else objects)))
-    set_paused(scatters, settings.paused)
+    for obj in scatters:
+        obj.pop(KEEPS_SHADOWS, None)
     for modifier in filter(None, (nodes.modifier_of(obj, ownership.GROUP) for obj in scatters)):
         for name, value in values.items():
             versions.set_input(modifier, name, value)
+    follow_viewports(scene)
 
 
-def set_paused(objects: Iterable[Object], paused: bool) -> None:
+def follow_viewports(scene: Scene, is_paused: bool = False) -> None:
+    """Cycles gets the originals, as in F12. Where shadows show, what is off screen stays. Both are on record."""
+    if not (scatters := list(filter(stored.is_local, ownership.objects_in(scene.objects)))):
+        return
+    modes = viewports.modes(scene)
+    _set_paused(scatters, is_paused or settings_of(scene).paused or modes.full_render)
+    for obj in scatters:
+        if not (modifier := nodes.modifier_of(obj, ownership.GROUP)):
+            continue
+        if modes.shadows and not versions.get_input(modifier, _KEEP):
+            obj[KEEPS_SHADOWS] = stored.FORMAT
+            versions.set_input(modifier, _KEEP, True)
+        elif not modes.shadows and obj.pop(KEEPS_SHADOWS, None):
+            versions.set_input(modifier, _KEEP, False)
+
+
+def _set_paused(objects: Iterable[Object], paused: bool) -> None:
     """Switch the modifiers of these objects off in the viewport, or back on."""
-    for obj in filter(stored.is_local, ownership.objects_in(objects)):
+    for obj in objects:
         for each in ownership.groups_of(obj):
             pause(each, paused)
         if not (modifier := nodes.modifier_of(obj, ownership.GROUP)):
@@ -48,7 +67,7 @@ def forget_lost_modifiers() -> None:
     for obj in bpy.data.objects:
         if obj.get(PAUSED) and not nodes.modifier_of(obj, ownership.GROUP):
             del obj[PAUSED]
-            obj.pop(ownership.BY_OPTIMIZE, None)
+            obj.pop(KEEPS_SHADOWS, None)
 
 
 def pause(tree: Any, paused: bool) -> None:

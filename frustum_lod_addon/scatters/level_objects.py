@@ -26,15 +26,19 @@ def make(level: Any, materials: tuple[Any, ...], source: Any) -> Any:
     obj = ownership.part(bpy.data.objects.new(".Frustum LOD Level", level))
     if source:
         obj[_SOURCE] = source
-        _copy_look(obj, source)
+        copy_look(obj, source)
     return obj
+
+
+def any_in_file() -> bool:
+    return any(marks.role_of(group) == ownership.PART for group in bpy.data.node_groups)
 
 
 def follow(changed: set[Any] | None) -> None:
     """Copy the look of these instanced objects, or of all, to the objects that show their levels."""
     for obj in _all():
         if changed is None or obj[_SOURCE] in changed:
-            _copy_look(obj, obj[_SOURCE])
+            copy_look(obj, obj[_SOURCE])
 
 
 def drop_materials() -> None:
@@ -50,13 +54,13 @@ def _all() -> list[Any]:
     return [obj for obj in shown if obj and obj.get(_SOURCE) and stored.is_local(obj)]
 
 
-def _copy_look(obj: Object, source: Any) -> None:
+def copy_look(obj: Object, source: Any, name: str = "") -> None:
     """Only what differs is written, since each write has the scatter evaluated again."""
     if names.hash_of(obj.name) != names.hash_of(source.name):
-        obj.name = names.with_same_random(source.name, f".{source.name[:10]} Level")
-    for name in _LOOKS:
-        if getattr(obj, name) != getattr(source, name):
-            setattr(obj, name, getattr(source, name))
+        obj.name = names.with_same_random(source.name, name or f".{source.name[:10]} Level")
+    for look in _LOOKS:
+        if getattr(obj, look) != getattr(source, look):
+            setattr(obj, look, getattr(source, look))
     if obj.color[:] != source.color[:]:
         obj.color = source.color
     for ours, theirs in zip(obj.material_slots, source.material_slots, strict=False):
@@ -64,13 +68,9 @@ def _copy_look(obj: Object, source: Any) -> None:
             ours.link = theirs.link
         if ours.link == "OBJECT" and ours.material != theirs.material:
             ours.material = theirs.material
-    for name, value in source.items():
+    for key, value in source.items():
         plain = value.to_list() if hasattr(value, "to_list") else value
-        mine = obj[name].to_list() if hasattr(obj.get(name), "to_list") else obj.get(name)
-        if (
-            isinstance(plain, int | float | list)
-            and "frustum_lod" not in name
-            and name != "lod_level"
-            and mine != plain
-        ):
-            obj[name] = plain
+        mine = obj[key].to_list() if hasattr(obj.get(key), "to_list") else obj.get(key)
+        if isinstance(plain, int | float | list) and "frustum_lod" not in key and key != "lod_level" and mine != plain:
+            obj[key] = plain
+            obj.update_tag()

@@ -64,7 +64,7 @@ def _level_of(leaf: Leaf, chain: chains.Chain | None, level: int) -> tuple[Any, 
     """The mesh, and its errors in the viewport and in a render."""
     if not (chain and (level := min(level, len(chain.errors)))):
         return leaf.mesh, (0.0, 0.0)
-    return chain.meshes[level - 1], (chain.errors[level - 1], chain.render_errors[level - 1])
+    return chain.levels[level - 1].mesh, (chain.errors[level - 1], chain.render_errors[level - 1])
 
 
 def _instance(tree: Builder, parts: list[tuple[Leaf, Any]], depth: int) -> Any:

@@ -2,35 +2,22 @@
 
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import bpy
-from bpy.types import ID, Material, Mesh, NodeTree, Object, ViewLayer
+from bpy.types import ID, Object, ViewLayer
 
 from ..blender import animation, marks, nodes, stored, viewports
 from ..blender.relations import Relations
 from ..blender.scratch import Scratch
-from ..blender.settings import settings_of, stamp_format
-from ..blender.shading import Shading
+from ..blender.settings import stamp_format
 from ..core import InputError
 from ..jobs.progress import Progress, Steps, part, silent
-from ..levels import chains
+from ..levels import chains, generator
 from ..levels.reasons import Reason
-from . import checksums, group, inputs, library, ownership, prototypes
+from . import group, home, inputs, library, ownership, reading
 from .prototype_levels import PrototypeLevels
-from .prototypes import Prototype
-
-# Past this many distinct prototypes, the rest are culled but get no levels.
-MOST_PROTOTYPES = 200
-
-
-@dataclass(frozen=True)
-class Scatter:
-    obj: Object
-    uses: set[ID]  # every data-block that it depends on
-    keys: NodeTree  # the node group that recognises its instances
-    prototypes: list[Prototype]
 
 
 def add(objects: list[Object], view_layer: ViewLayer, skipped: dict[str, Reason], progress: Progress = silent) -> Steps:
@@ -43,23 +30,26 @@ def add(objects: list[Object], view_layer: ViewLayer, skipped: dict[str, Reason]
     stamp_format(scene)
     try:
         with closing(Scratch()) as scratch:
-            scatters = [_read(obj, view_layer, relations, scratch) for obj in objects]
+            scatters = reading.read(objects, view_layer, relations, scratch)
+            for obj in (each.obj for each in scatters if not each.prototypes):
+                raise InputError(
+                    f'"{obj.name}" outputs no instances: if its nodes end in Realize Instances, remove that'
+                )
             for number, scatter in enumerate(scatters):
-                levels = PrototypeLevels(scatter.uses, view_layer.depsgraph, scratch)
-                eligible = _eligible_prototypes(scatter, levels, skipped)
+                levels = PrototypeLevels(scatter, view_layer.depsgraph, scratch, skipped)
                 stage = part(progress, number / len(objects), (number + 1) / len(objects))
-                yield from levels.generate(eligible, scatter.keys, stage)
+                yield from generator.generate(levels.holders, view_layer.depsgraph, {}, stage, scatter.keys)
                 # Cycles finds an instance again through the shutter by its object, which another level would change.
-                shows_objects = any(leaf.source for each in eligible for leaf in each.leaves)
+                shows_objects = any(leaf.source for each in levels.eligible for leaf in each.leaves)
                 blur_needs_full = shows_objects and any(map(_moves, {scatter.obj, *scatter.uses}))
-                built = library.build(scatter.prototypes, levels.chains)
+                built = library.build(scatter.prototypes, levels.chains_in(chains.Catalogue()))
                 is_new = not ownership.groups_of(scatter.obj)
                 _install(scatter.obj, group.build(scatter.keys, built, blur_needs_full))
-                scatter.obj.pop(ownership.BY_OPTIMIZE, None)
                 if is_new:
                     inputs.follow(scene, [scatter.obj])
     finally:
-        inputs.set_paused(objects, settings_of(scene).paused)
+        inputs.follow_viewports(scene)
+        home.settle(relations)
         ownership.sweep()
         chains.sweep()
 
@@ -69,9 +59,24 @@ def remove(objects: Iterable[Object]) -> None:
         while modifier := nodes.modifier_of(obj, ownership.GROUP):
             obj.modifiers.remove(modifier)
         obj.pop(inputs.PAUSED, None)
-        obj.pop(ownership.BY_OPTIMIZE, None)
+        obj.pop(inputs.KEEPS_SHADOWS, None)
     ownership.sweep()
     chains.sweep()
+    if not ownership.any_in_file():
+        for scene in filter(stored.is_local, bpy.data.scenes):
+            scene.pop(home.TOKEN, None)
+
+
+def remove_from_file() -> int:
+    """Every modifier, and our group wherever it is within the user's trees. Returns how many there were."""
+    objects = list(filter(stored.is_local, ownership.objects_in(bpy.data.objects)))
+    for tree in [tree for tree in bpy.data.node_groups if stored.is_local(tree) and not marks.role_of(tree)]:
+        for node in [node for node in tree.nodes if marks.role_of(getattr(node, "node_tree", None)) == ownership.GROUP]:
+            for before, after in product(node.inputs[0].links, node.outputs[0].links):
+                tree.links.new(before.from_socket, after.to_socket)
+            tree.nodes.remove(node)
+    remove(objects)
+    return len(objects)
 
 
 def problem_with(obj: Object, view_layer: ViewLayer, relations: Relations) -> str:
@@ -88,28 +93,9 @@ def problem_with(obj: Object, view_layer: ViewLayer, relations: Relations) -> st
         return "is hidden: show it first"
     if obj.mode != "OBJECT":
         return "is being edited: go to Object Mode"
-    if is_shown_elsewhere(obj, relations):
+    if home.is_shown_elsewhere(obj, relations):
         return "is itself instanced or read by another object, so nodes cannot tell where it is: use this on that one"
     return ""
-
-
-def is_shown_elsewhere(obj: Object, relations: Relations) -> bool:
-    holders: set[ID] = set()
-    pending: list[ID] = [obj]
-    while pending:
-        holders.add(block := pending.pop())
-        pending += [user for user in relations.users.get(block, ()) if isinstance(user, bpy.types.Collection)]
-    users = {(user, block) for block in holders for user in relations.users.get(block, ())}
-    return any(
-        isinstance(user, bpy.types.GeometryNodeTree)
-        or (isinstance(user, Object) and user != obj and _shows(user, block))
-        for user, block in users
-    )
-
-
-def _shows(user: Any, block: ID) -> bool:
-    scatters = any(modifier.type in ("NODES", "PARTICLE_SYSTEM") for modifier in user.modifiers)
-    return user.instance_collection == block or (scatters and user.parent != block)
 
 
 def _moves(block: ID) -> bool:
@@ -117,32 +103,6 @@ def _moves(block: ID) -> bool:
         return animation.changes_with_time(block)
     moved = isinstance(block, Object) and (block.rigid_body or animation.is_deformed(block))
     return bool(moved or (getattr(block, "animation_data", None) and not isinstance(block, bpy.types.NodeTree)))
-
-
-def _read(obj: Object, view_layer: ViewLayer, relations: Relations, scratch: Scratch) -> Scatter:
-    ours = ownership.groups_of(obj)
-    uses = relations.reached_from([obj], avoiding=ours) - {obj}
-    materials = sorted((block for block in uses if isinstance(block, Material)), key=lambda block: block.name_full)
-    meshes = [block for block in uses if isinstance(block, Mesh)]
-    # Nodes may store a colour that no mesh has. UV maps would be slow to sum at each move of the camera.
-    colours = Shading().needs(materials).names.difference(*(mesh.uv_layers.keys() for mesh in meshes))
-    keys = checksums.build_keys(materials, sorted(colours.union(*(mesh.color_attributes.keys() for mesh in meshes))))
-    for each in ours:
-        inputs.pause(each, True)
-    if not (found := prototypes.find(obj, view_layer, keys, scratch)):
-        raise InputError(f'"{obj.name}" outputs no instances: if its nodes end in Realize Instances, remove that')
-    return Scatter(obj, uses, keys, found)
-
-
-def _eligible_prototypes(scatter: Scatter, levels: PrototypeLevels, skipped: dict[str, Reason]) -> list[Prototype]:
-    eligible = []
-    for index, prototype in enumerate(scatter.prototypes):
-        reason = Reason.TOO_MANY_PROTOTYPES if index >= MOST_PROTOTYPES else levels.reason_against(prototype)
-        if reason:
-            skipped[next((leaf.source for leaf in prototype.leaves if leaf.source), scatter.obj).name] = reason
-        else:
-            eligible.append(prototype)
-    return eligible
 
 
 def _install(obj: Object, new: Any) -> None:

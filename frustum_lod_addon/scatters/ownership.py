@@ -9,8 +9,7 @@ from ..blender import marks, nodes
 
 NAME = "Frustum LOD Instances"
 GROUP, PART = "scatter", "scatter part"
-# On an object whose modifier Optimize Scene has added. It is for the viewport, and a bake leaves it out.
-BY_OPTIMIZE = "_frustum_lod_optimized"
+_SWEPT = (GROUP, PART, marks.SCATTER_STAND_IN)
 
 
 def builder(name: str) -> nodes.Builder:
@@ -47,10 +46,8 @@ def bypass(group: Any) -> None:
 
 
 def sweep() -> None:
-    """Delete what is left when the modifier has been removed."""
+    """Delete what is left when a modifier or a stand-in has been removed."""
     kinds = (bpy.data.node_groups, bpy.data.objects, bpy.data.meshes)
-    found = any(marks.role_of(group) in (GROUP, PART) for group in bpy.data.node_groups)
-    while found and (
-        unused := [b for kind in kinds for b in kind if not b.users and marks.role_of(b) in (GROUP, PART)]
-    ):
+    found = any(marks.role_of(group) in _SWEPT for group in bpy.data.node_groups)
+    while found and (unused := [b for kind in kinds for b in kind if not b.users and marks.role_of(b) in _SWEPT]):
         bpy.data.batch_remove(unused)

@@ -4,24 +4,26 @@ from collections import Counter
 from typing import Any
 
 import bpy
-from bpy.types import ID, Depsgraph, Object
+from bpy.types import Depsgraph, Object
 
 from ..blender import bulk, shading
 from ..blender.scratch import Scratch
 from ..blender.shading import Shading
-from ..jobs.progress import Progress, Steps
-from ..levels import chains, eligibility, fingerprint, generator
+from ..levels import chains, eligibility, fingerprint
 from ..levels.reasons import Reason
 from .prototypes import Leaf, Prototype
+from .reading import Scatter
 
 # The levels of a prototype take a few nodes for each part.
 _MOST_PARTS = 32
+# Past this many distinct prototypes, the rest are culled but get no levels.
+MOST_PROTOTYPES = 200
 
 
 class PrototypeLevels:
-    def __init__(self, used: set[Any], depsgraph: Depsgraph, scratch: Scratch) -> None:
-        """`used` is every block that the scatter depends on."""
-        self._depsgraph, self._scratch = depsgraph, scratch
+    def __init__(self, scatter: Scatter, depsgraph: Depsgraph, scratch: Scratch, skipped: dict[str, Reason]) -> None:
+        """`skipped` gets, by prototype, why it may have none."""
+        used = scatter.uses
         self._shading = Shading(shading.overrides_in(depsgraph.scene.original))
         objects: list[Any] = [block for block in used if isinstance(block, Object) and block.type == "MESH"]
         meshes = {obj: bulk.drawn_mesh(obj, depsgraph) for obj in objects}
@@ -33,9 +35,28 @@ class PrototypeLevels:
         links = [obj.light_linking for obj in bpy.data.objects]
         lit = {group for each in links for group in (each.receiver_collection, each.blocker_collection) if group}
         self._light_linked = {obj for group in lit for obj in group.all_objects}
-        self.chains: dict[Any, chains.Chain] = {}  # by a leaf's mesh
+        self.eligible: list[Prototype] = []
+        for index, prototype in enumerate(scatter.prototypes):
+            if reason := Reason.TOO_MANY_PROTOTYPES if index >= MOST_PROTOTYPES else self._reason_against(prototype):
+                skipped[next((leaf.source for leaf in prototype.leaves if leaf.source), scatter.obj).name] = reason
+            else:
+                self.eligible.append(prototype)
+        leaves = (leaf for prototype in self.eligible for leaf in prototype.leaves if leaf.mesh)
+        self._leaf_keys = {leaf.mesh: fingerprint.of(leaf.mesh) for leaf in leaves}
+        # An object brings the levels that the user has made for it.
+        plain = {key: obj for obj, key in self._keys.items() if not bulk.is_reshaped(obj)}
+        self.holders = [plain.get(key) or scratch.holder(mesh) for mesh, key in self._leaf_keys.items()]
 
-    def reason_against(self, prototype: Prototype) -> Reason | None:
+    def chains_in(self, catalogue: chains.Catalogue) -> dict[Any, chains.Chain]:
+        """By a leaf's mesh."""
+        found = {}
+        for mesh, key in self._leaf_keys.items():
+            needs, chain = self._shading.needs(mesh.materials), catalogue.get(key)
+            if chain and not eligibility.for_chain(chain, mesh, needs):
+                found[mesh] = chain.keeping_area(mesh) if needs.radiant else chain
+        return found
+
+    def _reason_against(self, prototype: Prototype) -> Reason | None:
         """Why the nodes cannot show levels of this prototype, or None if they can."""
         leaves = prototype.leaves
         paths = {leaf.path for leaf in leaves}
@@ -50,20 +71,6 @@ class PrototypeLevels:
         if self._half_hidden and any(leaf.source and leaf.path for leaf in leaves):
             return Reason.COLLECTION_DIFFERS
         return next(filter(None, map(self._reason_against_mesh, leaves)), None)
-
-    def generate(self, prototypes: list[Prototype], owner: ID, progress: Progress) -> Steps:
-        """Make the chains, and store them on `owner`, so that they are deleted with it."""
-        leaves = [leaf for prototype in prototypes for leaf in prototype.leaves if leaf.mesh]
-        keys = {leaf.mesh: fingerprint.of(leaf.mesh) for leaf in leaves}
-        # An object brings the levels that the user has made for it.
-        objects = {key: obj for obj, key in self._keys.items() if not bulk.is_reshaped(obj)}
-        holders = [objects.get(key) or self._scratch.holder(mesh) for mesh, key in keys.items()]
-        yield from generator.generate(holders, self._depsgraph, {}, progress, owner)
-        catalogue = chains.Catalogue()
-        for leaf in leaves:
-            if chain := catalogue.get(keys[leaf.mesh]):
-                radiant = self._shading.needs(leaf.mesh.materials).radiant
-                self.chains[leaf.mesh] = chain.keeping_area(leaf.mesh) if radiant else chain
 
     def _reason_against_mesh(self, leaf: Leaf) -> Reason | None:
         if not leaf.mesh:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import bpy
 import numpy as np
 from bpy.types import Depsgraph, Object, ViewLayer
 
-from ..blender import bulk, instances, measure, nodes
+from ..blender import bulk, instances, marks, measure, nodes, viewports
 from ..blender.scratch import Scratch
 from ..core.arrays import Array
 from . import checksums, ownership
@@ -32,21 +33,28 @@ class Prototype:
     leaves: list[Leaf] = field(default_factory=list)
 
 
-def find(obj: Object, view_layer: ViewLayer, keys: Any, scratch: Scratch) -> list[Prototype]:
-    """The distinct things that a scatter shows. `keys` is from `checksums.build_keys`. Pause our groups first."""
-    active = obj.modifiers.active
-    modifier = nodes.add_modifier(obj, ownership.NAME, scratch.own(_build(keys)))
+def find(keys: dict[Object, Any], view_layer: ViewLayer, scratch: Scratch) -> dict[Object, list[Prototype]]:
+    """The distinct things that each scatter shows, by its group from `checksums.build_keys`. Pause our groups first."""
+    readers, top = {}, viewports.scene_of(view_layer).collection.objects
     try:
+        for obj, own in keys.items():
+            reader = scratch.holder(scratch.own(bpy.data.meshes.new(".Frustum LOD Scratch")))
+            marks.give_role(reader, marks.SCATTER_STAND_IN)
+            nodes.add_modifier(reader, ownership.NAME, scratch.own(_build(obj, own)))
+            top.link(reader)
+            readers[reader] = obj
         view_layer.update()
-        return _read(obj, view_layer.depsgraph, scratch)
+        found = _read(set(readers), view_layer.depsgraph, scratch)
+        return {obj: found[reader] for reader, obj in readers.items()}
     finally:
-        obj.modifiers.remove(modifier)
-        obj.modifiers.active = active
+        for reader in readers:
+            top.unlink(reader)
+            reader.modifiers.clear()
 
 
-def _build(keys: Any) -> Any:
+def _build(obj: Object, keys: Any) -> Any:
     tree = ownership.builder("Frustum LOD Scratch")
-    parts = tree.node("GeometryNodeSeparateComponents", tree.input("Geometry", "Geometry"))
+    parts = tree.node("GeometryNodeSeparateComponents", tree.node("GeometryNodeObjectInfo", obj).outputs["Geometry"])
     samples, _ = checksums.samples(tree, parts.outputs["Instances"])
     points, index = tree.call(keys, samples)[0], tree.out("GeometryNodeInputIndex")
     kind = tree.math("MULTIPLY", tree.out("ShaderNodeTexWhiteNoise", tree.out("GeometryNodeInputPosition")), 2**30)
@@ -57,28 +65,26 @@ def _build(keys: Any) -> Any:
     return tree.finish(tree.join(distinct, tree.with_id(carrier, _KEYS)))
 
 
-def _read(obj: Object, depsgraph: Depsgraph, scratch: Scratch) -> list[Prototype]:
-    to_local = np.array(obj.evaluated_get(depsgraph).matrix_world.inverted_safe(), np.float64)
-    keys: Array = np.empty((0, 3))
+def _read(readers: set[Object], depsgraph: Depsgraph, scratch: Scratch) -> dict[Object, list[Prototype]]:
+    found: dict[Object, list[Prototype]] = {reader: [] for reader in readers}
     leaves = []
-    for _, each in instances.generated_by({obj}, depsgraph):
+    for reader, each in instances.generated_by(readers, depsgraph):
         number, *path = [step for step in reversed(each.persistent_id) if step != instances.NO_ID]
         drawn, source = each.object, each.instance_object.original
         if number == _KEYS:
-            keys = bulk.positions(drawn.data)
+            found[reader] = [Prototype(key) for key in bulk.positions(drawn.data)]
             continue
         is_mesh = drawn.type == "MESH"
         leaf = Leaf(
             tuple(path),
-            None if source == obj else source,
-            to_local @ np.array(each.matrix_world),
+            None if source == reader else source,
+            np.array(each.matrix_world, np.float64),
             measure.instance_bounds(drawn),
             scratch.own(bulk.plain_copy_of(drawn)) if is_mesh else None,
             tuple(material and material.original for material in drawn.data.materials) if is_mesh else (),
         )
-        leaves.append((number, leaf))
-    found = [Prototype(key) for key in keys]
-    for number, leaf in leaves:
-        if number < len(found):
-            found[number].leaves.append(leaf)
-    return [prototype for prototype in found if prototype.leaves]
+        leaves.append((reader, number, leaf))
+    for reader, number, leaf in leaves:
+        if number < len(found[reader]):
+            found[reader][number].leaves.append(leaf)
+    return {reader: [prototype for prototype in each if prototype.leaves] for reader, each in found.items()}

@@ -11,6 +11,7 @@ from ..blender.nodes import Builder
 from ..core.context import MIN_DEPTH
 from . import ownership
 
+HAS_FRUSTUM = "Has Frustum"
 # As the camera's enums are numbered.
 _ORTHOGRAPHIC, _VERTICAL = 1, 2
 _LENS = (
@@ -24,6 +25,7 @@ def build() -> Any:
     tree = ownership.builder("Seen by the Camera")
     centre, half = tree.input("Centre", "Vector"), tree.input("Half Size", "Vector")
     margin = tree.input("Margin", "Float")
+
     tree.section("The scene's camera and resolution")
     values = {name: driven(tree, f"camera.data.{name}") for name in _LENS}
     values |= {name: driven(tree, f"render.{name}") for name in _RENDER}
@@ -33,8 +35,16 @@ def build() -> Any:
     middle, extent, density = _frame(tree, values, perspective)
     sides = _planes(tree, values, perspective, middle, tree.scale(extent, tree.math("MULTIPLY_ADD", margin, 2, 1)))
 
+    outside, scale, gap = look(tree, (centre, half), _to_camera(tree), sides, density, perspective)
+    outputs = {"Off Screen": ("Bool", tree.all(usable, outside)), "Pixels per Unit": ("Float", scale)}
+    return tree.finish(None, outputs | {"Distance": ("Float", gap), HAS_FRUSTUM: ("Bool", usable)})
+
+
+def look(tree: Builder, box: Any, to_camera: Any, sides: Any, density: Any, perspective: Any) -> tuple[Any, Any, Any]:
+    """For the centre and half size of each instance: whether it is off screen, its pixels per unit, its distance."""
+    centre, half = box
     tree.section("Each instance's box, in camera space")
-    matrix = tree.out("FunctionNodeMatrixMultiply", _to_camera(tree), tree.out("GeometryNodeInstanceTransform"))
+    matrix = tree.out("FunctionNodeMatrixMultiply", to_camera, tree.out("GeometryNodeInstanceTransform"))
     place, units = tree.out("FunctionNodeTransformPoint", centre, matrix), _axes(tree, matrix)
     axes = [tree.scale(unit, length) for unit, length in zip(units, tree.split(half), strict=True)]
 
@@ -44,7 +54,7 @@ def build() -> Any:
         reach = _sum_of_sizes(tree, [tree.out("FunctionNodeTransformDirection", axis, side) for axis in axes])
         distances.append(tree.vector("ADD", tree.out("FunctionNodeTransformPoint", place, side), reach))
     least = reduce(lambda a, b: tree.math("MINIMUM", a, b), tree.split(tree.vector("MINIMUM", *distances)))
-    outside = tree.all(usable, tree.math("LESS_THAN", least, 0))
+    outside = tree.math("LESS_THAN", least, 0)
 
     tree.section("Size: at the nearest depth, or off screen at the distance")
     radius = tree.math("SQRT", tree.vector("DOT_PRODUCT", _overlaps(tree, axes), (1, 1, 1)))
@@ -53,13 +63,16 @@ def build() -> Any:
     away = tree.math("MAXIMUM", tree.switch("FLOAT", outside, depth, gap), MIN_DEPTH)
     stretch = tree.math("SQRT", reduce(lambda a, b: tree.math("MAXIMUM", a, b), tree.split(_overlaps(tree, units))))
     scale = tree.math("DIVIDE", tree.math("MULTIPLY", density, stretch), tree.switch("FLOAT", perspective, 1, away))
-    outputs = {"Off Screen": ("Bool", outside), "Pixels per Unit": ("Float", scale), "Distance": ("Float", gap)}
-    return tree.finish(None, outputs | {"Has Frustum": ("Bool", usable)})
+    return outside, scale, gap
 
 
 def driven(tree: Builder, path: str, owner: str = "ACTIVE_SCENE") -> Any:
     socket = tree.out("ShaderNodeValue")
     socket.node.label = path.rpartition(".")[2].replace("_", " ").title()
+    return drive(socket, path, owner)
+
+
+def drive(socket: Any, path: str, owner: str = "ACTIVE_SCENE") -> Any:
     curve = socket.driver_add("default_value")
     curve.keyframe_points.clear()
     curve.driver.type = "SUM"

@@ -102,6 +102,16 @@ class Ladder:
         # A tile is part of a large surface, so its errors are those of a render. A copy leaves its caches behind.
         return [Level(n, replace(self._mesh(n)), self._error(n, in_renders=is_tile), self._error(n)) for n in numbers]
 
+    def cached_chain(self) -> list[Level] | None:
+        """The same, if the cache has all of it. That needs neither the full mesh nor any tool."""
+        for number in range(2, 64, 2):
+            if (step := self._steps.get(number)) is None or not step.triangles:
+                return self.chain() if step else None
+            if step.errors is None or (mesh := self._cache.read_mesh(f"{self._key}-{number}")) is None:
+                return None
+            self._meshes[number] = mesh
+        return None
+
     def coarsest_within(self, limit: float) -> Level | None:
         """A step whose error is within the limit, while that of the next is unlikely to be. None for the full mesh."""
         number = 2

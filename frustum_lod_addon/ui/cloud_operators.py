@@ -10,7 +10,6 @@ from bpy.types import Object
 from mathutils import Matrix
 
 from ..blender import bulk, camera, marks, origin, viewports
-from ..blender.settings import settings_of
 from ..clouds import importing, record
 from ..core import InputError
 from ..core.arrays import transform
@@ -231,7 +230,6 @@ def _present(context: Any, obj: Object) -> None:
         _extend(space, 10 * size)
         if space.shading.type == "WIREFRAME":
             space.shading.type = "SOLID"
-    settings_of(context.scene).source = "VIEWPORT"
     live.start(context.scene)
 
 

@@ -6,6 +6,7 @@ import bpy
 from bpy.props import BoolProperty, IntProperty
 
 from .. import api
+from ..blender.settings import settings_of
 from ..events import pauses
 from ..events.needs import Need
 from ..jobs.progress import Progress, Steps
@@ -29,13 +30,15 @@ class InObjectMode(Action):
 
 
 class Optimize(InObjectMode, SteppedOperator):
-    """Make levels for all that the scene draws, cull its scatters and what walls hide, and start Live"""
+    """Make levels, cull within scatters and behind walls, and start Live. Your objects stay as they are"""
 
     bl_idname = "frustum_lod.optimize"
     bl_label = "Optimize Scene"
 
     def steps(self, context: Any, progress: Progress) -> Steps:
         self._reasons: dict[str, str] = {}
+        if not (settings := settings_of(context.scene)).is_property_set("source"):
+            settings.source = "VIEWPORT"
         return optimizing.optimize(context.view_layer, self._reasons, progress)
 
     def summary(self) -> str:
@@ -67,6 +70,19 @@ class SelectObject(InObjectMode):
                 other.select_set(False)
             obj.select_set(True)
             context.view_layer.objects.active = obj
+
+
+class ShowObject(Action):
+    """Open this object's eye"""
+
+    bl_idname = "frustum_lod.show_object"
+    bl_label = "Show Object"
+    bl_options = {"INTERNAL", "UNDO"}
+    uid: IntProperty()
+
+    def act(self, context: Any) -> None:
+        for obj in [obj for obj in context.view_layer.objects if obj.session_uid == self.uid]:
+            obj.hide_set(False)
 
 
 class OnMeshes(InObjectMode):
@@ -116,4 +132,4 @@ class RemoveLevels(OnMeshes):
         api.remove_levels(self.objects(context))
 
 
-CLASSES = (Optimize, SelectObject, GenerateLevels, RemoveLevels)
+CLASSES = (Optimize, SelectObject, ShowObject, GenerateLevels, RemoveLevels)

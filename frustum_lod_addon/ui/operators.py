@@ -10,6 +10,7 @@ from .. import api
 from ..blender import viewports
 from ..blender.settings import LINE_KINDS, MAX_LINE_WIDTH, check_format, settings_of
 from ..events import live, scheduler
+from ..viewport import removing
 from ..viewport.state import state
 
 # No autosave happens while a modal operator runs.
@@ -121,6 +122,16 @@ class RemoveTags(Action):
         api.remove_tags(context.scene)
 
 
+class RemoveAll(Action):
+    """Take everything of Frustum LOD's out of this file, to hand it on. Point clouds and marked lines stay"""
+
+    bl_idname = "frustum_lod.remove_all"
+    bl_label = "Remove All from File"
+
+    def act(self, context: Any) -> str:
+        return removing.in_words(api.remove_all(context.scene))
+
+
 class MarkLines(SelectionAction):
     """Clip the loose edges and two-point curves of the selected objects to the view"""
 
@@ -179,4 +190,4 @@ class RemoveScope(Action):
         scheduler.wake()
 
 
-CLASSES = (Live, Apply, Restore, RemoveTags, MarkLines, UnmarkLines, AddScope, RemoveScope)
+CLASSES = (Live, Apply, Restore, RemoveTags, RemoveAll, MarkLines, UnmarkLines, AddScope, RemoveScope)

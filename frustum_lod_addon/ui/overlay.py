@@ -25,17 +25,20 @@ from .panels import has_left_camera
 
 # More boxes than this would cost more to draw than culling saves. The largest on screen are drawn.
 MAX_BOXES = 5000
+_NEAR_A_PLANE = 0.01
 _FRUSTUM_COLOUR = (0.35, 0.70, 1.0)
 
 _handles: list[Any] = []
 
 
-def draw_frustum(context: CameraContext, size: tuple[int, int]) -> None:
+def draw_frustum(context: CameraContext, size: tuple[int, int], viewer: Array | None = None) -> None:
+    """For a `viewer` within it, or between it and its camera, the planes would only tint the whole view."""
     for eye in context.frusta:
-        shader = gpu.shader.from_builtin("UNIFORM_COLOR")
-        triangles = eye.corners[CUBE_FACES[:, (0, 1, 2, 0, 2, 3)].ravel()].astype(np.float32)
-        shader.uniform_float("color", (*_FRUSTUM_COLOUR, 0.06))
-        batch_for_shader(shader, "TRIS", {"pos": triangles}).draw(shader)
+        if viewer is None or (eye.planes[[0, 1, 2, 3, 5]] @ (*viewer, 1)).min() < -_NEAR_A_PLANE:
+            shader = gpu.shader.from_builtin("UNIFORM_COLOR")
+            triangles = eye.corners[CUBE_FACES[:, (0, 1, 2, 0, 2, 3)].ravel()].astype(np.float32)
+            shader.uniform_float("color", (*_FRUSTUM_COLOUR, 0.06))
+            batch_for_shader(shader, "TRIS", {"pos": triangles}).draw(shader)
         _draw_edges(_edge_batch(eye.corners[None], np.array([_FRUSTUM_COLOUR])), size, 2.0)
 
 
@@ -104,10 +107,9 @@ def _draw_scene() -> None:
         draw_bounds(outcome, settings.show_bounds, size)
     if settings.show_nodes and outcome.report.clouds.choices:
         _draw_edges(_nodes_batch(outcome), size, 1.0)
-    # From within, the planes would only tint the whole view.
     from_outside = settings.source == "CAMERA" and context.region_data.view_perspective != "CAMERA"
     if settings.show_planes and from_outside and not outcome.context.panoramic:
-        draw_frustum(outcome.context, size)
+        draw_frustum(outcome.context, size, np.array(context.region_data.view_matrix.inverted_safe().translation))
     gpu.state.depth_test_set("NONE")
     gpu.state.blend_set("NONE")
 

@@ -11,7 +11,7 @@ from ..blender.settings import settings_of
 from ..viewport.state import state
 from . import job_operator
 
-_MOST_LISTED = 4
+_MOST_LISTED, _MOST_HIDDEN = 4, 100
 
 
 def has_left_camera(context: Any) -> bool:
@@ -91,6 +91,10 @@ class FRUSTUM_LOD_PT_main(Sidebar):
         if advice:
             follow = advice.operator("wm.context_set_enum", text="Follow Viewport", icon="VIEW3D")
             follow.data_path, follow.value = "scene.frustum_lod.source", "VIEWPORT"
+        if state.levels.count_due:
+            hint(layout, context, f"Making levels in the background: {state.levels.count_due:,} to go", "TIME")
+        elif state.levels.problem:
+            hint(layout, context, state.levels.problem, "ERROR")
         if outcome := state.outcomes.get(context.scene.session_uid):
             for note in outcome.report.notes:
                 hint(layout, context, note)
@@ -123,6 +127,32 @@ class FRUSTUM_LOD_PT_saved(SubPanel):
                 box.label(text=line, translate=False)
 
 
+class FRUSTUM_LOD_PT_hidden(SubPanel):
+    """The Outliner also shows a closed eye for what we hold back."""
+
+    bl_label = "Hidden by You"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return context.scene.session_uid in state.outcomes
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        report, column = state.outcomes[context.scene.session_uid].report, layout.column(align=True)
+        rows = np.flatnonzero(report.hidden_by_user).tolist()
+        for row in rows[:_MOST_HIDDEN]:
+            button = column.operator("frustum_lod.show_object", text=report.names[row], icon="HIDE_ON", translate=False)
+            button.uid = int(report.uids[row])
+        if not 0 < len(rows) <= _MOST_HIDDEN:
+            column.label(text=f"And {len(rows) - _MOST_HIDDEN:,} more" if rows else "Nothing")
+
+
+class FRUSTUM_LOD_PT_file(SubPanel):
+    bl_label = "Hand the File On"
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        layout.operator("frustum_lod.remove_all", icon="TRASH")
+
+
 class FRUSTUM_LOD_PT_culling(SubPanel):
     bl_label = "Culling"
 
@@ -148,7 +178,7 @@ class FRUSTUM_LOD_PT_levels(SubPanel):
         column = layout.column(align=True)
         column.prop(settings, "pixel_error")
         column.prop(settings, "render_pixel_error", text="Render")
-        for name in ("off_screen_factor", "triangle_budget", "use_stand_ins"):
+        for name in ("off_screen_factor", "triangle_budget", "use_automatic_levels", "use_stand_ins"):
             layout.prop(settings, name)
         layout.operator("frustum_lod.generate_levels").whole_scene = True
         layout.operator("frustum_lod.remove_levels").whole_scene = True
@@ -209,9 +239,11 @@ class FRUSTUM_LOD_PT_overlay(SubPanel):
 CLASSES = (
     FRUSTUM_LOD_PT_main,
     FRUSTUM_LOD_PT_saved,
+    FRUSTUM_LOD_PT_hidden,
     FRUSTUM_LOD_PT_culling,
     FRUSTUM_LOD_PT_levels,
     FRUSTUM_LOD_PT_object,
     FRUSTUM_LOD_PT_lines,
     FRUSTUM_LOD_PT_overlay,
+    FRUSTUM_LOD_PT_file,
 )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .. import api
+from ..blender import nodes
 from ..jobs.progress import Progress, Steps
 from ..levels.reasons import Reason
 from ..scatters import group, modifiers, ownership
@@ -48,8 +49,8 @@ class FRUSTUM_LOD_PT_scatters(SubPanel):
         row.operator("frustum_lod.uncull_instances")
         if any(group.NEEDS_UPDATE in tree for tree in ownership.groups_of(context.object)):
             hint(layout, context, "Its levels are from an earlier release, so renders do not use them: click Update")
-        if not settings.paused:
-            hint(layout, context, "Applying the modifier takes only what is drawn: click Show All first", "ERROR")
+        if not (settings.paused or nodes.modifier_of(context.object, ownership.GROUP)):
+            hint(layout, context, "Applying this tree takes only what is drawn: click Show All first", "ERROR")
 
 
 CLASSES = (CullInstances, UncullInstances, FRUSTUM_LOD_PT_scatters)

@@ -21,6 +21,7 @@ from ..viewport.state import state
 
 # How far from the pointer Blender's click reaches, in pixels: for a surface, and for an origin.
 _CLICK_RADIUS, _ORIGIN_RADIUS = 20, 80
+_COLUMN_WIDTH = 20
 _EVENT = ("type", "value", "any", "shift", "ctrl", "alt", "oskey", "key_modifier", "direction", "repeat")
 # These open a menu or a dialog before they act.
 _WITH_MENU = (
@@ -80,6 +81,24 @@ class SelectInOutliner(Listener):
         return {"PASS_THROUGH"}
 
 
+class BeforeEye(Listener):
+    """Let a click on an eye or a monitor in the Outliner do what it would with Frustum LOD off"""
+
+    bl_idname = "frustum_lod.before_eye"
+    bl_label = "Frustum LOD: Before a Click on an Eye"
+
+    def invoke(self, context: Any, event: Any) -> set[Any]:
+        space, region = context.space_data, context.region
+        if space and space.type == "OUTLINER" and region and region.type == "WINDOW":
+            columns = sum(getattr(space, name) for name in dir(space) if name.startswith("show_restrict_column"))
+            if (
+                region.width - event.mouse_region_x
+                < (columns + 1) * _COLUMN_WIDTH * context.preferences.system.ui_scale
+            ):
+                pauses.begin_for_button()
+        return {"PASS_THROUGH"}
+
+
 class NoticeInput(Listener):
     """Tell Frustum LOD that the user is at work, and that no menu is open"""
 
@@ -110,6 +129,7 @@ def _install() -> None:
     for kind in {"MOUSEMOVE", *(item.type for keymap in keyconfigs.user.keymaps for item in keymap.keymap_items)}:
         if kind and not kind.startswith(("NONE", "TIMER", "TEXTINPUT", "INBETWEEN")):
             _copies.append((first, first.keymap_items.new(NoticeInput.bl_idname, kind, "ANY", any=True)))
+    _copies.append((first, first.keymap_items.new(BeforeEye.bl_idname, "LEFTMOUSE", "PRESS", any=True)))
     for keymap in (keymap for keymap in keyconfigs.user.keymaps if not keymap.is_modal):
         for item in (item for item in keymap.keymap_items if item.active):
             option = partial(_option_of, item)
@@ -136,5 +156,5 @@ def _add_copy(keymap: Any, item: Any, operator: str) -> Any:
     return copy
 
 
-CLASSES = (MakeWay, SelectInOutliner, NoticeInput)
+CLASSES = (MakeWay, SelectInOutliner, BeforeEye, NoticeInput)
 GUARD = guards.Guard(lambda: guards.holds_back_or_scatters() or bool(nodes.find(display.ROLE)), _install, _remove)

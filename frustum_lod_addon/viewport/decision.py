@@ -6,10 +6,10 @@ import numpy as np
 from bpy.types import Depsgraph, Scene
 
 from .. import lines
-from ..blender import camera, versions, viewports
+from ..blender import camera, nodes, versions, viewports
 from ..blender.measure import POINTS, TRIANGLES
 from ..blender.settings import settings_of
-from ..clouds import streaming
+from ..clouds import display, streaming
 from ..core import CameraContext, levels
 from ..core.arrays import Array
 from ..scatters import counter
@@ -18,10 +18,23 @@ from .report import Report
 from .situation import Kept, Situation, real_objects
 
 
+def follows_viewports(scene: Scene, for_clouds: bool = False) -> bool:
+    """Clouds do unless the user has chosen. Cycles would start again after each move, so it gets the camera's view."""
+    settings = settings_of(scene)
+    is_for_clouds = not settings.is_property_set("source") and bool(
+        viewports.spaces(scene) and nodes.find(display.ROLE)
+    )
+    if not (settings.source == "VIEWPORT" or is_for_clouds):
+        return False
+    if not camera.active_camera(scene):
+        return True
+    return (settings.source == "VIEWPORT" or for_clouds) and not viewports.modes(scene).full_render
+
+
 def view_of(scene: Scene, depsgraph: Depsgraph) -> tuple[CameraContext, list[str]]:
     """The view that `source` asks for, and what the user should know about it."""
     notes: list[str] = []
-    if settings_of(scene).source == "VIEWPORT":
+    if follows_viewports(scene):
         if context := viewports.from_viewports(scene):
             return context, notes
         notes.append("No 3D viewport is open, so the scene camera is used")
@@ -34,7 +47,10 @@ def view_of(scene: Scene, depsgraph: Depsgraph) -> tuple[CameraContext, list[str
 def decide(now: Situation, shown_points: streaming.Shown) -> Report:
     inventory, settings, context = now.inventory, now.settings, now.context
     table, visibility, measures, parts = inventory.table, inventory.visibility, inventory.measures, inventory.parts()
-    if shadows := viewports.shows_shadows(now.scene):
+    shadows = now.modes.shadows
+    if now.modes.full_render:
+        now.notes.append("A viewport shows a full render, so the scene is as you made it")
+    elif shadows:
         now.notes.append("A viewport shows shadows, so what is off screen stays")
     real, objects = real_objects(now), slice(len(table.uids))
     has_no_box = np.isnan(parts.boxes.radii[objects]) & ~table.is_line & ~table.culls_itself
@@ -71,6 +87,7 @@ def decide(now: Situation, shown_points: streaming.Shown) -> Report:
         may_be_renamed=inventory.may_be_renamed,
         listed=visibility.in_scope,
         shown=visibility.shown & visibility.in_scope,
+        hidden_by_user=visibility.eye_closed & ~visibility.hidden,
         states=states,
         levels=chosen,
         pixels=seen.pixels[objects],
@@ -105,7 +122,9 @@ def _clouds(now: Situation, keeps_outside: bool, shown: streaming.Shown, counts:
     """It writes their points into `counts`."""
     table = now.inventory.table
     objects = table.objects_where(rows := table.is_cloud & now.inventory.visibility.shown)
-    plan = streaming.for_viewport(now.scene, objects, now.context, keeps_outside, shown, not now.is_live)
+    has_own_view = objects and follows_viewports(now.scene, for_clouds=True)
+    view = (has_own_view and viewports.from_viewports(now.scene)) or now.context
+    plan = streaming.for_viewport(now.scene, objects, view, keeps_outside, shown, not now.is_live)
     streamed = {choice.mesh: choice.count for choice in plan.choices}
     counts[rows, POINTS] = [streamed.get(obj.data.session_uid, len(obj.data.vertices)) for obj in objects]
     return plan

@@ -39,6 +39,7 @@ class Detail:
     is_stood_in_for: Array
     has_levels: Array
     has_pieces: Array
+    is_scatter: Array  # its stand-in is an object of its own, whose nodes choose for each instance
     reasons: Array  # why it has no chain
     piece_reasons: list[Reason | None]  # the same for the shapes that follow the objects' own
     held_at_full: dict[Reason, Array]  # have levels or pieces, and are drawn without them
@@ -55,11 +56,15 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
     is_common = table.mesh_users >= (SHARED if table.mesh_count > FEW_MESHES else 1)
     at_full_detail = table.is_still_mesh & is_common & inventory.measures.is_known & many
     as_whole = has_chain | at_full_detail
-    allowed, must_stay_real = _may_be_stood_in_for(now, as_whole | has_pieces, real)
+    is_scatter = inventory.measures.is_scatter & (not now.context.panoramic)
+    as_whole, has_pieces = as_whole & ~is_scatter, has_pieces & ~is_scatter
+    allowed, must_stay_real = _may_be_stood_in_for(now, as_whole | has_pieces | is_scatter, real)
+    for row in np.flatnonzero(allowed & is_scatter).tolist():
+        counts[row, TRIANGLES] = now.scatter_triangles.get(int(table.uids[row]), counts[row, TRIANGLES])
     by_pieces = allowed & has_pieces
     if by_pieces.any():
         by_pieces &= ~_with_sources_in_use(inventory)
-        allowed &= by_pieces | as_whole
+        allowed &= by_pieces | as_whole | is_scatter
         by_pieces &= drawn & ~_is_better_whole(seen, catalogue, settings)
 
     # An object is drawn either as its one whole part, or as its pieces.
@@ -86,12 +91,14 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
     is_stood_in_for[owners[rows[picked > 0]]] = is_stood_in_for[owners[culled]] = True
     is_stood_in_for &= allowed & drawn
     is_stand_in = in_use & ~seen.culled & np.concatenate([is_stood_in_for, is_stood_in_for[owners[count:]]])
-    held = {reason: mask & (has_chain | has_pieces) for reason, mask in must_stay_real.items()}
+    is_stood_in_for |= allowed & drawn & is_scatter
+    held = {reason: mask & (has_chain | has_pieces | is_scatter) for reason, mask in must_stay_real.items()}
     for reason in set(parts.layouts.problems.values()):
         held[reason] = np.isin(table.contents, [key for key, why in parts.layouts.problems.items() if why is reason])
     by_part = seen.indices, owners, part_levels, is_stand_in, full, seen.of(parts.shapes)
     reasons = inventory.measures.reasons, parts.layouts.reasons
-    return Detail(*by_part, as_whole, allowed, is_stood_in_for, has_chain, has_pieces, *reasons, held, many, error)
+    by_object = as_whole, allowed, is_stood_in_for, has_chain, has_pieces, is_scatter
+    return Detail(*by_part, *by_object, *reasons, held, many, error)
 
 
 def _may_be_stood_in_for(now: Situation, wanted: Array, real: Array) -> tuple[Array, dict[Reason, Array]]:
@@ -101,7 +108,12 @@ def _may_be_stood_in_for(now: Situation, wanted: Array, real: Array) -> tuple[Ar
         return allowed, {}
     looks = now.inventory.appearance(now.view_layer)
     must_stay_real = {Reason.OWN_DISPLAY: looks.is_special, Reason.TOO_MANY_COLOURS: looks.groups >= MAX_COLOURS}
-    if reason := eligibility.for_stand_ins(now.scene):
+    if now.modes.materials:
+        by_rays, by_materials = now.inventory.own_looks(now.view_layer, now.in_motion)
+        # A scatter's stand-in has the same Random and properties, for all that is a mesh.
+        is_alike = now.inventory.measures.is_scatter & (now.inventory.table.meshes != 0)
+        must_stay_real[Reason.OWN_LOOK] = by_rays | (by_materials & ~is_alike)
+    if reason := eligibility.for_stand_ins(now.scene, now.modes):
         must_stay_real[reason] = allowed.copy()
     for mask in (real, *must_stay_real.values()):
         allowed &= ~mask

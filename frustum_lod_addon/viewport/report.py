@@ -43,6 +43,7 @@ class Report:
     may_be_renamed: Array
     listed: Array
     shown: Array  # what Blender would draw without us
+    hidden_by_user: Array  # by its eye
     states: Array
     levels: Array
     pixels: Array
@@ -50,7 +51,7 @@ class Report:
     needs_each_frame: bool  # a picture that is drawn before the next update may be wrong
     counts: Array  # (n, 2): triangles and points
     drawn_counts: Array  # the same, at the chosen detail
-    instances: dict[str, int]  # of the scatters that have our modifier: `full` and `drawn`
+    instances: dict[str, int]  # of the scatters that have our modifier or a stand-in: `full` and `drawn`
     kept: dict[Kept, Array]
     notes: list[str]
     clouds: streaming.Plan
@@ -86,8 +87,9 @@ class Report:
 
     def full_detail(self) -> dict[int, Reason]:
         """By row: why an object is drawn without levels."""
+        in_parts = self.detail.has_pieces | self.detail.is_scatter
         held = {row: why for why, mask in self.detail.held_at_full.items() for row in np.flatnonzero(mask).tolist()}
-        own = {row: why for row, why in enumerate(self.detail.reasons) if why and not self.detail.has_pieces[row]}
+        own = {row: why for row, why in enumerate(self.detail.reasons) if why and not in_parts[row]}
         return {row: why for row, why in (held | own).items() if self.listed[row]}
 
     @cached_property
@@ -95,6 +97,7 @@ class Report:
         """The level that is drawn, which for an object that is drawn part by part is the finest of those."""
         detail, finest = self.detail, np.full(len(self.levels), _NONE, np.int8)
         np.minimum.at(finest, detail.owners[detail.is_stand_in], detail.levels[detail.is_stand_in])
+        finest[detail.is_scatter & detail.is_stood_in_for] = 0
         return np.where(self.is_held_back, np.where(finest == _NONE, CULLED, finest), 0)
 
     @cached_property

@@ -12,6 +12,7 @@ from ..blender import editors, viewports
 from ..blender.settings import settings_of
 from ..core import OUTSIDE, CameraContext
 from ..core.arrays import Array
+from ..levels.automatic import AutomaticLevels
 from .inventory.reader import Inventory
 from .occlusion_budget import OcclusionBudget
 
@@ -29,6 +30,7 @@ class Kept(Enum):
     UNKNOWN_BOUNDS = "bounds unknown"
     RENDER_ONLY = "a render may show more of it"
     PAUSED = "paused"
+    FULL_RENDER = "a viewport renders it"
     ACTIVE = "active"
     UNDER_POINTER = "within reach of a click or a gesture"
     PROPORTIONAL = "Proportional Editing may move it"
@@ -51,7 +53,13 @@ class Situation:
     in_motion: bool  # there is no time for slow reading
     is_live: bool  # loading is limited, and occlusion must be worth its cost
     occlusion_budget: OcclusionBudget
+    levels: AutomaticLevels
+    scatter_triangles: dict[int, int]  # what the stand-in of each scatter last drew, by session uid
     is_loading: bool = False  # a feature sets it if it has more to load
+
+    @cached_property
+    def modes(self) -> viewports.Modes:
+        return viewports.modes(self.scene)
 
     @cached_property
     def settings(self) -> Any:
@@ -71,6 +79,8 @@ def real_objects(now: Situation) -> dict[Kept, Array]:
     }
     if now.is_paused or now.settings.paused:
         real[Kept.PAUSED] = everything
+    if now.modes.full_render:
+        real[Kept.FULL_RENDER] = everything
     if now.keeps_active:
         real[Kept.ACTIVE] = visibility.active
     if now.reach:

@@ -1,5 +1,6 @@
 """All that the add-on remembers about the open file. What must outlive a crash is on record in the file instead."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,10 +11,12 @@ from bpy.types import Depsgraph, Scene, ViewLayer
 
 from ..core import CameraContext
 from ..core.boxes import Boxes
+from ..levels.automatic import AutomaticLevels
 from ..points import stream
 from .features import FEATURES, Feature
 from .inventory.reader import Inventory, key_of
 from .inventory.versions import Input
+from .level_search import LevelSearch
 from .occlusion_budget import OcclusionBudget
 from .report import Report
 
@@ -29,6 +32,7 @@ class Outcome:
     report: Report
     seconds: float
     loading: bool  # loading was limited, and there is more to load
+    finished_at: float = field(default_factory=time.monotonic)
 
 
 @dataclass
@@ -51,6 +55,7 @@ class State:
         # For `events`, which checks its handlers and follows what is applied.
         self.before_work: Callable[[], None] = lambda: None
         self.after_work: Callable[[], None] = lambda: None
+        self.levels = AutomaticLevels()
         self.reset()
 
     def reset(self) -> None:
@@ -58,12 +63,15 @@ class State:
         self.outcomes: dict[int, Outcome] = {}  # of the scenes that are applied now, by session uid
         self.inventory: Inventory | None = None  # only the latest is kept
         self.features: list[Feature] = [kind() for kind in FEATURES]
+        self.levels.stop()
+        self.levels, self.level_search = AutomaticLevels(), LevelSearch()
         self.pause, self.occlusion_budget = Pause(), OcclusionBudget()
         self.is_live, self.problem = False, ""  # why Live is waiting, or has stopped
         self.has_failed = False  # on the render's thread, where nothing can be done about it
         self.has_changed = False  # since Live's last update
         self.target: tuple[int, str] | None = None  # its scene and view layer
         self.views: dict[object, object] = {}  # how each editor was drawn, as far as an update depends on it
+        self.modes: object = None  # of the viewports, as the instance modifiers were last told
         self.alert_until, self.menu_may_be_open = 0.0, False  # for so long Live looks ahead
         self.reach: CameraContext | None = None  # where a click or a gesture may pick
         self.working = False  # whether one of our own updates is under way
@@ -80,6 +88,8 @@ class State:
     def forget(self) -> None:
         """Drop every reference to Blender's data: undo and loading invalidate them all."""
         self.inventory = None
+        self.level_search.stop()
+        self.levels.chains.forget()
         for feature in self.features:
             feature.forget()
 
@@ -110,7 +120,7 @@ class State:
     def inventory_of(self, view_layer: ViewLayer, defer_measuring: bool = False) -> Inventory:
         """The view layer's inventory, brought up to date."""
         if self.inventory is None or self.inventory.key != key_of(view_layer):
-            self.inventory = Inventory(view_layer)
+            self.inventory = Inventory(view_layer, self.levels.chains)
         inventory = self.inventory
         view_layer.update()
         inventory.refresh(view_layer, defer_measuring)

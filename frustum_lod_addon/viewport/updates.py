@@ -11,8 +11,9 @@ from ..blender.relations import own_scenes
 from ..blender.settings import settings_of, stamp_format
 from ..clouds import placement
 from ..core import InputError
+from ..levels import cached
 from . import decision
-from .features import CloudPoints
+from .features import CloudPoints, Scatters
 from .inventory.reader import key_of
 from .report import Report
 from .situation import Situation
@@ -22,7 +23,20 @@ from .state import Outcome, state
 @state.at_work()
 def evaluate(scene: Scene) -> Report:
     settings_of(scene)
-    return decision.decide(_situation(scene), state.feature(CloudPoints).shown)
+    report = decision.decide(now := _situation(scene), state.feature(CloudPoints).shown)
+    state.feature(Scatters).count(now, report)
+    return report
+
+
+@state.at_work()
+def make_missing_levels(scene: Scene) -> bool:
+    """At once, for a script. Returns whether any were made."""
+    if not settings_of(scene).use_automatic_levels:
+        return False
+    inventory, version = state.inventory_of(view_layer := viewports.view_layer_of(scene)), state.levels.chains.version
+    with inventory.own_writes(view_layer):
+        state.level_search.finish(view_layer, inventory, state.levels)
+    return version != state.levels.chains.version
 
 
 @state.at_work()
@@ -85,11 +99,20 @@ def restore(scenes: Sequence[Scene]) -> None:
     for scene in scenes:
         state.outcomes.pop(scene.session_uid, None)
     state.inventory = None
+    state.level_search.stop()
+
+
+@state.at_work()
+def put_away(scenes: Sequence[Scene]) -> None:
+    """Restore for good. After a mere pause, the meshes of cached levels are needed again."""
+    restore(scenes)
+    cached.delete_meshes()
 
 
 @state.at_work()
 def suspend(blend: str) -> Callable[[], None]:
     """Restore every scene for saving to a file, without evaluating any. Returns the function that undoes that."""
+    state.level_search.stop()
     steps = [feature.suspend(blend) for feature in state.features]
 
     @state.at_work()
@@ -106,7 +129,9 @@ def _situation(scene: Scene, in_motion: bool = False, is_live: bool = False) -> 
     context, notes = decision.view_of(scene, view_layer.depsgraph)
     # While Live runs, the next key may be for the active object.
     work = state.pause.is_on, state.is_live, state.reach, in_motion, is_live, state.occlusion_budget
-    return Situation(scene, view_layer, inventory, context, notes, *work)
+    return Situation(
+        scene, view_layer, inventory, context, notes, *work, state.levels, state.feature(Scatters).triangles
+    )
 
 
 @state.at_work()

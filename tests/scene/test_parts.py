@@ -11,7 +11,7 @@ from mathutils import Matrix
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk, hiding
 from frustum_lod_addon.events import scheduler
-from frustum_lod_addon.levels import generator
+from frustum_lod_addon.levels import tasks
 from support import build, observe, scatters
 
 FULL, FAR = 1280, (0, 90, 0)
@@ -91,6 +91,9 @@ EDITS = {
 
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edit_is_followed(scene, kit, edit):
+    if edit in ("reshape", "modify"):
+        scene.frustum_lod.use_automatic_levels = False
+        api.generate_levels(scene.objects)
     api.apply(scene), api.apply(scene)
     EDITS[edit]()
     bpy.context.view_layer.update()
@@ -200,12 +203,12 @@ def test_a_shape_that_keys_hold_still_gets_levels(scene):
     assert api.optimize(scene) == {}
     assert check(scene) < 1
     key.value = 0.5
-    assert check(scene) == 1
+    assert check(scene) < 1
 
 
 @pytest.fixture
 def hills(scene, monkeypatch):
-    monkeypatch.setattr(generator, "WORTH_TILES", 10_000)
+    monkeypatch.setattr(tasks, "WORTH_TILES", 10_000)
     ground = build.add("Hills", build.hills(), (0, 0, -3))
     scene.camera.location.y, scene.camera.data.clip_end = -45, 1e5
     assert api.optimize(scene) == {}
@@ -258,9 +261,8 @@ def test_optimize_names_all_that_it_leaves(scene):
     forest = scatters.scatter([scatters.source("Tree", build.rock(4))], scatters.disc(50, 90))
     reasons = api.optimize(scene)
     assert sorted(reasons) == ["Bent", "Sign"]
-    assert (len(forest.modifiers), scene.frustum_lod.use_occlusion) == (2, True)
+    assert (len(forest.modifiers), scene.frustum_lod.use_occlusion) == (1, True)
     assert api.optimize(scene) == reasons
-    assert len(forest.modifiers) == 2
     report = api.apply(scene)
     assert report.to_dict()["heaviest"][0] == {"name": "Bent", "triangles": FULL, "why": reasons["Bent"]}
     bpy.ops.frustum_lod.select_object(uid=report.heaviest[0].uid)
@@ -273,8 +275,9 @@ def test_one_undo_takes_it_back(scene):
     before = observe.blocks(), observe.user_data()
     bpy.ops.ed.undo_push(message="Start")
     bpy.ops.frustum_lod.optimize("EXEC_DEFAULT", True)
-    assert observe.blocks() != before[0]
+    assert api.evaluate(scene).to_dict()["objects"]["Rock"]["drawn_level"] > 0
     bpy.ops.ed.undo()
+    assert api.evaluate(bpy.context.scene).to_dict()["objects"]["Rock"]["drawn_level"] == 0
     assert (observe.blocks(), observe.user_data(), bpy.context.scene.frustum_lod.use_occlusion) == (*before, False)
 
 

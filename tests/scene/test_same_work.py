@@ -1,12 +1,14 @@
 """The same steps give the same work, with Live on and off. Gestures need a window: see tests/window."""
 
 import os
+from unittest import mock
 
 import bpy
 import numpy as np
 import pytest
 
 from frustum_lod_addon.events import scheduler
+from frustum_lod_addon.levels import tasks
 from frustum_lod_addon.viewport.state import state
 from support import artist, observe
 
@@ -17,7 +19,9 @@ COUNTS = (20, 2000)
 
 def sequence(seed):
     random = np.random.default_rng(seed)
-    names = random.choice([*artist.STEPS, *["select_one"] * 5, "grab", "look"], random.integers(8, 20)).tolist()
+    names = random.choice(
+        [*artist.STEPS, *["select_one"] * 5, "grab", "look", "click_eye"], random.integers(8, 20)
+    ).tolist()
     return list(zip(names, random.integers(0, 10_000, len(names)).tolist(), strict=True))
 
 
@@ -26,8 +30,12 @@ def play(start, steps, with_live, rests=()):
     bpy.ops.wm.open_mainfile(filepath=str(start))
     bpy.context.view_layer.update()
     if with_live:
+        with mock.patch.object(tasks, "WORTH_TILES", 5000):
+            bpy.ops.frustum_lod.optimize()
         bpy.ops.frustum_lod.live()
-        assert state.outcomes[bpy.context.scene.session_uid].report.held_back > 10
+        report = state.outcomes[bpy.context.scene.session_uid].report
+        assert report.held_back > 10
+        assert np.count_nonzero(report.detail.is_scatter & report.is_held_back) == 2
     worker, seen = artist.Artist(start.parent), []
     for index, (name, number) in enumerate([*steps, ("export", 0), ("save", 0)]):
         seen.append((name, worker.play(name, number), artist.glance()))
@@ -59,3 +67,12 @@ def test_a_random_sequence(scene, tmp_path_factory, starts, seed):
     rests = [index for index, (_, number) in enumerate(steps) if number % 5 < 3]
     found = observe.difference(play(starts[count], steps, True, rests), play(starts[count], steps, False))
     assert not found, f"{found} after {list(enumerate(steps))}"
+
+
+@pytest.mark.parametrize("step", ["make_real", "convert", "apply_modifier", "click_eye"])
+@pytest.mark.slow
+def test_each_step_on_what_places_things(scene, tmp_path, step):
+    artist.make_set(scene, 20)
+    bpy.ops.wm.save_as_mainfile(filepath=str(start := tmp_path / "start.blend"))
+    steps = [*((step, number) for number in (1, 4, 7, 10)), ("undo", 0), ("look", 2), ("undo", 0), ("redo", 0)]
+    assert not observe.difference(play(start, steps, True, range(0, 8, 2)), play(start, steps, False))

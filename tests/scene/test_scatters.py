@@ -15,13 +15,6 @@ from support import build, observe, scatters, shots
 NAME = "Frustum LOD Instances"
 
 
-def forest(scene, way="collection", count=300, **options):
-    scene.camera.data.clip_end = 1000
-    sources = [scatters.source(f"Rock é{n}", build.rock(4, n), build.material((n, 1, 0), False)) for n in range(2)]
-    sources[1].location.z = 2
-    return scatters.scatter(sources, scatters.disc(count, 120), way, **options), sources
-
-
 def test_it_agrees_with_core_over_random_cameras(scene):
     random = np.random.default_rng(0)
     tall = build.rock(4)
@@ -58,7 +51,7 @@ def test_it_agrees_with_core_over_random_cameras(scene):
 
 @pytest.mark.parametrize("way", scatters.WAYS)
 def test_instances_keep_their_transform_random_and_materials(scene, way):
-    obj, _ = forest(scene, way, scales=(0.5, 2), tilt=1)
+    obj, _ = scatters.forest(scene, way, scales=(0.5, 2), tilt=1)
     before = scatters.instances(obj)
     assert api.cull_instances([obj]) == {}
     assert [modifier.name for modifier in obj.modifiers] == ["Strew", NAME]
@@ -73,7 +66,7 @@ def test_instances_keep_their_transform_random_and_materials(scene, way):
 
 
 def test_repeated_ids_keep_their_random_as_others_come_and_go(scene):
-    obj, _ = forest(scene)
+    obj, _ = scatters.forest(scene)
     obj.data.attributes.new("id", "INT", "POINT").data.foreach_set("value", np.arange(300, dtype=np.int32) // 10 * 2)
     api.cull_instances([obj])
     views = []
@@ -101,7 +94,7 @@ def test_what_has_changed_is_culled_by_its_new_bounds_until_it_gets_levels(scene
 
 
 def test_levels_follow_their_objects_name_colour_and_material(scene):
-    obj, sources = forest(scene)
+    obj, sources = scatters.forest(scene)
     api.cull_instances([obj])
     sources[0].name, sources[0].color = "Renamed", (1, 0, 0, 1)
     sources[1].data.materials[0] = build.material()
@@ -126,7 +119,7 @@ def test_variants_of_one_shape_are_not_mixed_up(scene):
 
 
 def test_the_report_counts_instances_and_pause_switches_off(scene):
-    obj, _ = forest(scene)
+    obj, _ = scatters.forest(scene)
     api.cull_instances([obj])
     for turn in (0, 2):
         scene.camera.rotation_euler.z = turn
@@ -146,7 +139,7 @@ def test_the_report_counts_instances_and_pause_switches_off(scene):
 
 @pytest.mark.parametrize("what", ["none", "panorama", "stereo"])
 def test_without_one_frustum_nothing_changes(scene, what):
-    obj, _ = forest(scene)
+    obj, _ = scatters.forest(scene)
     api.cull_instances([obj])
     scene.camera.data.type, scene.render.use_multiview = "PANO" if what == "panorama" else "PERSP", what == "stereo"
     if what == "none":
@@ -155,14 +148,10 @@ def test_without_one_frustum_nothing_changes(scene, what):
 
 
 def test_the_group_works_within_the_users_own_tree(scene):
-    obj, sources = forest(scene)
+    obj, sources = scatters.forest(scene)
     api.cull_instances([obj])
-    expected, tree = scatters.instances(obj).keys(), obj.modifiers[0].node_group
-    node, output = tree.nodes.new("GeometryNodeGroup"), tree.nodes["Group Output"].inputs[0]
-    node.node_tree = obj.modifiers[NAME].node_group
-    tree.links.new(output.links[0].from_socket, node.inputs[0])
-    tree.links.new(node.outputs[0], output)
-    api.uncull_instances([obj])
+    expected = scatters.instances(obj).keys()
+    scatters.move_into_own_tree(obj)
     sources[0].data.vertices[0].co.z += 0.01
     api.cull_instances([obj])
     assert len(obj.modifiers) == 1
@@ -174,7 +163,7 @@ def test_the_group_works_within_the_users_own_tree(scene):
 
 @pytest.mark.parametrize("by_hand", [False, True])
 def test_removing_it_leaves_no_trace(scene, tmp_path, by_hand):
-    obj, _ = forest(scene)
+    obj, _ = scatters.forest(scene)
     before = observe.user_data(), observe.blocks()
     api.cull_instances([obj])
     if by_hand:
@@ -187,7 +176,7 @@ def test_removing_it_leaves_no_trace(scene, tmp_path, by_hand):
 
 
 def test_it_says_what_to_do_and_changes_nothing(scene):
-    good, _ = forest(scene)
+    good, _ = scatters.forest(scene)
     plain, hairy = build.cube("Plain"), build.cube("Hairy")
     hairy.modifiers.new("Hair", "PARTICLE_SYSTEM")
     realized = scatters.scatter([plain], [(0, 0, 0)], "object", name="Realized")
@@ -248,7 +237,7 @@ def triangles_in_a_render(scene, tmp_path):
 
 @pytest.mark.slow
 def test_only_a_render_that_gains_by_levels_gets_them(scene, tmp_path):
-    obj, _ = forest(scene)
+    obj, _ = scatters.forest(scene)
     scene.render.engine, scene.display.render_aa = "BLENDER_WORKBENCH", "OFF"
     api.cull_instances([obj])
     assert triangles_in_a_render(scene, tmp_path) < 300 * 1280 / 2
@@ -257,7 +246,7 @@ def test_only_a_render_that_gains_by_levels_gets_them(scene, tmp_path):
 
 
 def test_cycles_renders_the_originals_whatever_the_error(scene):
-    obj, _ = forest(scene, count=100)
+    obj, _ = scatters.forest(scene, count=100)
     build.sun()
     expected = observe.render(scene)
     api.cull_instances([obj])
@@ -266,7 +255,7 @@ def test_cycles_renders_the_originals_whatever_the_error(scene):
 
 
 def test_a_bake_and_an_update_leave_the_inputs_as_they_were_set(scene, tmp_path):
-    obj, _ = forest(scene)
+    obj, _ = scatters.forest(scene)
     api.cull_instances([obj])
     scene.frustum_lod.remove_off_screen = True
     wanted = {"Margin": 0.25, "Render Pixel Error": 2.0, "Off Screen": 1.0, "Drop Beyond": 500.0}
@@ -287,7 +276,7 @@ def test_counts_go_past_32_bits(scene):
 
 @pytest.mark.parametrize("how", ["make real", "convert", "apply"])
 def test_no_instance_is_lost_as_a_scatter_becomes_real(scene, how):
-    obj, _ = forest(scene, count=40)
+    obj, _ = scatters.forest(scene, count=40)
     api.cull_instances([obj])
     assert len(scatters.instances(obj)) < 20
     obj.select_set(True)
@@ -295,11 +284,9 @@ def test_no_instance_is_lost_as_a_scatter_becomes_real(scene, how):
     if how == "make real":
         bpy.ops.object.duplicates_make_real()
     else:
-        tree = nodes.Builder("Realise", None)
-        group = tree.finish(tree.out("GeometryNodeRealizeInstances", tree.input("Geometry", "Geometry")))
         if how == "apply":
             bpy.ops.object.modifier_apply(modifier=NAME)
-        nodes.add_modifier(obj, "Realise", group)
+        nodes.add_modifier(obj, "Realise", scatters.realising())
         bpy.ops.object.convert(target="MESH")
     assert sum(bulk.triangle_count(each.data) for each in scene.objects if each.type == "MESH") == 40 * 1280
     assert not [key for each in scene.objects for key in each.keys() if "paused" in key]  # noqa: SIM118

@@ -1,4 +1,4 @@
-"""An artist at work with Blender's own operators, and a few scripts. Nothing here knows whether Live is on."""
+"""An artist at work with Blender's own operators, and a few scripts. Only the eye knows whether Live is on."""
 
 import math
 from unittest import mock
@@ -8,10 +8,12 @@ import numpy as np
 from mathutils import Matrix
 
 from frustum_lod_addon import api
-from frustum_lod_addon.blender import bulk
-from frustum_lod_addon.levels import generator
+from frustum_lod_addon.blender import bulk, nodes
+from frustum_lod_addon.events import pauses
+from frustum_lod_addon.levels import tasks
+from frustum_lod_addon.viewport.state import state
 
-from . import build, observe
+from . import build, observe, scatters
 
 OURS = "Frustum LOD"
 
@@ -37,12 +39,12 @@ def make_set(scene, count):
     bpy.context.view_layer.update()
     objects[11].hide_set(True)
     objects[12].hide_viewport = objects[14].hide_select = True
-    with mock.patch.object(generator, "WORTH_TILES", 5000):
+    with mock.patch.object(tasks, "WORTH_TILES", 5000):
         api.optimize(scene)
 
 
 def add_placed_things(rock, groups):
-    """Collection instances, with a light and a source in the scene; particles; a mesh with tiles; and a wall."""
+    """Collection instances, with a light and a source in the scene; particles; scatters; tiles; and a wall."""
     kit = build.collection("Kit", linked=False)
     groups[0].objects.link(build.add("Member", rock.copy(), (0, 70, 0), kit))
     build.add("Lamp", bpy.data.lights.new("Lamp", "POINT"), collection=kit)
@@ -50,6 +52,9 @@ def add_placed_things(rock, groups):
         build.instance(f"Placed {number}", kit, (5 * number - 8, -60 * (number % 2), 2))
     meadow = build.add("Meadow", build.primitive("grid", x_segments=1, y_segments=1, size=60), (0, 0, -2), groups[1])
     build.emit(meadow, bpy.data.objects.new("Pebble", rock), count=12)
+    bush = scatters.source("Bush", build.rock(3, 1))
+    for name, way in (("Forest", "collection"), ("Shrubs", "geometry")):
+        scatters.scatter([bush], scatters.disc(40, 80), way, name=name)
     build.add("Hills", build.hills(56), (0, -30, -9), groups[2])
     build.cube("Wall", (-2, 7, 0)).scale = (3, 0.2, 6)
 
@@ -120,7 +125,7 @@ class Artist:
         try:
             with bpy.context.temp_override(window=window, **view):
                 result = getattr(self, name)(number)
-        except RuntimeError as error:
+        except (RuntimeError, TypeError) as error:
             result = str(error)
         bpy.context.view_layer.update()
         bpy.ops.ed.undo_push(message=name)
@@ -138,6 +143,13 @@ class Artist:
             next((obj for obj in map(self._pick, range(number, number + 9)) if obj.type == "MESH"), None)
             or build.cube()
         )
+
+    def _select_placing(self, number):
+        names = [name for name in ("Forest", "Shrubs", "Meadow", "Placed 1") if name in bpy.context.view_layer.objects]
+        obj = bpy.context.view_layer.objects[names[number % len(names)]] if names else self._pick(number)
+        bpy.ops.object.select_pattern(pattern=obj.name, extend=False)
+        bpy.context.view_layer.objects.active = obj
+        return obj
 
     def _few_are_selected(self):
         """Blender's own time for some operators grows with the square of the selection."""
@@ -202,6 +214,28 @@ class Artist:
 
     def add_modifier(self, _):
         return bpy.ops.object.modifier_add(type="MIRROR")
+
+    def make_real(self, number):
+        self._select_placing(number)
+        return self._few_are_selected() and bpy.ops.object.duplicates_make_real()
+
+    def convert(self, number):
+        if (obj := self._select_placing(number)).type == "MESH" and number % 2:
+            nodes.add_modifier(obj, "Realise", scatters.realising())
+        return self._few_are_selected() and bpy.ops.object.convert(target="MESH")
+
+    def apply_modifier(self, number):
+        modifiers = self._select_placing(number).modifiers
+        return bool(modifiers) and bpy.ops.object.modifier_apply(modifier=modifiers[0].name)
+
+    def click_eye(self, number):
+        """As the Outliner does it, after the hook that a press there sets off."""
+        obj = self._pick(number)
+        if state.outcomes:
+            pauses.begin_for_button()
+        obj.hide_set(not obj.hide_get())
+        if state.pause.is_on:
+            pauses._restore_soon(), pauses._restore_soon.stop(), pauses._poll()
 
     def insert_key(self, _):
         return self._few_are_selected() and bpy.ops.anim.keyframe_insert_by_name(type="Location")

@@ -9,7 +9,7 @@ import frustum_lod_addon
 from frustum_lod_addon import api, cli, core
 
 INTERNAL_OPERATORS = {"pick_original", "make_way", "notice_input", "select_in_outliner", "select_object"}
-INTERNAL_OPERATORS |= {"choose_columns", "pick_point", "place_cursor"}
+INTERNAL_OPERATORS |= {"choose_columns", "pick_point", "place_cursor", "show_object", "before_eye"}
 
 
 def describe():

@@ -8,7 +8,7 @@ from frustum_lod_addon.blender import hiding, marks
 from frustum_lod_addon.events import handlers, scheduler
 from frustum_lod_addon.viewport.state import state
 
-from . import build, observe
+from . import build, observe, scatters
 
 OURS = ["apply", "live", "restore", "pause", "disable"]
 THEIRS = [
@@ -32,6 +32,7 @@ def make_start(scene):
         build.instance("Placed", kit, (0, 12 * side, 1))
     build.cube("Disabled").hide_viewport = True
     build.cube("Hidden").hide_set(True)
+    scatters.scatter([scatters.source("Bush", build.rock(3, 1))], scatters.disc(40, 80))
     api.optimize(scene)
     api.mark_lines([build.add("Ray", build.mesh([(0, 5, 0), (0.1, 6, 0)], [(0, 1)]))], width=3)
     scene.view_layers.new("Second")

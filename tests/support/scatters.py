@@ -3,6 +3,7 @@
 import bpy
 import numpy as np
 
+from frustum_lod_addon import api
 from frustum_lod_addon.blender import nodes
 
 from . import build
@@ -69,3 +70,26 @@ def instances(obj):
                 materials,
             )
     return found
+
+
+def forest(scene, way="collection", count=300, **options):
+    scene.camera.data.clip_end = 1000
+    sources = [source(f"Rock é{n}", build.rock(4, n), build.material((n, 1, 0), False)) for n in range(2)]
+    sources[1].location.z = 2
+    return scatter(sources, disc(count, 120), way, **options), sources
+
+
+def realising():
+    tree = nodes.Builder("Realise", None)
+    return tree.finish(tree.out("GeometryNodeRealizeInstances", tree.input("Geometry", "Geometry")))
+
+
+def move_into_own_tree(obj):
+    """Our group goes to the end of the user's tree, in place of its modifier."""
+    theirs, ours = obj.modifiers
+    tree = theirs.node_group
+    node, output = tree.nodes.new("GeometryNodeGroup"), tree.nodes["Group Output"].inputs[0]
+    node.node_tree = ours.node_group
+    tree.links.new(output.links[0].from_socket, node.inputs[0])
+    tree.links.new(node.outputs[0], output)
+    api.uncull_instances([obj])

@@ -169,3 +169,30 @@ def test_an_animation_editor_keeps_the_objects_whose_keys_it_lists(window):
     window.until("not moving.visible_get()")
     window.run("scene.show_keys_from_selected_only = False")
     window.until("moving.visible_get()", timeout=10)
+
+
+@pytest.mark.parametrize("count", [0, 300], ids=["hidden", "disabled"])
+def test_the_eye_of_an_object_that_is_held_back_hides_it(window, count):
+    def click_eye():
+        window.input("mousemove", 1236, 85, "mousemove", 1238, 85)
+        window.input("click", 1)
+        window.input("mousemove", 500, 400, "mousemove", 502, 400)
+        window.until("not state.pause.is_on")
+        window.settle()
+
+    window.run(f"""
+        rock = build.add("A", build.rock(4), (0, 80, 0))
+        others = [build.cube("More", build.BEHIND) for _ in range({count})]
+        api.optimize(scene), live.start(scene)
+        listed = lambda: int(state.outcomes[scene.session_uid].report.hidden_by_user.sum())
+    """)
+    window.settle()
+    assert window.run("rock.visible_get(), observe.drawn_at(rock).triangles < 1280, listed()") == [False, True, 0]
+    click_eye()
+    assert window.run("observe.drawn_at(rock), listed()") == [None, 1]
+    window.input("key", "ctrl+z")
+    window.input("key", "ctrl+shift+z")
+    assert window.run("live.stop(); rock = scene.objects['A']; rock.hide_get()")
+    window.run("live.start(scene)")
+    click_eye()
+    assert window.run("observe.drawn_at(rock).triangles < 1280, listed()") == [True, 0]

@@ -5,8 +5,9 @@ from .clipped_lines import ClippedLines
 from .cloud_points import CloudPoints
 from .hidden_originals import HiddenOriginals
 from .level_tags import LevelTags
+from .scatters import Scatters
 from .stand_ins import StandIns
 
-FEATURES: tuple[type[Feature], ...] = (LevelTags, StandIns, HiddenOriginals, ClippedLines, CloudPoints)
+FEATURES: tuple[type[Feature], ...] = (LevelTags, StandIns, HiddenOriginals, Scatters, ClippedLines, CloudPoints)
 
-__all__ = ["FEATURES", "ClippedLines", "CloudPoints", "Feature", "HiddenOriginals", "StandIns"]
+__all__ = ["FEATURES", "ClippedLines", "CloudPoints", "Feature", "HiddenOriginals", "Scatters", "StandIns"]

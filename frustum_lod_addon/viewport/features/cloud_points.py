@@ -21,7 +21,7 @@ class CloudPoints(Feature):
         self._scenes.add(now.scene.session_uid)
         for obj in now.inventory.table.objects_where(now.inventory.table.is_cloud):
             display.follow_material(obj)
-        now.is_loading |= streaming.show(report.clouds, self.shown, now.is_live)
+        now.is_loading |= streaming.show(report.clouds, self.shown, now.is_live and not now.modes.full_render)
 
     def restore(self, scenes: Sequence[Scene]) -> None:
         self._scenes -= {scene.session_uid for scene in scenes}

@@ -41,7 +41,7 @@ class Prototypes:
             return self._numbers[key]
         if level and self.is_tinted:
             materials = (self._tint(level),) * len(mesh.materials)
-        elif level:
+        elif level or shape.tile:
             materials = chains.materials_for(mesh, source, materials)
         look = (source.data.session_uid, mesh.session_uid, *(each and each.session_uid for each in materials))
         if look not in self._numbers:

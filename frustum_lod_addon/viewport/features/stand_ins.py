@@ -32,11 +32,13 @@ class StandIns(Feature):
 
     def present(self, now: Situation, report: Report) -> None:
         scene, uid = now.scene, now.scene.session_uid
-        if not report.detail.allowed.any():
+        if not (report.detail.allowed & ~report.detail.is_scatter).any():
             if self._by_scene.pop(uid, None):
                 instancers.remove([scene])
             return
         if uid not in self._by_scene or not self._by_scene[uid].suits(scene):
+            if not (uid in self._by_scene or report.detail.is_stand_in.any()):
+                return
             self._by_scene[uid] = SceneStandIns(scene)
         self._by_scene[uid].show(now, report)
 
@@ -134,8 +136,8 @@ class SceneStandIns:
         for first, level in zip(drawn[new].tolist(), levels[new].tolist(), strict=True):
             for part in _tiles_near(parts, first) if parts.is_tile[first] else (first,):
                 shape = parts.shape_of(part, depsgraph)
-                if not level or level <= len(chains[shape.chain].meshes):
-                    mesh = chains[shape.chain].meshes[level - 1] if level else shape.mesh
+                if not level or level <= len(chains[shape.chain].levels):
+                    mesh = chains[shape.chain].levels[level - 1].mesh if level else shape.full_mesh
                     # Thousands of objects may show the same.
                     if (key := (shape.mesh or shape, level, shape.materials)) not in found:
                         found[key] = self._prototypes.number_of(shape, level, mesh)

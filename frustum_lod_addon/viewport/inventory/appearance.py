@@ -9,8 +9,7 @@ from .object_table import Columns, ObjectTable
 # An instance takes its colour from its instancer, so each colour needs one.
 MAX_COLOURS = 64
 
-_OFF = ("show_in_front", "show_wire", "show_name", "show_axis", "show_bounds", "is_holdout", "is_shadow_catcher")
-_ON = ("visible_camera", "visible_shadow", "visible_diffuse", "visible_glossy", "visible_transmission")
+_OFF = ("show_in_front", "show_wire", "show_name", "show_axis", "show_bounds")
 _SOLID = 3  # `display_type` is below this for bounds and wire
 
 
@@ -22,9 +21,8 @@ class Appearance(Columns):
 
     def read(self, view_layer: ViewLayer, table: ObjectTable) -> None:
         self.is_special = table.read(view_layer, "display_type", np.int32) < _SOLID
-        self.is_special |= table.read(view_layer, "pass_index", np.int32) != 0
-        for name in (*_OFF, *_ON):
-            self.is_special |= table.read(view_layer, name, bool) == (name in _OFF)
+        for name in _OFF:
+            self.is_special |= table.read(view_layer, name, bool)
         self.colours = table.read(view_layer, "color", np.float32, 4)
         # Sorting one number is much faster than sorting four.
         codes = np.rint(self.colours.clip(0, 255) * 255).astype(np.uint16).view(np.uint64).ravel()
@@ -33,6 +31,5 @@ class Appearance(Columns):
 
 
 def is_special(obj: Object) -> bool:
-    """Whether one object has settings that a plain instance would lack."""
-    differs = any(getattr(obj, name) == (name in _OFF) for name in (*_OFF, *_ON))
-    return differs or obj.display_type in ("BOUNDS", "WIRE") or obj.pass_index != 0
+    """Whether one object has display settings that a plain instance would lack."""
+    return any(getattr(obj, name) for name in _OFF) or obj.display_type in ("BOUNDS", "WIRE")

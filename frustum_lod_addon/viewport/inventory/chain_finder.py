@@ -9,20 +9,30 @@ import numpy as np
 from bpy.types import Mesh, Object, Scene
 
 from ...blender import bulk, shading
+from ...blender.settings import settings_of
 from ...blender.shading import Needs, Shading
 from ...levels import chains, eligibility, fingerprint
+from ...levels.cached import CachedChains
 from ...levels.reasons import Reason
 
 Found = tuple[int, Reason | None]  # a row of the catalogue, or -1 and why there is none
 
 
 class ChainFinder:
-    def __init__(self) -> None:
+    def __init__(self, cached: CachedChains) -> None:
+        self._cached, self.is_automatic = cached, False
+        self.needs_version = 0
         self._keys: dict[int, str] = {}  # by the session uid of a mesh, or of an object with modifiers
         self._needs: dict[int, Needs] = {}  # by the session uid of a material, or 0 for what is asked of every mesh
 
-    def read_catalogue(self) -> None:
-        self.catalogue, self._meshes = chains.Catalogue(), bulk.uids(bpy.data.meshes)
+    def read_catalogue(self, scene: Scene) -> None:
+        self.is_automatic = settings_of(scene).use_automatic_levels
+        self.catalogue = chains.Catalogue(self._cached if self.is_automatic else ())
+        self._meshes, self._cached_version = bulk.uids(bpy.data.meshes), self._cached.version
+
+    @property
+    def has_new_chains(self) -> bool:
+        return self.is_automatic and self._cached_version != self._cached.version
 
     def is_current(self) -> bool:
         """Whether the catalogue still holds: no level was deleted, and no mesh has brought a chain along."""
@@ -43,8 +53,9 @@ class ChainFinder:
         """Returns whether they read other things of a mesh than before."""
         materials, before = Shading(shading.overrides_in(scene)), self._needs
         self._needs_of = cache(materials.needs)
-        used = bpy.data.materials if self.catalogue.chains else ()
+        used = bpy.data.materials if self.catalogue.chains or self.is_automatic else ()
         self._needs = {0: materials.needs(())} | {each.session_uid: materials.needs([each]) for each in used}
+        self.needs_version += before != self._needs
         return before != self._needs
 
     def find(self, obj: Object, mesh: Mesh, is_ruled_out: object = False) -> Found:

@@ -33,7 +33,9 @@ class Contents:
     def watches(self, uids: Iterable[int]) -> bool:
         return not self._watched.isdisjoint(uids)
 
-    def read(self, view_layer: ViewLayer, table: ObjectTable, visibility: Visibility, rows: Array) -> None:
+    def read(
+        self, view_layer: ViewLayer, table: ObjectTable, visibility: Visibility, rows: Array, is_automatic: bool
+    ) -> None:
         """Read what is not known of these shown rows. One instance stands for all of its collection."""
         instances = np.flatnonzero(visibility.represents_collection & np.isin(table.contents, table.contents[rows]))
         rows = np.r_[rows[table.collections[rows] == 0], instances]
@@ -45,7 +47,8 @@ class Contents:
         with _shown(view_layer, [table.objects[row] for row in rows[visibility.hidden[rows]].tolist()]):
             found = {obj.session_uid: record.measure_whole(obj) for obj in objects if marks.is_cloud(obj)}
             others = [obj for obj in objects if not marks.is_cloud(obj)]
-            found |= measure.with_instances(others, view_layer.depsgraph, self.displacing)
+            by_nodes = {obj for obj in others if is_automatic and obj.modifiers and not obj.particle_systems}
+            found |= measure.with_instances(others, view_layer.depsgraph, self.displacing, by_nodes)
             made = assemblies.read([objects[index] for index in placing], view_layer.depsgraph)
         self.measures |= {key: found[obj.session_uid] for key, obj in zip(keys, objects, strict=True)}
         self.assemblies |= {keys[index]: each for index, each in zip(placing, made, strict=True)}

@@ -12,8 +12,9 @@ from ...blender import bulk, measure, render_only
 from ...core.arrays import Array
 from ...core.parts import IDENTITY, Entry, Parts
 from ...levels import eligibility
-from ...levels.generator import MOST_TILED_USES
+from ...levels.chains import LevelMesh
 from ...levels.reasons import Reason
+from ...levels.tasks import MOST_TILED_USES
 from . import appearance
 from .chain_finder import ChainFinder
 from .contents import Contents
@@ -34,7 +35,7 @@ class Shape:
     bounds: Any = None
     triangles: int = 0
     reason: Reason | None = None  # why it has no chain
-    is_tile: bool = False
+    tile: LevelMesh | None = None  # in place of a mesh
     is_surface: bool = False  # it leaves out what its source emits
 
     @classmethod
@@ -44,9 +45,13 @@ class Shape:
             return cls(obj, obj.data, bulk.materials_of(obj), chain)
         return cls(obj, None, bulk.materials_of(obj.evaluated_get(depsgraph)), chain)
 
+    @property
+    def full_mesh(self) -> Any:
+        return self.tile.mesh if self.tile else self.mesh
+
     def numbers(self) -> tuple[int, ...]:
         uids = self.source.session_uid, self.source.data.session_uid
-        return self.chain, self.triangles, *uids, self.is_tile, appearance.is_special(self.source)
+        return self.chain, self.triangles, *uids, self.tile is not None, appearance.is_special(self.source)
 
 
 class Layouts:
@@ -115,6 +120,6 @@ class Layouts:
     def _read_tiles(self, shape: Shape) -> list[Shape]:
         catalogue, found = self._finder.catalogue, []
         for tile in catalogue.chains[shape.chain].tiles if shape.chain >= 0 else ():
-            own = catalogue.tile_rows[tile], tile.bounds, bulk.triangle_count(tile.mesh)
-            found.append(Shape(shape.source, tile.mesh, shape.materials, *own, is_tile=True))
+            own = catalogue.tile_rows[tile], tile.bounds, tile.full.triangles
+            found.append(Shape(shape.source, None, shape.materials, *own, tile=tile.full))
         return found

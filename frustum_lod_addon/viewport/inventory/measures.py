@@ -9,6 +9,7 @@ from bpy.types import Depsgraph, ViewLayer
 from ...blender import bulk, measure, render_only, viewports
 from ...core.arrays import Array
 from ...levels import eligibility
+from ...levels.cached import CachedChains
 from ...scatters import counter
 from .chain_finder import ChainFinder
 from .changes import Changes
@@ -19,6 +20,10 @@ from .placements import Placements
 from .versions import Input, Versions
 from .visibility import Visibility
 
+# A scatter's stand-in is evaluated at each change of view, which costs about as much as drawing so many triangles.
+_WORTH_NODES, _TRIANGLES_PER_INSTANCE = 20_000, 200
+_SCATTERING = ("MESH", "CURVE", "POINTCLOUD")
+
 
 class Measures(Columns):
     def __init__(self, count: int) -> None:
@@ -26,6 +31,7 @@ class Measures(Columns):
         self.changed_at: Array = np.zeros(count, np.int64)  # a version of GEOMETRY
         self.counts: Array = np.zeros((count, 2), np.int64)
         self.render_only: Array = np.zeros(count, bool)  # a render may show more of it than the viewport does
+        self.is_scatter: Array = np.zeros(count, bool)  # its nodes give instances enough for a stand-in of its own
         self.chains: Array = np.full(count, -1)  # rows of the catalogue
         self.reasons: Array = np.full(count, None)  # why it has no chain
         self.is_known: Array = np.zeros(count, bool)  # it has been measured once, so it may be held back
@@ -45,9 +51,9 @@ class Objects:
 class Measurer:
     """It keeps what is known by mesh and by contents, which outlives the table."""
 
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: Objects, cached: CachedChains) -> None:
         self._of, self._versions = objects, objects.versions
-        self.finder, self.contents = ChainFinder(), Contents(set())
+        self.finder, self.contents = ChainFinder(cached), Contents(set())
 
     def follow_materials(self) -> None:
         may_displace = self._versions.is_new("displacing", Input.EVERYTHING, Input.STRUCTURE, Input.MATERIALS)
@@ -121,7 +127,7 @@ class Measurer:
         # The modifier has counted these, and there may be millions of instances.
         counted = [row for row in rows[table.culls_itself[rows]].tolist() if counter.read(table.objects[row])]
         scatters = np.setdiff1d(rows[table.scatters[rows] & self._of.visibility.shown[rows]], counted).astype(np.int64)
-        self.contents.read(view_layer, table, self._of.visibility, scatters)
+        self.contents.read(view_layer, table, self._of.visibility, scatters, self.finder.is_automatic)
         found, placing = self.contents.measures, rows[table.collections[rows] != 0]
         keys, inverse = np.unique(table.contents[placing], return_inverse=True)
         shared = [found.get(key) or measure.Measure(measure.UNKNOWN, np.zeros(2)) for key in keys.tolist()]
@@ -130,6 +136,7 @@ class Measurer:
         for row in rows[table.collections[rows] == 0].tolist():
             obj, known = table.objects[row], found.get(table.uids[row])
             data = obj.evaluated_get(view_layer.depsgraph).data
+            measures.is_scatter[row] = self.finder.is_automatic and _is_worth_a_stand_in(table, row, known)
             if not table.scatters[row] or row in counted:
                 measures.counts[row] = measure.counts_of(data)
             elif known:
@@ -156,3 +163,11 @@ class Measurer:
             self.finder.forget_fingerprints(known.depends_on)
             self._versions.touch(Input.SOURCES)
         self.contents.drop(keys)
+
+
+def _is_worth_a_stand_in(table: ObjectTable, row: int, known: measure.Measure | None) -> bool:
+    obj = table.objects[row]
+    if not known or table.emits[row] or table.culls_itself[row] or table.is_cloud[row] or obj.type not in _SCATTERING:
+        return False
+    is_heavy = known.node_instances * _TRIANGLES_PER_INSTANCE + known.counts[measure.TRIANGLES] >= _WORTH_NODES
+    return bool(known.node_instances and is_heavy) and not any(slot.link == "OBJECT" for slot in obj.material_slots)

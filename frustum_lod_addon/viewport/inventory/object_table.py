@@ -4,11 +4,12 @@ from functools import cached_property
 from itertools import compress
 from typing import Any, Self
 
+import bpy
 import numpy as np
 from bpy.types import Object, ViewLayer
 from numpy.typing import ArrayLike
 
-from ...blender import bulk, marks, nodes, tags, viewports
+from ...blender import bulk, marks, tags, viewports
 from ...core.arrays import Array
 from ...scatters import ownership
 from . import facts
@@ -81,7 +82,7 @@ class ObjectTable:
     def of(cls, view_layer: ViewLayer, versions: Versions) -> "ObjectTable":
         objects: list[Any] = list(view_layer.objects)
         uids = bulk.uids(view_layer.objects)
-        if nodes.find(marks.STAND_IN):
+        if any(map(marks.is_stand_in, bpy.data.node_groups)):
             theirs = [not marks.is_stand_in(obj) for obj in objects]
             objects, uids = list(compress(objects, theirs)), uids[theirs]
         in_use = facts.needed_elsewhere(viewports.scene_of(view_layer))

@@ -59,14 +59,15 @@ class Occluders:
 
     def _number(self, shape: Shape, depsgraph: Depsgraph) -> int:
         obj, chain, opaque = shape.source, shape.chain, tuple(map(self._is_opaque, shape.materials or (None,)))
-        mesh: Any = shape.mesh or obj.evaluated_get(depsgraph).data
         # What deforms would have to be read on every frame.
         if not any(opaque) or animation.is_deformed(obj) or bulk.mesh_of(obj).is_editmode:
             return NONE
-        if chain >= 0 and self._catalogue.chains[chain].meshes:
-            levels = self._catalogue.chains[chain]
-            size = float(np.linalg.norm(np.ptp(bulk.positions(levels.meshes[-1]), axis=0)))
-            mesh = [mesh, *levels.meshes][sum(error <= _SAME_SURFACE * size for error in levels.errors)]
+        mesh: Any = None
+        if chain >= 0 and (found := self._catalogue.chains[chain]).levels:
+            size = float(np.linalg.norm(np.ptp(bulk.positions(found.levels[-1].mesh), axis=0)))
+            if same := sum(error <= _SAME_SURFACE * size for error in found.errors):
+                mesh = found.levels[same - 1].mesh
+        mesh = mesh or shape.full_mesh or obj.evaluated_get(depsgraph).data
         if (key := (mesh.as_pointer(), opaque)) not in self._numbers:
             self._numbers[key] = self._add(mesh, np.array(opaque)) if bulk.triangle_count(mesh) <= _HEAVIEST else NONE
         return self._numbers[key]

@@ -10,8 +10,10 @@ import numpy as np
 from bpy.types import Depsgraph, Object, ViewLayer
 
 from ...blender import hiding, tags, viewports
+from ...blender.measure import Measure
 from ...core.arrays import Array
-from . import facts
+from ...levels.cached import CachedChains
+from . import facts, own_looks
 from .appearance import Appearance
 from .changes import Changes, inputs_of
 from .measures import Measurer, Measures, Objects
@@ -31,9 +33,9 @@ def key_of(view_layer: ViewLayer) -> tuple[int, str]:
 class Inventory(Objects):
     """Only its own methods change it. Others read its arrays, and tell it what they did through `note_...`."""
 
-    def __init__(self, view_layer: ViewLayer) -> None:
+    def __init__(self, view_layer: ViewLayer, cached: CachedChains) -> None:
         self.key, self.versions = key_of(view_layer), Versions()
-        self._measurer, self._changes = Measurer(self), Changes()
+        self._measurer, self._changes = Measurer(self, cached), Changes()
         self.finder = self._measurer.finder
         self._enabled: set[int] = set()  # the session uids of objects that have changed while they were disabled
         self._is_muted = False
@@ -48,6 +50,19 @@ class Inventory(Objects):
         if self.versions.is_new("appearance", Input.FACTS, Input.LOOKS):
             self._appearance.read(view_layer, self.table)
         return self._appearance
+
+    def own_looks(self, view_layer: ViewLayer, in_motion: bool) -> tuple[Array, Array]:
+        """It is slow, so while things move it is read only if objects have come or gone."""
+        inputs = Input.LAYOUTS, Input.FACTS, Input.LOOKS, Input.MATERIALS, Input.GEOMETRY
+        is_other_table = self.versions.is_new("own looks of rows", Input.TABLE)
+        if is_other_table or (not in_motion and self.versions.has_changed("own looks", *inputs)):
+            self.versions.see("own looks")
+            self._own_looks = own_looks.read(view_layer, self.table, self._measurer.layouts)
+        return self._own_looks
+
+    def measure_of(self, row: int) -> Measure | None:
+        """That of a scatter. It is the same object for as long as the scatter does not change."""
+        return self._measurer.contents.measures.get(int(self.table.contents[row]))
 
     @derived(Input.TABLE, Input.LAYOUTS, Input.SOURCES, Input.MATERIALS, Input.UNNAMED_GEOMETRY, Input.WALLS)
     def _occluders(self) -> Occluders:
@@ -132,6 +147,8 @@ class Inventory(Objects):
 
     def _read(self, view_layer: ViewLayer, changes: Changes, in_motion: bool) -> None:
         self._measurer.follow_materials()
+        if not (in_motion or self._is_outdated) and self.finder.has_new_chains:
+            self.versions.touch(Input.EVERYTHING)
         self._follow_structure(view_layer, changes, in_motion)
         if self.versions.is_new("table", Input.EVERYTHING):
             self._read_everything(view_layer)
@@ -164,7 +181,7 @@ class Inventory(Objects):
         self.placements.read(view_layer, table, np.arange(count))
         self.placements.bounds[~self.visibility.enabled] = np.nan
         self._measurer.contents.drop(self._measurer.contents.measures.keys() - table.contents.tolist())
-        self.finder.read_catalogue()
+        self.finder.read_catalogue(viewports.scene_of(view_layer))
         self.versions.touch(Input.TABLE, Input.FACTS, Input.SOURCES)
         self.versions.see("members", "disabled facts", "visibility", "eyes")
 

@@ -48,7 +48,10 @@ class Versions:
 
     def has_changed(self, reader: str, *inputs: Input) -> bool:
         """Since the reader last saw them."""
-        return max(map(self._changed_at.__getitem__, inputs)) > self._seen_at.get(reader, 0)
+        return max(map(self._changed_at.__getitem__, inputs)) > self.seen_at(reader)
+
+    def seen_at(self, reader: str) -> int:
+        return self._seen_at.get(reader, 0)
 
     def see(self, *readers: str) -> None:
         self._seen_at.update(dict.fromkeys(readers, self.now))

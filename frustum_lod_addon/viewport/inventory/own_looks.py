@@ -1,0 +1,57 @@
+"""Which objects would look different as instances, where a viewport shows materials."""
+
+from functools import cache
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import ViewLayer
+
+from ...blender import bulk, viewports
+from ...blender.shading import Shading, overrides_in
+from ...core.arrays import Array
+from ...levels.reasons import Reason
+from .layouts import Layouts, Shape
+from .object_table import ObjectTable
+
+_RAYS_OFF = ("is_holdout", "is_shadow_catcher", "hide_probe_volume", "hide_probe_sphere", "hide_probe_plane")
+_RAYS_ON = ("visible_camera", "visible_shadow", "visible_diffuse", "visible_glossy", "visible_transmission")
+
+
+def read(view_layer: ViewLayer, table: ObjectTable, layouts: Layouts) -> tuple[Array, Array]:
+    """Two masks of the objects that Material Preview would show otherwise as instances.
+
+    The first is for their rays, and holds for a scatter too. The second is for what their materials read.
+    """
+    shading, depsgraph = Shading(overrides_in(viewports.scene_of(view_layer))), view_layer.depsgraph
+    links = (obj.light_linking for obj in bpy.data.objects if obj.type == "LIGHT")
+    groups = {group for each in links for group in (each.receiver_collection, each.blocker_collection) if group}
+    lit = {obj.session_uid for group in groups for obj in group.all_objects}
+    by_rays, by_materials = table.among(list(lit)), np.zeros(len(table.uids), bool)
+    for name in (*_RAYS_OFF, *_RAYS_ON):
+        by_rays |= table.read(view_layer, name, bool) == (name in _RAYS_OFF)
+    any_needs, needs_of = shading.needs(bpy.data.materials), cache(shading.needs)
+
+    def differs(materials: tuple[Any, ...], pass_index: int) -> bool:
+        return needs_of(materials).own_object or (needs_of(materials).pass_index and pass_index != 0)
+
+    indices = table.read(view_layer, "pass_index", np.int32)
+    if any_needs.own_object or any_needs.pass_index:
+        for row in np.flatnonzero((table.meshes != 0) & ((indices != 0) | any_needs.own_object)).tolist():
+            obj = table.objects[row] if table.is_still[row] else table.objects[row].evaluated_get(depsgraph)
+            by_materials[row] = differs(bulk.materials_of(obj), indices[row])
+        # The materials of what is not a plain mesh are not known, and a member may take its instancer's index.
+        by_materials |= (table.meshes == 0) & (table.collections == 0)
+        by_materials |= (indices != 0) & any_needs.pass_index & table.scatters
+
+    def piece_differs(shape: Shape) -> bool:
+        source, materials = (
+            shape.source,
+            shape.materials or tuple(bpy.data.materials) * (shape.reason is Reason.NESTED_INSTANCES),
+        )
+        has_rays = any(getattr(source, name) == (name in _RAYS_OFF) for name in (*_RAYS_OFF, *_RAYS_ON))
+        return has_rays or source.session_uid in lit or differs(materials, source.pass_index)
+
+    pieces = np.array(list(map(piece_differs, layouts.shapes)), bool)
+    by_materials |= np.isin(table.contents, layouts.parts.owners[pieces[layouts.parts.shapes]])
+    return by_rays, by_materials
