@@ -11,6 +11,7 @@ NAMES = [
     "live",
     "instances",
     "viewport",
+    "traces",
     "window",
     "flight",
     "idle",

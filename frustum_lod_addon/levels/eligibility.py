@@ -199,7 +199,9 @@ def for_posed_levels(obj: Object, needs: Needs) -> Reason | None:
     )
 
 
-def for_instances(source: Object | None, needs: Needs, *, light_linked: bool, has_double: bool) -> Reason | None:
+def for_instances(
+    source: Object | None, needs: Needs, *, light_linked: bool, has_double: bool, is_rendered: bool
+) -> Reason | None:
     """Whether a scatter may show levels of a mesh. `source` is the instanced object, or None for bare geometry."""
     if (reason := of_materials(needs)) or source is None:
         return reason
@@ -208,7 +210,7 @@ def for_instances(source: Object | None, needs: Needs, *, light_linked: bool, ha
             Reason.ANIMATED: versions.curves_of(source),
             Reason.LIGHT_LINKED: light_linked,
             Reason.GENERATED_COORDINATES: source.modifiers and needs.generated,
-            Reason.MODIFIERS_DIFFER: any(map(_differs_in_render, source.modifiers)),
+            Reason.MODIFIERS_DIFFER: is_rendered and any(map(_differs_in_render, source.modifiers)),
             Reason.LOOKS_LIKE_ANOTHER: has_double,
         }
     )

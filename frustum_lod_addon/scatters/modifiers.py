@@ -36,7 +36,7 @@ def add(objects: list[Object], view_layer: ViewLayer, skipped: dict[str, Reason]
                     f'"{obj.name}" outputs no instances: if its nodes end in Realize Instances, remove that'
                 )
             for number, scatter in enumerate(scatters):
-                levels = PrototypeLevels(scatter, view_layer.depsgraph, scratch, skipped)
+                levels = PrototypeLevels(scatter, view_layer.depsgraph, scratch, skipped, is_rendered=True)
                 stage = part(progress, number / len(objects), (number + 1) / len(objects))
                 yield from generator.generate(levels.holders, view_layer.depsgraph, {}, stage, scatter.keys)
                 # Cycles finds an instance again through the shutter by its object, which another level would change.

@@ -21,9 +21,16 @@ MOST_PROTOTYPES = 200
 
 
 class PrototypeLevels:
-    def __init__(self, scatter: Scatter, depsgraph: Depsgraph, scratch: Scratch, skipped: dict[str, Reason]) -> None:
-        """`skipped` gets, by prototype, why it may have none."""
-        used = scatter.uses
+    def __init__(
+        self,
+        scatter: Scatter,
+        depsgraph: Depsgraph,
+        scratch: Scratch,
+        skipped: dict[str, Reason],
+        is_rendered: bool = False,
+    ) -> None:
+        """`skipped` gets, by prototype, why it may have none. The modifier's levels are rendered, and a stand-in's not."""
+        used, self._is_rendered = scatter.uses, is_rendered
         self._shading = Shading(shading.overrides_in(depsgraph.scene.original))
         objects: list[Any] = [block for block in used if isinstance(block, Object) and block.type == "MESH"]
         meshes = {obj: bulk.drawn_mesh(obj, depsgraph) for obj in objects}
@@ -31,7 +38,7 @@ class PrototypeLevels:
         self._alike = Counter((key, tuple(obj.data.materials)) for obj, key in self._keys.items())
         groups = [block for block in used if isinstance(block, bpy.types.Collection)]
         members = [each for group in groups for each in (*group.objects, *group.children)]
-        self._half_hidden = any(each.hide_render != each.hide_viewport for each in members)
+        self._half_hidden = is_rendered and any(each.hide_render != each.hide_viewport for each in members)
         links = [obj.light_linking for obj in bpy.data.objects]
         lit = {group for each in links for group in (each.receiver_collection, each.blocker_collection) if group}
         self._light_linked = {obj for group in lit for obj in group.all_objects}
@@ -78,7 +85,11 @@ class PrototypeLevels:
         source, needs = leaf.source, self._shading.needs(leaf.mesh.materials)
         has_double = bool(source) and self._alike[self._keys.get(source), tuple(source.data.materials)] > 1
         return eligibility.for_instances(
-            source, needs, light_linked=source in self._light_linked, has_double=has_double
+            source,
+            needs,
+            light_linked=source in self._light_linked,
+            has_double=has_double,
+            is_rendered=self._is_rendered,
         )
 
 

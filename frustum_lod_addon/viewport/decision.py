@@ -92,6 +92,7 @@ def decide(now: Situation, shown_points: streaming.Shown) -> Report:
         levels=chosen,
         pixels=seen.pixels[objects],
         occluded=occluded[objects],
+        has_all_levels=settings.use_automatic_levels and not now.levels.count_due,
         needs_each_frame=bool(occluded.any() or (chosen_detail.is_stood_in_for & ~table.has_stored_transform).any()),
         counts=full,
         drawn_counts=drawn,

@@ -48,6 +48,7 @@ class Report:
     levels: Array
     pixels: Array
     occluded: Array
+    has_all_levels: bool  # they are automatic, and none is being made
     needs_each_frame: bool  # a picture that is drawn before the next update may be wrong
     counts: Array  # (n, 2): triangles and points
     drawn_counts: Array  # the same, at the chosen detail
@@ -123,7 +124,9 @@ class Report:
         if len(own := count + np.flatnonzero(((detail.owners == row) & (detail.levels == 0))[count:])):
             heaviest = np.bincount(detail.shapes[own] - count, detail.triangles[own]).argmax()
             return (detail.piece_reasons[heaviest] or Reason.NEEDED).value
-        return (Reason.NEEDED if detail.has_levels[row] else Reason.NO_LEVELS).value
+        if detail.has_levels[row] or detail.is_scatter[row]:
+            return Reason.NEEDED.value
+        return (Reason.NO_SIMPLER if self.has_all_levels else Reason.NO_LEVELS).value
 
     def costliest(self) -> list[dict[str, Any]]:
         """The drawn objects with the most triangles for each pixel of their size squared."""

@@ -50,6 +50,16 @@ def test_it_opens_whole(scene, tmp_path, version, name):
         assert record.system_of(objects["hill"].data).name == "WGS 84 / UTM zone 33N"
 
 
+@pytest.mark.parametrize("version", range(1, stored.FORMAT + 1))
+def test_remove_all_frees_the_scatters_of_an_earlier_release(scene, tmp_path, version):
+    folder = shutil.copytree(FIXTURES / f"format-{version}", tmp_path / "moved")
+    bpy.ops.wm.open_mainfile(filepath=str(folder / "saved.blend"))
+    assert api.remove_all(bpy.context.scene)["modifiers"] == 1
+    scatter = bpy.context.scene.objects["Scatter"]
+    assert [each[0] for each in scatters.instances(scatter).values()] == [320] * 3
+    assert len(scatter.modifiers) == 1
+
+
 def test_the_last_releases_interface_is_still_there():
     assert not set(json.loads((FIXTURES / "interface.json").read_text())) - set(interface.describe())
 

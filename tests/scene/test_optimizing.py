@@ -115,6 +115,15 @@ def test_a_scatters_own_surface_stays(scene):
     assert observe.drawn_at(ground).triangles == 2 * 19 * 19
 
 
+def test_a_source_that_renders_finer_still_gets_levels_in_the_viewport(scene):
+    source = scatters.source("Rock", build.rock(4))
+    source.modifiers.new("Finer", "SUBSURF").levels = 0
+    scatters.scatter([source], [(n, 90, 0) for n in range(20)])
+    assert api.optimize(scene) == {}
+    api.apply(scene)
+    assert max(each.triangles for each in observe.drawn()) < FULL
+
+
 def test_a_selected_scatter_is_real_and_has_no_other_user(scene):
     obj, _ = scatters.forest(scene)
     api.optimize(scene)
@@ -165,9 +174,7 @@ def test_live_makes_levels_again_in_another_process(scene, tmp_path, empty_cache
     def reduced():
         return max(each.triangles for each in observe.drawn()) < FULL
 
-    _, sources = scatters.forest(
-        scene,
-    )
+    _, sources = scatters.forest(scene)
     bpy.data.objects["Scatter"].location.y = 300
     rock = build.add("Rock", build.rock(4, 5), FAR)
     scene.frustum_lod.use_automatic_levels = True
