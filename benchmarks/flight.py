@@ -1,50 +1,88 @@
-"""A flight through any files in the real window: the time of a frame with Live off and on."""
+"""Any files in the real window, after Optimize Scene and without it: the time of an orbit, and what is drawn."""
 
+import os
 import sys
+import time
+
+from support import observe
+from support.window import ROOT
 
 from .shots import shots
-from .timing import figure
+from .timing import figure, target
 from .window import in_a_window
 
-_FLY = """
-    import statistics, time
+FRAMES = int(os.environ.get("FRUSTUM_LOD_FLIGHT_FRAMES", 12))
+SET_UP = f"""
+    sys.path.append({str(ROOT)!r})
+    from benchmarks import field, in_window
     tried = []
     def open_file(path):
         tried.append(path)
         bpy.ops.wm.open_mainfile(filepath=path, load_ui=False)
-    def fly(frames):
-        camera, times = bpy.context.scene.camera, []
-        start = camera.matrix_basis.copy()
-        for _ in range(1 + frames):
-            started = time.perf_counter()
-            camera.location.y += 0.1
-            camera.rotation_euler.z += 0.02
-            bpy.context.view_layer.update()
-            scheduler.catch_up()
-            bpy.ops.wm.redraw_timer(type="DRAW_WIN_SWAP", iterations=1)
-            times.append(time.perf_counter() - started)
-        camera.matrix_basis = start
-        return statistics.median(times[1:])
 """
+_LONG = 1800
 
 
-def measure(window, path):
+def cost(window, step, frames=FRAMES):
+    window.run(f"in_window.start(in_window.{step}, {frames})", _LONG)
+    while not window.run("in_window.results", _LONG):
+        time.sleep(0.5)
+    return window.run("in_window.results.pop()", _LONG)
+
+
+def from_the_start(window, step, frames=FRAMES):
+    window.run("scene.frame_current == 1 or scene.frame_set(1); in_window.look_as_the_camera()", _LONG)
+    cost(window, "hold", 1)
+    return cost(window, step, frames)
+
+
+def opened(window, path):
     window.run(f"bpy.app.timers.register(lambda: open_file({str(path)!r}))")
     window.until(f"{str(path)!r} in tried")
-    if not window.run("bpy.data.filepath == tried[-1]"):
+    if not window.run("bpy.data.filepath == tried[-1]", _LONG):
         sys.exit(f"Blender did not open {path}:\n{window.log.read_text()}")
-    window.run("view.view_perspective = 'CAMERA'; view.view_camera_zoom = 29; scene.camera.animation_data_clear()", 600)
-    off = window.run("fly(5)", timeout=1200)
-    window.run("api.optimize(scene); live.start(scene)", timeout=1200)
-    window.settle()
-    on = window.run("fly(15)", timeout=600)
-    figure(f"{path.stem}: times as fast", off / on, f"({off * 1000:,.0f} and {on * 1000:,.0f} ms)")
+    window.run("scene.frustum_lod.show_readout = False; in_window.look_as_the_camera()", _LONG)
+
+
+def picture(window):
+    cost(window, "hold", 1)
+    x, y, width, height = window.run("[getattr(area.regions[-1], name) for name in ('x', 'y', 'width', 'height')]")
+    return observe.pixels(window.screenshot(window.folder / "shot.png"))[y : y + height, x : x + width]
+
+
+def optimize(window):
+    window.run("bpy.ops.frustum_lod.optimize(); state.is_live or live.start(scene)", _LONG)
+
+
+def compare(window, name, step):
+    """Without the add-on before and after, which shows the noise. Each begins with two frames that do not count."""
+    plain = picture(window)
+    cost(window, step, 2)
+    before = from_the_start(window, step)[0]
+    window.run("in_window.look_as_the_camera(); scene.frame_current == 1 or scene.frame_set(1)", _LONG)
+    optimize(window)
+    ours = picture(window)
+    triangles = window.run("state.outcomes[scene.session_uid].report.totals()['triangles']")
+    first, (again, redraws) = cost(window, step)[0], from_the_start(window, step)
+    window.run("live.stop()", _LONG)
+    after = from_the_start(window, step)[0]
+    without = (before + after) / 2
+    figure(f"{name}: share of {triangles['full']:,} triangles, %", 100 * triangles["drawn"] / max(triangles["full"], 1))
+    target(f"{name}: screenshot, dB", observe.psnr(ours, plain), at_least=35)
+    figure(f"{name}: CPU ms of a frame without", 1000 * without / FRAMES, f"± {abs(before - after) / without / 2:.0%}")
+    figure(f"{name}: {step}, the first time", first / without)
+    figure(f"{name}: {step}", again / without, f"({redraws} redraws for {FRAMES} frames)")
+
+
+def has_characters(window):
+    return window.run("sum(any(m.type == 'ARMATURE' for m in obj.modifiers) for obj in scene.objects) > 20")
 
 
 def measure_all(window):
-    window.run(_FLY)
+    window.run(SET_UP)
     for path in shots():
-        measure(window, path.resolve())
+        opened(window, path.resolve())
+        compare(window, path.stem, "play" if has_characters(window) else "orbit")
 
 
 def run():

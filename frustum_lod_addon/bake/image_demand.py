@@ -10,16 +10,16 @@ import bpy
 import numpy as np
 from bpy.types import Light, Material, Mesh, Object, World
 
-from ..blender import attributes, bulk, shading
+from ..blender import bulk, shading
 from ..core.arrays import Array
 from ..levels import eligibility
-from ..textures import uses
+from ..textures import density, uses
 from ..textures.uses import Use
 from .study import Study
 
 # This share of a surface may be stretched more than the rest: artists give undersides and insides fewer texels.
 _STRETCHED = 0.25
-_TRIANGLES, _PLACES = 4096, 1 << 15
+_TRIANGLES, _PLACES = density.TRIANGLES, 1 << 15
 _WEIGHTS = np.random.default_rng(0).dirichlet([1, 1, 1], (_TRIANGLES, _PLACES // _TRIANGLES))  # of their corners
 
 
@@ -37,7 +37,7 @@ class Whole(Enum):
 
 class Demand:
     def __init__(self, study: Study) -> None:
-        self._study, self._triangles = study, lru_cache(256)(_uv_triangles)
+        self._study, self._triangles = study, lru_cache(256)(density.uv_triangles)
         self._rows = {obj: row for row, obj in enumerate(study.shot.objects)}
         self._uses: dict[Any, list[Use]] = defaultdict(list)
         self._surfaces: dict[Any, dict[tuple[Mesh, int, Use], list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -75,10 +75,8 @@ class Demand:
         for image in images:
             for (mesh, slot, use), rows in self._surfaces[image].items():
                 if len(steps := self._triangles(mesh, slot, use.uv_map)[1]):
-                    rates = np.linalg.svd(use.mapping[:, :2] @ steps, compute_uv=False)[:, 1]
-                    # A face that takes its colour from one spot needs no more texels than the rest.
-                    rate = np.quantile(rates[rates > 1e-12], _STRETCHED) if (rates > 1e-12).any() else np.inf
-                    found |= {row: max(found.get(row, 0), float(1 / rate)) for row in rows}
+                    reach = density.reach(steps, use.mapping, _STRETCHED)
+                    found |= {row: max(found.get(row, 0), reach) for row in rows}
             is_plain = all(use.mapping is not None for use in self._uses[image])
             for owner in self._shown_by(image):
                 row = self._rows.get(owner, shot.world_row)
@@ -94,8 +92,7 @@ class Demand:
 
     def reading_of(self, images: list[Any]) -> str:
         """What the alpha is taken for."""
-        found = {use.alpha for image in images for use in self._uses[image]}
-        return next((each for each in ("DATA", "COVER") if each in found), "UNREAD")
+        return uses.alpha_of(use for image in images for use in self._uses[image])
 
     def places_of(self, images: list[Any]) -> Array:
         """(n, 2): where in the image its surfaces look, drawn evenly by their area."""
@@ -124,20 +121,3 @@ class Demand:
             found |= users
             pending += [user for user in users if isinstance(user, through)]
         return {each for each in found - {block} if not isinstance(each, through)}
-
-
-def _uv_triangles(mesh: Mesh, slot: int, uv_map: str) -> tuple[Array, Array]:
-    """For triangles drawn evenly by area: their (n, 3, 2) UVs, and how those change along two unit directions."""
-    corners = bulk.read(mesh.loop_triangles, "loops", np.int32, 3)
-    slots = bulk.read(mesh.loop_triangles, "material_index", np.int32).clip(max=max(len(mesh.materials) - 1, slot))
-    corners = corners[slots == slot]
-    points = bulk.positions(mesh)[bulk.corner_vertices(mesh)[corners]]
-    edges = np.nan_to_num(points[:, 1:] - points[:, :1])
-    totals = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1).cumsum(dtype=np.float64)
-    layer: Any = mesh.attributes.get(uv_map or shading.default_names(mesh)[0])
-    if not (totals.any() and layer and (layer.data_type, layer.domain) == ("FLOAT2", "CORNER")):
-        return np.empty((0, 3, 2)), np.empty((0, 2, 2))
-    rows = np.searchsorted(totals, (np.arange(_TRIANGLES) + 0.5) / _TRIANGLES * totals[-1])
-    uvs = np.nan_to_num(attributes.read(layer)[corners[rows]])
-    in_plane = np.linalg.qr(edges[rows[::4]].transpose(0, 2, 1), mode="r")
-    return uvs, (uvs[::4, 1:] - uvs[::4, :1]).transpose(0, 2, 1) @ np.linalg.pinv(in_plane)

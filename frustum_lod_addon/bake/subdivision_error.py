@@ -9,12 +9,11 @@ from ..blender.scratch import Scratch
 from ..core.arrays import Array
 from ..levels import conversion
 from ..simplify import error
+from ..simplify.posing import CONVERGENCE
 from ..simplify.tools import Tools
 from ..simplify.triangles import Triangles
 
 _SETTINGS = ("subdivision_type", "use_limit_surface", "quality", "use_creases", "boundary_smooth", "uv_smooth")
-# Each level has a quarter of the error of the one before, or a little more around a pole.
-_CONVERGENCE = 3.5
 _POSE_STRETCH = 1.25
 
 
@@ -27,9 +26,9 @@ def of_subdivision(cage: Mesh, modifier: Any, top: int, scratch: Scratch, tools:
     copy.levels = 1
     first = _distance(_triangles(cage), _evaluated(holder, scratch), tools)
     scratch.clear()
-    to_limit = first if modifier.use_limit_surface else first * _CONVERGENCE / (_CONVERGENCE - 1)
+    to_limit = first if modifier.use_limit_surface else first * CONVERGENCE / (CONVERGENCE - 1)
     # The level that renders is itself short of the limit surface.
-    return to_limit * (_CONVERGENCE ** -np.arange(top) - _CONVERGENCE**-top)
+    return to_limit * (CONVERGENCE ** -np.arange(top) - CONVERGENCE**-top)
 
 
 def of_multires(obj: Any, modifier: Any, top: int, scratch: Scratch, tools: Tools) -> Array:

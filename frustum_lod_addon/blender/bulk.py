@@ -75,6 +75,12 @@ def materials_of(obj: Object) -> tuple[Any, ...]:
     return tuple(slot.material and slot.material.original for slot in obj.material_slots)
 
 
+def drawn_materials(obj: Object, depsgraph: Depsgraph) -> tuple[Any, ...]:
+    """Only these modifiers bring materials of their own. Asking an evaluated object would have it subdivided."""
+    brings = any(modifier.type in ("NODES", "BOOLEAN", "MESH_SEQUENCE_CACHE") for modifier in obj.modifiers)
+    return materials_of(obj.evaluated_get(depsgraph) if brings else obj)
+
+
 def is_reshaped(obj: Object) -> bool:
     """Whether a mesh object draws something other than its stored mesh."""
     return bool(obj.modifiers or mesh_of(obj).shape_keys)

@@ -30,6 +30,12 @@ def file_dialog_operators() -> list[Any]:
     return [space.active_operator for space in spaces if space.active_operator]
 
 
+def open_images() -> set[Any]:
+    """Those that an Image Editor shows, where they may be painted."""
+    areas = (area for window in windows() for area in window.screen.areas if area.type == "IMAGE_EDITOR")
+    return {area.spaces.active.image for area in areas} - {None}
+
+
 def lists_unselected_animation(scene: Scene) -> bool:
     """Whether an editor shows the keys of unselected objects, but not those of hidden ones."""
     areas = (area for window in windows() if window.scene == scene for area in window.screen.areas)

@@ -4,6 +4,8 @@ There are two ways. *Hiding* (the eye) leaves an object's own data alone, and ke
 monitor icon) spares Blender the evaluation, which only pays in a large scene. Undo reloads data-blocks one by one, so
 each record sits on the block that holds the flag: the object for the first, the view layer for the second.
 Only what was visible is ever changed, so being on record says what the old value was.
+
+Either would deselect an object, so a selected one is *boxed*: displayed as its bounds.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -17,6 +19,7 @@ from . import bulk, stored, versions, viewports
 
 _DISABLED = "_frustum_lod_disabled"
 _HIDDEN = "_frustum_lod_hidden"
+_BOXED = "_frustum_lod_boxed"
 
 # Each `hide_set` walks the whole view layer. Past this many, two operator calls cost less.
 _BULK_FROM = 200
@@ -51,6 +54,21 @@ def set_disabled(disable: Sequence[Any], enable: Sequence[Any], notify: bool = T
         # This flag has the same update, and a write to it is not mistaken for someone else disabling the object.
         last = (disable or enable)[-1]
         last.hide_select = last.hide_select
+
+
+def is_boxed_by_us(obj: Object) -> bool:
+    return obj.get(_BOXED) is not None
+
+
+def set_boxed(box: Iterable[Any], unbox: Iterable[Any]) -> None:
+    for obj in box:
+        obj[_BOXED] = {"format": stored.FORMAT, "display_type": obj.display_type}
+        obj.display_type = "BOUNDS"
+    for obj in unbox:
+        # Any other value is one that the user has set since.
+        if obj.display_type == "BOUNDS":
+            obj.display_type = obj[_BOXED]["display_type"]
+        del obj[_BOXED]
 
 
 def unkey(objects: Iterable[Object], flags_written: bool) -> None:
@@ -103,7 +121,8 @@ def set_hidden(view_layer: ViewLayer, hide: Sequence[Any], show: Sequence[Any]) 
 
 
 def bring_back(view_layer: ViewLayer, objects: Sequence[Object]) -> None:
-    """Those of these objects that we have hidden or disabled."""
+    """Those of these objects that we have hidden, disabled or boxed."""
+    set_boxed([], filter(is_boxed_by_us, objects))
     set_disabled([], list(filter(is_disabled_by_us, objects)))
     set_hidden(view_layer, [], list(set(hidden_objects(view_layer)).intersection(objects)))
 
@@ -111,6 +130,7 @@ def bring_back(view_layer: ViewLayer, objects: Sequence[Object]) -> None:
 def restore(scenes: Sequence[Scene], notify: bool = True) -> Callable[[], None]:
     """Bring back all that is on record, and return the function that takes it away again."""
     on_record = _disabled_objects(scenes, bpy.data.objects)
+    set_boxed([], boxed := _within(scenes, list(filter(is_boxed_by_us, bpy.data.objects))))
     disabled = [obj for obj in on_record if obj.hide_viewport]
     layers: list[Any] = [layer for scene in scenes for layer in scene.view_layers]
     hidden = [(layer, hidden_objects(layer)) for layer in layers]
@@ -121,6 +141,7 @@ def restore(scenes: Sequence[Scene], notify: bool = True) -> Callable[[], None]:
 
     def redo() -> None:
         set_disabled(disabled, [])
+        set_boxed(boxed, [])
         for layer, objects in hidden:
             set_hidden(layer, objects, [])
 
@@ -128,8 +149,11 @@ def restore(scenes: Sequence[Scene], notify: bool = True) -> Callable[[], None]:
 
 
 def _disabled_objects(scenes: Sequence[Scene], among: Iterable[Object]) -> list[Object]:
-    """The objects that we disabled in these scenes, and those that are in no scene."""
-    found = [obj for obj in among if is_disabled_by_us(obj)]
+    return _within(scenes, list(filter(is_disabled_by_us, among)))
+
+
+def _within(scenes: Sequence[Scene], found: list[Object]) -> list[Object]:
+    """Those that are in these scenes, or in none."""
     elsewhere = {obj for scene in bpy.data.scenes if found and scene not in scenes for obj in scene.objects}
     if elsewhere:
         elsewhere.difference_update(obj for scene in scenes for obj in scene.objects)

@@ -8,6 +8,7 @@ from . import stored
 
 CLOUD = "_frustum_lod_cloud"
 STAND_IN, STAND_IN_LINK, SCATTER_STAND_IN = "stand-in", "stand-in link", "scatter stand-in"  # roles
+STAND_IN_POSE = "stand-in pose"
 _ROLE = "_frustum_lod_role"
 
 
@@ -21,7 +22,7 @@ def give_role(block: ID, role: str) -> None:
 
 
 def is_stand_in(block: ID) -> bool:
-    return role_of(block) in (STAND_IN, STAND_IN_LINK, SCATTER_STAND_IN)
+    return role_of(block) in (STAND_IN, STAND_IN_LINK, STAND_IN_POSE, SCATTER_STAND_IN)
 
 
 def settings_on(block: ID) -> Any:
@@ -35,3 +36,11 @@ def is_cloud(obj: Object) -> bool:
 
 def is_line(obj: Object) -> bool:
     return settings_on(obj).frustum_lod_line != "NONE" and obj.type in ("MESH", "CURVE")
+
+
+def exists(block: Any) -> bool:
+    """Whether a data-block that we hold on to has not been deleted."""
+    try:
+        return bool(block and block.session_uid)
+    except ReferenceError:
+        return False

@@ -74,6 +74,8 @@ class Modes(NamedTuple):
     full_render: bool = False  # Cycles or another engine, which starts again at every change
     wires: bool = False
     names: bool = False  # as random colours, or through Cryptomatte
+    attributes: bool = True  # UVs or colours. With no viewport, there is no telling
+    solid_images: bool = False  # Solid shading lays a material's image out by the UV map as it is
 
 
 def modes(scene: Scene) -> Modes:
@@ -87,10 +89,12 @@ def _modes_of(space: Any, scene: Scene) -> Modes:
     wires = kind == "WIREFRAME" or (space.overlay.show_overlays and space.overlay.show_wireframes)
     if kind in ("SOLID", "WIREFRAME"):
         is_solid = kind == "SOLID"
-        return Modes(shadows=is_solid and shading.show_shadows, wires=wires, names=shading.color_type == "RANDOM")
+        colours = shading.color_type
+        shadows, images = is_solid and shading.show_shadows, is_solid and colours == "TEXTURE"
+        return Modes(False, shadows, False, wires, colours == "RANDOM", images or colours == "VERTEX", images)
     layer = view_layer_of(scene)
     names = shading.use_compositor != "DISABLED" or shading.render_pass.startswith("Crypto")
-    names &= layer.use_pass_cryptomatte_object or layer.use_pass_cryptomatte_asset
+    names &= any(getattr(layer, f"use_pass_cryptomatte_{kind}") for kind in ("object", "asset", "material"))
     # Material Preview casts shadows even with its own lighting.
     return Modes(True, True, kind == "RENDERED" and not engine.startswith("BLENDER_EEVEE"), wires, names)
 

@@ -66,6 +66,7 @@ def _on_draw() -> None:
     context: Any = bpy.context
     _add_handlers()
     scheduler.notice_view(context.view_layer, context.space_data, context.region)
+    scheduler.notice_drawn(context.scene)
     scatter_modifiers.notice_shading()
     rendered_frames.follow_state()
     snap_targets.follow_view(display.visible_in(context))

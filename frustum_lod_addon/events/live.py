@@ -13,6 +13,7 @@ from . import scheduler
 def start(scene: Scene) -> None:
     """Make the first update, and keep updating. If that update raises, Live stays off."""
     was_live, state.is_live = state.is_live, True
+    state.governor.fewest_triangles *= was_live
     state.problem, state.target = "", key_of(viewports.view_layer_of(scene))
     try:
         updates.apply(scene, defer_measuring=True, limit_loading=True)

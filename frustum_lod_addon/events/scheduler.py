@@ -3,8 +3,8 @@
 The work runs in a timer. A modal operator gets no events while the user orbits, and blocks autosave while it runs.
 
 Blender evaluates changes and works out a viewport's matrices after its timers have run, so Live hears of them a redraw
-late. The margin covers that for the frustum, but nothing covers it for walls, or for the stand-in of a moving object.
-While there are any, Live looks ahead on each turn of Blender's loop, from any input until the next rest.
+late, and each would be drawn twice. So Live looks ahead on each turn of Blender's loop, from any input until the next
+rest. The length of a turn that draws is the time of a frame.
 """
 
 import time
@@ -12,13 +12,16 @@ from collections.abc import Callable
 from typing import Any
 
 import bpy
-from bpy.types import ViewLayer
+import numpy as np
+from bpy.types import Scene, ViewLayer
 
 from ..blender import editors, viewports
+from ..blender.settings import settings_of
 from ..core import InputError
 from ..viewport import decision, updates
 from ..viewport.inventory.reader import key_of
-from ..viewport.state import state
+from ..viewport.situation import Kept
+from ..viewport.state import Outcome, state
 from .timers import Timer
 
 # How long things must be still before deferred measuring is done.
@@ -33,9 +36,18 @@ _SECONDS_BETWEEN_LEVELS = 5
 def update() -> float | None:
     if state.pause.is_on or not state.is_live:
         return None
-    in_motion, scene = state.has_changed, bpy.context.scene
+    in_motion, scene, started = state.has_changed, bpy.context.scene, time.monotonic()
+    before = state.outcomes.get(scene.session_uid)
+    _notice_frame_end()
+    if not in_motion and started < state.turn.rest_at:
+        return state.turn.rest_at - started
     state.level_search.stop()
     make_levels.stop()
+    state.governor.follow_mode(viewports.modes(scene))
+    state.turn.awaits_frame = in_motion
+    if in_motion and before and _is_idle(before):
+        state.has_changed = False
+        return _REST_SECONDS
     if not in_motion and state.inventory:
         state.inventory.note_rest()
     # Updates that this one sets off must not replace the timer while it runs.
@@ -46,22 +58,51 @@ def update() -> float | None:
     try:
         outcome = updates.apply(scene, defer_measuring=in_motion, limit_loading=True)
         wait = _LOAD_SECONDS if outcome.loading else _REST_SECONDS if in_motion else None
+        if in_motion and before and not outcome.report.clouds.choices:
+            state.governor.note_update(outcome.report, outcome.seconds)
+        elif not in_motion and state.governor.note_rest(outcome.report):
+            wait = _LOAD_SECONDS
+        if not before or _looks_different(outcome, before):
+            viewports.redraw()
+        elif not in_motion:
+            viewports.redraw_sidebars()
     except InputError as error:
         # The camera may be back in a moment, so Live waits.
         state.problem, wait = str(error), None
         if scene.session_uid in state.outcomes:
             updates.restore([scene])
+        viewports.redraw()
     state.has_changed = False
     if wait is None and not state.problem:
         make_levels.start(seconds=_LOAD_SECONDS)
-    viewports.redraw()
+    if in_motion:
+        state.smaller_images.poll()
+    state.turn.own_seconds += time.monotonic() - started
     _stay_alert()
     return wait
 
 
+def _is_idle(last: Outcome) -> bool:
+    """Whether an update could change nothing that is drawn. It then waits for the next rest."""
+    report, is_same = last.report, state.target == key_of(bpy.context.view_layer)
+    return (
+        is_same and state.governor.has_given_up(report) and not (report.clouds.choices or report.kept[Kept.LINE].any())
+    )
+
+
+def _looks_different(new: Outcome, old: Outcome) -> bool:
+    """Whether the viewport or our overlay does. A needless redraw costs a whole frame."""
+    scene, settings = bpy.context.scene, settings_of(bpy.context.scene)
+    is_elsewhere = not np.array_equal(new.context.view_projection, old.context.view_projection)
+    if new.has_written or settings.show_bounds != "NONE" or (is_elsewhere and not decision.follows_viewports(scene)):
+        return True
+    texts = [(each.report.summary(), each.report.notes, each.loading) for each in (new, old)]
+    return settings.show_readout and texts[0] != texts[1]
+
+
 @Timer
 def make_levels() -> float | None:
-    """At rest: find the levels that are missing, a little at a time, and wait for the process that makes them."""
+    """At rest: find the levels that are missing, a little at a time, and wait for those and for smaller images."""
     inventory, levels, view_layer = state.inventory, state.levels, bpy.context.view_layer
     if not (state.is_live and inventory and inventory.finder.is_automatic and inventory.key == key_of(view_layer)):
         return None
@@ -72,15 +113,18 @@ def make_levels() -> float | None:
     with state.at_work(), inventory.own_writes(view_layer):
         if state.level_search.go_on(view_layer, inventory, levels, _SEARCH_SECONDS):
             return 0
-    due = levels.count_due
+    images, last = state.smaller_images, state.outcomes[bpy.context.scene.session_uid]
+    due = levels.count_due + images.count_due
     levels.poll()
-    if due:
+    images.poll()
+    if due != levels.count_due + images.count_due:
         viewports.redraw_sidebars()
-    waited = time.monotonic() - state.outcomes[bpy.context.scene.session_uid].finished_at
-    if inventory.finder.has_new_chains and (not levels.count_due or waited > _SECONDS_BETWEEN_LEVELS):
+    is_time = time.monotonic() - last.finished_at > _SECONDS_BETWEEN_LEVELS
+    has_images = images.version != last.images_version and (is_time or not images.count_due)
+    if has_images or (inventory.finder.has_new_chains and (is_time or not levels.count_due)):
         update.start()
         return None
-    return _REST_SECONDS if levels.count_due else None
+    return _REST_SECONDS if levels.count_due or images.count_due else None
 
 
 def wake() -> None:
@@ -119,6 +163,11 @@ def notice_input(may_open_menu: bool) -> None:
     _stay_alert()
 
 
+def notice_drawn(scene: Scene) -> None:
+    if state.is_live and (outcome := state.outcomes.get(scene.session_uid)):
+        state.turn.load = outcome.report.load()
+
+
 def notice_editors() -> None:
     """Call as an animation editor is drawn: that is the only sign that it lists other objects."""
     if state.is_live and _is_new_look("editors", editors.lists_unselected_animation(bpy.context.scene)):
@@ -134,11 +183,15 @@ def notice_view(view_layer: ViewLayer, space: Any, region: Any) -> None:
     if (key := (view.as_pointer(), "objects")) in state.views and state.views[key] != objects:
         state.visibility_changed()
     look = [viewports.modes(scene), viewports.shows_hidden_things(scene)]
-    look.append(scene.tool_settings.use_proportional_edit_objects)
+    look += [scene.tool_settings.use_proportional_edit_objects, {each.session_uid for each in editors.open_images()}]
     if decision.follows_viewports(scene, for_clouds=True):
         look += [view.perspective_matrix.copy(), region.width, region.height, len(viewports.spaces(scene))]
     if _is_new_look(key, objects) | _is_new_look(view.as_pointer(), look):
         wake()
+
+
+def is_applied() -> bool:
+    return state.is_live and bpy.context.scene.session_uid in state.outcomes
 
 
 def needs_each_frame() -> bool:
@@ -148,7 +201,12 @@ def needs_each_frame() -> bool:
 
 @Timer
 def look_ahead() -> float | None:
-    if not needs_each_frame() or bpy.context.window_manager.is_interface_locked:
+    turn, started = state.turn, time.monotonic()
+    if turn.started and turn.load:
+        state.governor.times.note(max(started - turn.started - turn.own_seconds, 1e-4), *turn.load)
+    _notice_frame_end()
+    turn.started, turn.own_seconds, turn.load = 0, 0, None
+    if not is_applied() or bpy.context.window_manager.is_interface_locked:
         return None
     view_layer = bpy.context.view_layer
     view_layer.update()
@@ -159,11 +217,20 @@ def look_ahead() -> float | None:
     catch_up()
     if editors.running_operators() or any(window.screen.is_animation_playing for window in editors.windows()):
         notice_input(may_open_menu=False)
-    return 0 if state.menu_may_be_open or time.monotonic() < state.alert_until else None
+    if not ((state.menu_may_be_open and needs_each_frame()) or time.monotonic() < state.alert_until):
+        return None
+    turn.started = started * look_ahead.is_running
+    return 0
+
+
+def _notice_frame_end() -> None:
+    if state.turn.awaits_frame and state.turn.load:
+        state.turn.awaits_frame = False
+        state.alert_until = state.turn.rest_at = time.monotonic() + _REST_SECONDS
 
 
 def _stay_alert() -> None:
-    if needs_each_frame():
+    if is_applied():
         state.alert_until = time.monotonic() + _REST_SECONDS
         look_ahead.start()
 

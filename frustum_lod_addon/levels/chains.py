@@ -53,10 +53,14 @@ class Chain:
     measured: frozenset[str] = frozenset()  # the attributes that the errors cover
     default_names: tuple[str, str] | None = None  # those of its levels, unless the user has made them
     tiles: tuple["Tile", ...] = ()  # of a huge mesh
+    solid_errors: list[float] | None = None  # where no attribute shows. A file does not store them
 
     @property
     def meshes(self) -> list[Mesh]:
         return [level.mesh for level in self.levels]
+
+    def for_solid(self) -> "Chain":
+        return replace(self, errors=(self.solid_errors or self.errors)[: len(self.errors)])
 
     def covers(self, other: "Chain") -> bool:
         """Whether it serves wherever this other chain of the same mesh does."""
@@ -97,9 +101,11 @@ class Catalogue:
         self._sizes = {key.rpartition("-")[0] for key in found}
         shape = (len(self.chains), max((len(chain.levels) for chain in self.chains), default=0))
         self.errors: Array = np.full(shape, np.inf)
+        self.solid_errors: Array = self.errors.copy()
         self.triangles: Array = np.zeros(shape, np.int64)
         for row, chain in enumerate(self.chains):
             self.errors[row, : len(chain.errors)] = chain.errors
+            self.solid_errors[row, : len(chain.errors)] = chain.for_solid().errors
             self.triangles[row, : len(chain.levels)] = [level.triangles for level in chain.levels]
 
     def may_have(self, mesh: Mesh) -> bool:

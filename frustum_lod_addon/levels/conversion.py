@@ -98,13 +98,13 @@ def to_mesh(arrays: Triangles, renamed: Mapping[str, str] | None = None) -> Mesh
     return mesh
 
 
-def to_level(arrays: Triangles, full: Layout) -> Mesh:
+def to_level(arrays: Triangles, full: Layout, deforms: bool = False) -> Mesh:
     """A new mesh that shades as the full one does. Its material slots are empty."""
     mesh = to_mesh(
         replace(arrays, attributes={name: each for name, each in arrays.attributes.items() if name != NORMALS})
     )
     if NORMALS in arrays.attributes:
-        _set_normals(mesh, arrays)
+        _set_normals(mesh, arrays, deforms)
     else:
         mesh.shade_flat()
     numbers = arrays.attributes.get(MATERIALS)
@@ -134,10 +134,11 @@ def _attribute(mesh: Mesh, name: str) -> Any:
     return mesh.attributes.get(name)
 
 
-def _set_normals(mesh: Mesh, arrays: Triangles) -> None:
+def _set_normals(mesh: Mesh, arrays: Triangles, deforms: bool) -> None:
     normals = arrays.attributes[NORMALS]
     values = normals.values / np.maximum(lengths(normals.values), 1e-9)[:, None]
-    if not versions.HAS_FREE_NORMALS:
+    # Normals that are set this way turn with the faces.
+    if deforms or not versions.HAS_FREE_NORMALS:
         setter: Any = (
             mesh.normals_split_custom_set_from_vertices if normals.domain == "POINT" else mesh.normals_split_custom_set
         )

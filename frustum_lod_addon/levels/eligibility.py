@@ -44,7 +44,7 @@ def of_surface(obj: Object) -> Reason | None:
         return Reason.ANIMATED_MESH
     if animation.is_deformed(obj) or any(map(animation.changes_with_time, nodes.groups_of(obj))):
         return Reason.DEFORMING_MODIFIER
-    if obj.modifiers and _animates(obj, "modifiers["):
+    if obj.modifiers and animates(obj, "modifiers["):
         return Reason.ANIMATED_MODIFIER
     return None
 
@@ -91,6 +91,16 @@ def for_new_levels(
     return _first({Reason.BEING_EDITED: obj.data.is_editmode, Reason.SIMPLE_ALREADY: _is_simple(mesh)}) or of_shading(
         mesh, needs
     )
+
+
+def for_following_a_cage(mesh: Mesh, needs: Needs) -> Reason | None:
+    """Whether the stored mesh of a character may get levels, which take the places of their vertices from it."""
+    rules = {
+        Reason.BEING_EDITED: mesh.is_editmode,
+        Reason.SIMPLE_ALREADY: _is_simple(mesh),
+        Reason.GENERATED_COORDINATES: needs.generated,
+    }
+    return _first(rules) or of_shading(mesh, needs)
 
 
 def for_missing_levels(obj: Object, mesh: Mesh) -> Reason | None:
@@ -173,7 +183,7 @@ def for_less_subdivision(obj: Object, modifier: Any, is_still: bool) -> Reason |
     return _first(
         {
             Reason.EMITS_INSTANCES: obj.instance_type != "NONE",
-            Reason.ANIMATED_MODIFIER: _animates(obj, modifier.path_from_id()),
+            Reason.ANIMATED_MODIFIER: animates(obj, modifier.path_from_id()),
             Reason.CHANGES_OVER_TIME: not (is_still or all(is_safe)),
         }
     )
@@ -194,7 +204,7 @@ def for_posed_levels(obj: Object, needs: Needs) -> Reason | None:
             Reason.EMITS_INSTANCES: obj.particle_systems or obj.instance_type != "NONE",
             Reason.ANIMATED_MESH: bulk.mesh_of(obj).animation_data,
             Reason.DEFORMING_MODIFIER: any(each.show_render and each.type not in _BY_VERTEX for each in obj.modifiers),
-            Reason.ANIMATED_MODIFIER: _animates(obj, "modifiers["),
+            Reason.ANIMATED_MODIFIER: animates(obj, "modifiers["),
         }
     )
 
@@ -220,7 +230,7 @@ def _first(rules: dict[Reason, Any]) -> Reason | None:
     return next((reason for reason, applies in rules.items() if applies), None)
 
 
-def _animates(obj: Object, path: str) -> bool:
+def animates(obj: Object, path: str) -> bool:
     return any(curve.data_path.startswith(path) for curve in versions.curves_of(obj))
 
 

@@ -38,7 +38,8 @@ def generate(
             for task in planner.tasks.values():
                 if task.chain:
                     _store(task, task.chain, owner)
-            for finished in recipes.make(planner.orders(), workers, progress):
+            # Levels in halves would double the size of the file.
+            for finished in recipes.make(planner.orders(), workers, progress, in_halves=False):
                 if finished:
                     task, made = finished[0].task, finished[1]
                     if made.levels:

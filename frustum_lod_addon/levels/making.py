@@ -24,7 +24,8 @@ def chain(made: Made, ours: Callable[[Triangles, int], LevelMesh], theirs: Calla
         ]
         errors = list(accumulate((level.error for level in levels), max))
         rendered = list(accumulate((max(level.error, level.worst) for level in levels), max))
-        return Chain(made.label.key, meshes, errors, rendered, made.label.measured)
+        in_solid = list(accumulate((min(level.error, level.in_solid) for level in levels), max))
+        return Chain(made.label.key, meshes, errors, rendered, made.label.measured, solid_errors=in_solid)
 
     tiles = tuple(Tile(ours(tile.mesh, 0), tile.bounds, of(tile.levels, [])) for tile in made.tiles)
     whole = of(made.levels, [each.uid for each in made.users_levels])

@@ -66,7 +66,9 @@ class Order:
 AnyOrder = TypeVar("AnyOrder", bound=Order)
 
 
-def make(orders: Sequence[AnyOrder], workers: Workers, progress: Progress) -> Iterator[tuple[AnyOrder, Made] | None]:
+def make(
+    orders: Sequence[AnyOrder], workers: Workers, progress: Progress, in_halves: bool = True
+) -> Iterator[tuple[AnyOrder, Made] | None]:
     """Yield each order with its result as it is done, and None now and then in between."""
     total, done = sum(order.corners for order in orders), 0
     plain = [order for order in orders if not order.wants_tiles]
@@ -77,16 +79,16 @@ def make(orders: Sequence[AnyOrder], workers: Workers, progress: Progress) -> It
             yield order, tiled
         else:
             plain.append(order)
-    for finished in workers.run(plain, lambda order: partial(_whole, order.read(workers), workers)):
+    for finished in workers.run(plain, lambda order: partial(_whole, order.read(workers), workers, in_halves)):
         if finished:
             done += finished[0].corners
             progress(done / total, f"Simplifying {finished[1].label.name}")
         yield finished
 
 
-def _whole(recipe: Recipe, workers: Workers) -> Made:
+def _whole(recipe: Recipe, workers: Workers, in_halves: bool) -> Made:
     if not recipe.users_levels:
-        return Made(recipe.label, workers.ladder(recipe.source).chain())
+        return Made(recipe.label, workers.ladder(recipe.source).chain(in_halves))
     full, meshes = recipe.source.read(), [each.arrays for each in recipe.users_levels]
     if not all(np.isfinite(each.positions).all() and each.area for each in (full, *meshes)):
         return Made(recipe.label, [], users_levels=recipe.users_levels)

@@ -14,7 +14,7 @@ from ..blender.shading import Needs, Shading
 from ..jobs.progress import Steps
 from ..simplify.ladder import Source
 from ..simplify.tile_levels import WORTH_TILES
-from . import conversion, eligibility, fingerprint, users_levels
+from . import characters, conversion, eligibility, fingerprint, users_levels
 from .chains import Catalogue, Chain
 from .reasons import Reason
 from .recipes import Label, Order, Recipe, UsersLevel
@@ -36,6 +36,10 @@ class Task:
     wants_tiles: bool = False
     adopted: dict[Mesh, bool] = field(default_factory=dict)  # the user's levels, and whether each is a copy
     holders: tuple[object, ...] = ()
+    characters: set[Object] = field(default_factory=set)  # those of its objects for whose stored mesh it is
+
+    def is_of_stored(self, obj: Object) -> bool:
+        return obj in self.characters or not bulk.is_reshaped(obj)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,24 +54,25 @@ class Planner:
         self._depsgraph, self._catalogue, self._copies, self.skipped = depsgraph, catalogue, copies, skipped
         self.tasks: dict[str, Task] = {}
 
-    def plan(self, objects: Iterable[Object], for_nodes: bool = False) -> Steps:
+    def plan(self, objects: Iterable[Object], for_nodes: bool = False, with_characters: bool = False) -> Steps:
         """Steps that fill `tasks`.
 
         Nodes cannot tell that a material has been edited, so their levels cover every UV map and colour attribute.
         """
         named, uses = users_levels.in_file(), cache(partial(instances.counts, self._depsgraph))
-        yield from self._gather([obj for obj in objects if obj.type == "MESH"], named)
+        yield from self._gather([obj for obj in objects if obj.type == "MESH"], named, with_characters)
         for task in self.tasks.values():
-            mesh, chain = bulk.drawn_mesh(task.objects[0], self._depsgraph), self._catalogue.get(task.key)
-            task.adopted = users_levels.lighter_than(mesh, task.objects, named, self._depsgraph, self._copies)
-            task.wants_tiles = not for_nodes and _wants_tiles(task, mesh, uses)
+            mesh, chain = self.drawn_mesh(task), self._catalogue.get(task.key)
+            if not task.characters:
+                task.adopted = users_levels.lighter_than(mesh, task.objects, named, self._depsgraph, self._copies)
+                task.wants_tiles = not for_nodes and _wants_tiles(task, mesh, uses)
             if for_nodes:
                 task.needs |= Needs(names=frozenset([*mesh.uv_layers.keys(), *mesh.color_attributes.keys()]))
             if chain and not (task.adopted or eligibility.for_chain(chain, mesh, task.needs)):
                 task.chain = chain if chain.tiles or not task.wants_tiles else None
             # Other objects may show the same mesh with other materials.
             task.needs |= Needs(names=chain.measured) if chain else Needs()
-            task.holders = tuple({(obj if bulk.is_reshaped(obj) else obj.data).session_uid for obj in task.objects})
+            task.holders = tuple({(obj.data if task.is_of_stored(obj) else obj).session_uid for obj in task.objects})
             yield
 
     def orders(self) -> list[TaskOrder]:
@@ -78,31 +83,43 @@ class Planner:
         ]
 
     def drawn_mesh(self, task: Task) -> Any:
-        return bulk.drawn_mesh(task.objects[0], self._depsgraph)
+        obj = task.objects[0]
+        return obj.data if task.is_of_stored(obj) else bulk.drawn_mesh(obj, self._depsgraph)
 
-    def _gather(self, objects: list[Object], named: users_levels.Named) -> Steps:
+    def _gather(self, objects: list[Object], named: users_levels.Named, with_characters: bool) -> Steps:
         depsgraph, key_of, levels = self._depsgraph, cache(fingerprint.of), users_levels.of_others(objects, named)
         scatterers = instances.owners_in(depsgraph) if any(map(nodes.modifiers_of, objects)) else set()
         materials = Shading(shading.overrides_in(depsgraph.scene.original), also=shading.SOLID)
         for obj in objects:
-            mesh, needs = bulk.drawn_mesh(obj, depsgraph), materials.needs(bulk.materials_of(obj))
-            if obj.modifiers and mesh:
-                needs |= materials.needs(bulk.materials_of(obj.evaluated_get(depsgraph)))
-            is_level = obj in levels or obj.data in levels
-            has_instances = obj in scatterers and bool(nodes.modifiers_of(obj))
-            if reason := eligibility.for_new_levels(obj, mesh, needs, is_level=is_level, has_instances=has_instances):
-                self.skipped[obj.name] = reason
-                continue
+            needs, stack = materials.needs(bulk.materials_of(obj)), characters.stack_of(obj, depsgraph.scene)
+            if stack and with_characters and stack.can_be_lightened:
+                mesh = bulk.mesh_of(obj)
+                # Less subdivision needs no chain.
+                if (reason := eligibility.for_following_a_cage(mesh, needs)) or not stack.only_moves:
+                    self.skipped |= {obj.name: reason} if reason and not stack.subdivisions else {}
+                    continue
+            else:
+                mesh = None if stack else bulk.drawn_mesh(obj, depsgraph)
+                if obj.modifiers and mesh:
+                    needs |= materials.needs(bulk.materials_of(obj.evaluated_get(depsgraph)))
+                is_level = obj in levels or obj.data in levels
+                has_instances = obj in scatterers and bool(nodes.modifiers_of(obj))
+                if reason := eligibility.for_new_levels(
+                    obj, mesh, needs, is_level=is_level, has_instances=has_instances
+                ):
+                    self.skipped[obj.name] = reason
+                    continue
             if (key := key_of(mesh)) not in self.tasks:
                 self.tasks[key] = Task(key, materials.opacities(bulk.materials_of(obj)))
             self.tasks[key].objects.append(obj)
+            self.tasks[key].characters.update([obj] if stack else [])
             self.tasks[key].needs |= needs
             yield
 
     def _recipe(self, task: Task, workers: Workers) -> Recipe:
         obj = task.objects[0]
         mesh = obj.data
-        if bulk.is_reshaped(obj):
+        if not task.is_of_stored(obj):
             mesh = self._copies.own(bulk.copy_of(obj.evaluated_get(self._depsgraph), self._depsgraph))
         names = task.needs.attributes_of(mesh)
         layout = conversion.Layout.of(mesh, texture_space_of=obj.data)

@@ -29,7 +29,7 @@ class PrototypeLevels:
         skipped: dict[str, Reason],
         is_rendered: bool = False,
     ) -> None:
-        """`skipped` gets, by prototype, why it may have none. The modifier's levels are rendered, and a stand-in's not."""
+        """`skipped` gets, by prototype, why it may have none. Only the modifier's levels are rendered."""
         used, self._is_rendered = scatter.uses, is_rendered
         self._shading = Shading(shading.overrides_in(depsgraph.scene.original))
         objects: list[Any] = [block for block in used if isinstance(block, Object) and block.type == "MESH"]

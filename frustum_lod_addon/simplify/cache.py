@@ -18,7 +18,7 @@ from .triangles import Attribute, Triangles
 
 MOST_BYTES = 4 << 30
 # Raise it whenever the same mesh would get other levels or errors.
-_VERSION = 8
+_VERSION = 9
 _NAME = re.compile(r"[0-9a-f]{32}[\w-]*\.[a-z]+")
 
 

@@ -10,7 +10,7 @@ from ..core.arrays import Array, lengths, weighted_quantile
 from . import channels
 from .channels import Kind
 from .tools import Tools
-from .triangles import NORMALS, Triangles, distinct_rows, dot, gradients, row_hashes
+from .triangles import MATERIALS, NORMALS, Triangles, distinct_rows, dot, gradients, row_hashes
 
 # The probes can miss the very farthest point, by more within a triangle than among the vertices.
 _VERTEX_MARGIN, _INNER_MARGIN = 1.05, 1.2
@@ -36,6 +36,12 @@ class Error:
     shape: float
     look: float  # of all that the shading reads
     paint: float  # of colours, numbers and materials alone
+    plain_look: float  # of normals and materials alone
+
+    @property
+    def in_solid(self) -> float:
+        """Solid shading shows no UVs and no colours, unless it is told to."""
+        return max(self.shape, self.plain_look)
 
     @property
     def largest(self) -> float:
@@ -99,7 +105,7 @@ class ErrorMeter:
             weights, away = closest(level, nearest, points)
             shape = max(_VERTEX_MARGIN * away[:count].max(), _INNER_MARGIN * max(away[count:].max(), own.max()))
             nearest, weights, away = nearest[:count], weights[:count], away[:count]
-            looks = self._look(level, rows, factors, nearest, weights, away) if same_look else (0.0, 0.0)
+            looks = self._look(level, rows, factors, nearest, weights, away) if same_look else (0.0, 0.0, 0.0)
             errors.append(Error(float(shape), *looks))
             if count > _FEW_PROBES and not errors[1:]:
                 rows, factors = _thinned(away, level.size)
@@ -119,9 +125,9 @@ class ErrorMeter:
 
     def _look(
         self, level: Triangles, probes: Array, factors: Array, nearest: Array, weights: Array, away: Array
-    ) -> tuple[float, float]:
-        """The errors of look and of paint. Each of these probes stands for its area times its factor."""
-        wrong_areas, wrong_paint, slide = np.zeros(len(nearest)), np.zeros(len(nearest)), 0.0
+    ) -> tuple[float, ...]:
+        """The errors of look, as `Error` has them. Each of these probes stands for its area times its factor."""
+        (wrong_areas, wrong_paint, wrong_in_solid), slide = np.zeros((3, len(nearest))), 0.0
         # Where the nearest point faces the other way, it is on the back of a thin shell or on a part that touches.
         tilts = _angles(self._facing[probes], level.area_vectors[nearest])
         factors = factors * (tilts < math.pi / 2)
@@ -144,7 +150,10 @@ class ErrorMeter:
                 change = change > 0.01 if channel.kind is Kind.LABEL else change.clip(max=1)
                 np.maximum(wrong_paint, areas * (change - _UNSEEN), out=wrong_paint)
             wrong_areas = np.maximum(wrong_areas, areas * (change - _UNSEEN))
-        return max(slide, _side(level, nearest, wrong_areas)), _side(level, nearest, wrong_paint)
+            if channel.name in (NORMALS, MATERIALS):
+                wrong_in_solid = np.maximum(wrong_in_solid, areas * (change - _UNSEEN))
+        look, *others = (_side(level, nearest, each) for each in (wrong_areas, wrong_paint, wrong_in_solid))
+        return max(slide, look), *others
 
 
 def of_foliage(full: Triangles, levels: Sequence[Triangles], tools: Tools) -> list[tuple[float, float]]:

@@ -1,6 +1,6 @@
 """The levels of one mesh, each made and measured only when it is asked for.
 
-Step n has about 1 / 2**n of the triangles. A chain takes every second step, and a bake the one step that it needs.
+Step n has about 1 / 2**n of the triangles. A chain takes each or every second, and a bake the one that it needs.
 """
 
 import ctypes
@@ -48,7 +48,7 @@ _OVER_ESTIMATE = 2.0
 class Step:
     triangles: int  # 0 if the mesh cannot be made this simple
     estimate: float = 0.0
-    errors: list[float] | None = None  # once it is measured: that in the viewport, and that in renders
+    errors: list[float] | None = None  # once it is measured: in the viewport, in renders, and in Solid shading
     is_regrown: bool = False  # its leaves have grown, to keep the cover
 
 
@@ -58,6 +58,7 @@ class Level:
     mesh: Triangles
     error: float
     worst: float = 0.0  # for foliage, whose error leaves out the farthest leaves
+    in_solid: float = math.inf  # the error where no attribute shows, if that is less
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,24 +94,32 @@ class Ladder:
         self._steps = {int(number): Step(**facts) for number, facts in known.items()}
         self._meshes: dict[int, Triangles] = {}
 
-    def chain(self) -> list[Level]:
-        """Each level has about a quarter of the triangles of the one before, but for a tile's."""
+    def chain(self, in_halves: bool = False) -> list[Level]:
+        """Each level has about a quarter or a half of the triangles of the one before, but for a tile's."""
         is_tile = self._source.is_tile
         numbers = list(takewhile(self._exists, _TILE_STEPS if is_tile else range(2, 64, 2)))
-        self._measure(numbers)
+        halves = list(filter(self._exists, self._halves(numbers))) if in_halves and not is_tile else []
+        self._measure(sorted(numbers + halves))
         self._save()
-        # A tile is part of a large surface, so its errors are those of a render. A copy leaves its caches behind.
-        return [Level(n, replace(self._mesh(n)), self._error(n, in_renders=is_tile), self._error(n)) for n in numbers]
+        levels = {number: self._level(number) for number in sorted(numbers + halves)}
+        # One that is no better than the next would only raise the error of that.
+        return [
+            each
+            for n, each in levels.items()
+            if n not in halves or (each.error <= levels[n + 1].error and each.in_solid <= levels[n + 1].in_solid)
+        ]
 
     def cached_chain(self) -> list[Level] | None:
-        """The same, if the cache has all of it. That needs neither the full mesh nor any tool."""
-        for number in range(2, 64, 2):
-            if (step := self._steps.get(number)) is None or not step.triangles:
-                return self.chain() if step else None
-            if step.errors is None or (mesh := self._cache.read_mesh(f"{self._key}-{number}")) is None:
+        """That in halves, if the cache has all of it. That needs neither the full mesh nor any tool."""
+        quarters = list(takewhile(lambda n: n in self._steps and self._steps[n].triangles, range(2, 64, 2)))
+        for number in (*quarters, *self._halves(quarters), 2 * len(quarters) + 2):
+            if (step := self._steps.get(number)) is None:
                 return None
-            self._meshes[number] = mesh
-        return None
+            if step.triangles:
+                if step.errors is None or (mesh := self._cache.read_mesh(f"{self._key}-{number}")) is None:
+                    return None
+                self._meshes[number] = mesh
+        return self.chain(in_halves=True)
 
     def coarsest_within(self, limit: float) -> Level | None:
         """A step whose error is within the limit, while that of the next is unlikely to be. None for the full mesh."""
@@ -148,6 +157,17 @@ class Ladder:
         self._save()
         return number, self._mesh(number) if number else None
 
+    def _halves(self, quarters: list[int]) -> list[int]:
+        """The steps between these. Those of foliage are slow to make."""
+        return [] if any(self._steps[n].is_regrown for n in quarters) else [n - 1 for n in quarters]
+
+    def _level(self, number: int) -> Level:
+        """A tile is part of a large surface, so its errors are those of a render. A copy leaves its caches behind."""
+        largest, rendered, in_solid = cast(list[float], self._steps[number].errors)
+        return Level(
+            number, replace(self._mesh(number)), rendered if self._source.is_tile else largest, rendered, in_solid
+        )
+
     @cached_property
     def _full(self) -> Triangles:
         return self._source.read().welded()
@@ -182,19 +202,19 @@ class Ladder:
         """What the error is likely to be. It must not depend on what was measured before, or results would vary."""
         return _OVER_ESTIMATE * self._steps[number].estimate
 
-    def _error(self, number: int, in_renders: bool = True) -> float:
+    def _error(self, number: int) -> float:
+        """In renders."""
         self._measure([number])
-        largest, rendered = cast(list[float], self._steps[number].errors)
-        return rendered if in_renders else largest
+        return cast(list[float], self._steps[number].errors)[1]
 
     def _measure(self, numbers: list[int]) -> None:
         unmeasured = [number for number in numbers if self._steps[number].errors is None]
         if due := [number for number in unmeasured if self._steps[number].is_regrown]:
             for number, pair in zip(due, of_foliage(self._full, list(map(self._mesh, due)), self._tools), strict=True):
-                self._steps[number].errors = list(pair)
+                self._steps[number].errors = [*pair, pair[0]]
         if due := [number for number in unmeasured if not self._steps[number].is_regrown]:
             for number, error in zip(due, self._meter.measure([self._mesh(number) for number in due]), strict=True):
-                self._steps[number].errors = [error.largest, error.in_renders]
+                self._steps[number].errors = [error.largest, error.in_renders, error.in_solid]
 
     def _mesh(self, number: int) -> Triangles:
         if not number:

@@ -1,5 +1,6 @@
 """How a material lays its images on a surface, as far as that is plain. It only sets the first guess."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,10 +18,16 @@ class Use:
     mapping: Array | None  # (2, 3): from that map to the image's coordinates. None if it is placed in another way
     extension: str
     alpha: str  # what its alpha is taken for: UNREAD, COVER or DATA
+    has_mipmaps: bool = False  # whether EEVEE reads a smaller level of it from afar
 
 
 def of(tree: Any) -> list[Use]:
     return [_use(node, groups) for node, groups in nodes_of(tree) if getattr(node, "image", None)]
+
+
+def alpha_of(uses: Iterable[Use]) -> str:
+    found = {use.alpha for use in uses}
+    return next((each for each in ("DATA", "COVER") if each in found), "UNREAD")
 
 
 def _use(node: Any, groups: tuple[Any, ...]) -> Use:
@@ -32,7 +39,7 @@ def _use(node: Any, groups: tuple[Any, ...]) -> Use:
         return Use(node.image, "", None, "", alpha)
     own = node.texture_mapping
     matrix = _matrix(own.vector_type, own.translation, own.rotation, own.scale) @ found[1]
-    return Use(node.image, found[0], matrix[:2, (0, 1, 3)], node.extension, alpha)
+    return Use(node.image, found[0], matrix[:2, (0, 1, 3)], node.extension, alpha, node.interpolation == "Linear")
 
 
 def _coordinates(vector: Socket) -> tuple[str, Array] | None:

@@ -82,8 +82,7 @@ def readout(context: Any, outcome: Outcome | None) -> list[str]:
     rows = [state.problem] if state.problem else []
     if outcome:
         doing = "showing all" if settings_of(context.scene).paused else "Live" if state.is_live else "culled once"
-        title = f"Frustum LOD {doing}: {outcome.seconds * 1000:.1f} ms"
-        rows = [title, *outcome.report.summary(), *outcome.report.notes, *rows]
+        rows = [f"Frustum LOD: {doing}", *outcome.report.summary(), *outcome.report.notes, *rows]
         if outcome.loading:
             rows.append("Loading points")
         if has_left_camera(context):

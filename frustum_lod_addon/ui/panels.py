@@ -8,10 +8,12 @@ import numpy as np
 
 from ..blender import camera, marks
 from ..blender.settings import settings_of
+from ..viewport.report import Report
 from ..viewport.state import state
 from . import job_operator
 
 _MOST_LISTED, _MOST_HIDDEN = 4, 100
+_NOTICEABLE = 0.95
 
 
 def has_left_camera(context: Any) -> bool:
@@ -21,6 +23,22 @@ def has_left_camera(context: Any) -> bool:
         and context.scene.session_uid in state.outcomes
         and context.space_data.region_3d.view_perspective != "CAMERA"
     )
+
+
+def results(report: Report) -> list[str]:
+    """What Live does for the frame time and for texture memory. The time without it is worked out, not measured."""
+    lines = ["Move the view to time it"] if state.is_live else []
+    if state.is_live and (seconds := state.governor.seconds(report)):
+        ours, theirs = (f"{1000 * each:,.0f}" for each in seconds)
+        is_faster = seconds[0] < _NOTICEABLE * seconds[1]
+        lines = [
+            f"Frame: {ours} ms, from about {theirs}"
+            if is_faster
+            else f"Frame: {ours} ms. Live cannot speed this view up"
+        ]
+    if report.textures.get("full"):
+        lines.append(f"Textures: {report.textures['drawn'] / 1e6:,.0f} MB, from {report.textures['full'] / 1e6:,.0f}")
+    return lines
 
 
 def hint(layout: Any, context: Any, text: str, icon: str = "INFO") -> Any:
@@ -93,6 +111,8 @@ class FRUSTUM_LOD_PT_main(Sidebar):
             follow.data_path, follow.value = "scene.frustum_lod.source", "VIEWPORT"
         if state.levels.count_due:
             hint(layout, context, f"Making levels in the background: {state.levels.count_due:,} to go", "TIME")
+        elif state.smaller_images.count_due:
+            hint(layout, context, f"Making smaller images: {state.smaller_images.count_due:,} to go", "TIME")
         elif state.levels.problem:
             hint(layout, context, state.levels.problem, "ERROR")
         if outcome := state.outcomes.get(context.scene.session_uid):
@@ -110,10 +130,8 @@ class FRUSTUM_LOD_PT_saved(SubPanel):
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         report = state.outcomes[context.scene.session_uid].report
-        column, triangles = layout.column(align=True), report.totals()["triangles"]
-        if triangles["full"]:
-            column.label(text=f"{1 - triangles['drawn'] / triangles['full']:.1%} of the triangles spared")
-        for line in report.summary():
+        column = layout.column(align=True)
+        for line in _wrapped(context, "\n".join([*results(report), *report.summary()])):
             column.label(text=line)
         if heaviest := report.heaviest[:_MOST_LISTED]:
             layout.label(text="Heaviest at full detail:")
@@ -158,7 +176,7 @@ class FRUSTUM_LOD_PT_culling(SubPanel):
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         layout.prop(settings, "use_occlusion")
-        if settings.use_occlusion and state.is_live and state.occlusion_budget.is_suspended:
+        if settings.use_occlusion and state.is_live and state.governor.occlusion.is_suspended:
             hint(layout, context, "Suspended: from here it costs more than it saves")
         for name in ("margin", "max_distance", "min_pixels", "sides_only", "scope"):
             layout.prop(settings, name)

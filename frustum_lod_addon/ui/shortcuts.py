@@ -107,7 +107,7 @@ class NoticeInput(Listener):
 
     @classmethod
     def poll(cls, _context: Any) -> bool:
-        return state.pause.awaits_pointer or scheduler.needs_each_frame()
+        return state.pause.awaits_pointer or scheduler.is_applied()
 
     def invoke(self, _context: Any, event: Any) -> set[Any]:
         state.pause.awaits_pointer &= event.type != "MOUSEMOVE"

@@ -80,6 +80,8 @@ def decide(now: Situation, shown_points: streaming.Shown) -> Report:
     states[table.is_line] = lines.clip(marked, context, now.view_layer.depsgraph, write=False)
     full, drawn, instances = _counts(now)
     chosen_detail = detail.choose(now, seen, chosen, drawn, reduce(np.logical_or, real.values()))
+    # Only a character's cage tells its true count.
+    full[measures.is_character] = measures.counts[measures.is_character]
     clouds = _clouds(now, shadows, shown_points, drawn)
     return Report(
         uids=table.uids,
@@ -97,6 +99,7 @@ def decide(now: Situation, shown_points: streaming.Shown) -> Report:
         counts=full,
         drawn_counts=drawn,
         instances=instances,
+        textures={},
         kept=kept,
         notes=[*now.notes, *clouds.problems],
         clouds=clouds,

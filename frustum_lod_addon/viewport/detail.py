@@ -1,7 +1,6 @@
 """The level of each part that has a chain, and which of them are drawn as stand-ins."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from ..blender.measure import TRIANGLES
 from ..core import levels
 from ..core.arrays import Array
 from ..levels import eligibility
-from ..levels.chains import Catalogue
 from ..levels.reasons import Reason
 from .inventory.appearance import MAX_COLOURS
 from .inventory.reader import Inventory
@@ -33,8 +31,10 @@ class Detail:
     is_stand_in: Array
     triangles: Array  # at full detail
     shapes: Array
+    scales: Array  # pixels for each of its own units, and fewer off screen
     # For each object
     as_whole: Array  # may get one stand-in: it has levels, or is one of too many to draw one by one
+    is_drawn: Array  # itself or as stand-ins
     allowed: Array  # may be stood in for, whatever the view
     is_stood_in_for: Array
     has_levels: Array
@@ -50,12 +50,14 @@ class Detail:
 def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: Array) -> Detail:
     """Write the levels by error into `chosen`, and their triangles into `counts`. `real` objects get full detail."""
     settings, inventory, table, visibility = now.settings, now.inventory, now.inventory.table, now.inventory.visibility
-    parts, catalogue, count = seen.parts, inventory.finder.catalogue, len(chosen)
+    parts, count = seen.parts, len(chosen)
     has_chain, has_pieces, drawn = parts.chains[:count] >= 0, parts.has_pieces, ~seen.culled[:count]
     many = int(np.count_nonzero(visibility.shown & visibility.in_scope & table.is_still)) >= MANY
     is_common = table.mesh_users >= (SHARED if table.mesh_count > FEW_MESHES else 1)
     at_full_detail = table.is_still_mesh & is_common & inventory.measures.is_known & many
-    as_whole = has_chain | at_full_detail
+    is_character = inventory.measures.is_character
+    has_images = now.images.of_objects if now.images else np.zeros(count, bool)
+    as_whole = has_chain | at_full_detail | is_character | (has_images & (table.meshes != 0) & ~table.emits)
     is_scatter = inventory.measures.is_scatter & (not now.context.panoramic)
     as_whole, has_pieces = as_whole & ~is_scatter, has_pieces & ~is_scatter
     allowed, must_stay_real = _may_be_stood_in_for(now, as_whole | has_pieces | is_scatter, real)
@@ -65,7 +67,7 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
     if by_pieces.any():
         by_pieces &= ~_with_sources_in_use(inventory)
         allowed &= by_pieces | as_whole | is_scatter
-        by_pieces &= drawn & ~_is_better_whole(seen, catalogue, settings)
+        by_pieces &= drawn & ~_is_better_whole(now, seen)
 
     # An object is drawn either as its one whole part, or as its pieces.
     owners, full = seen.of(parts.owners), seen.of(parts.triangles)
@@ -76,28 +78,45 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
     culled = count + np.flatnonzero(part_levels[count:])
     np.subtract.at(counts[:, TRIANGLES], owners[culled], full[culled])
     total = int(counts[visibility.shown & drawn, TRIANGLES].sum()) if settings.triangle_budget else 0
-    picked, triangles, error, fits = _pick(seen, rows, is_reduced, total, catalogue, settings)
+    picked, triangles, error, fits = _pick(now, seen, rows, is_reduced, total)
     if not fits:
         now.notes.append("Even the coarsest levels are over the triangle budget")
     elif error > settings.pixel_error:
         now.notes.append(f"The triangle budget raises the error to {error:.3g} px")
     part_levels[rows] = np.where(real[owners[rows]], 0, picked)
     np.subtract.at(counts[:, TRIANGLES], owners[rows], (full[rows] - triangles) * is_reduced)
-    np.copyto(chosen, part_levels[:count], where=has_chain)
+    if len(posed := np.flatnonzero(is_character & allowed & drawn)):
+        limits = error / seen.needed_scales(posed, settings.off_screen_factor)
+        part_levels[posed], counts[posed, TRIANGLES] = now.characters.choose(inventory, posed, limits, now.modes)
+    np.copyto(chosen, part_levels[:count], where=has_chain | (is_character & allowed))
 
     # Bringing an object back is slow, so while the view moves a stand-in stays one even at full detail.
-    is_stood_in_for = ((visibility.hidden | visibility.disabled) & now.in_motion) | at_full_detail
+    is_stood_in_for = ((visibility.hidden | visibility.disabled) & now.in_motion) | at_full_detail | has_images
     is_stood_in_for = (is_stood_in_for & (as_whole | by_pieces)) | (by_pieces & table.is_still & many)
+    # A prototype at full detail would count as a user of a selected object's mesh.
+    is_stood_in_for &= ~(visibility.selected | is_character)
+    is_stood_in_for |= is_character & (part_levels[:count] > 0)
     is_stood_in_for[owners[rows[picked > 0]]] = is_stood_in_for[owners[culled]] = True
     is_stood_in_for &= allowed & drawn
     is_stand_in = in_use & ~seen.culled & np.concatenate([is_stood_in_for, is_stood_in_for[owners[count:]]])
     is_stood_in_for |= allowed & drawn & is_scatter
-    held = {reason: mask & (has_chain | has_pieces | is_scatter) for reason, mask in must_stay_real.items()}
+    held = {
+        reason: mask & (has_chain | has_pieces | is_scatter | is_character) for reason, mask in must_stay_real.items()
+    }
     for reason in set(parts.layouts.problems.values()):
         held[reason] = np.isin(table.contents, [key for key, why in parts.layouts.problems.items() if why is reason])
-    by_part = seen.indices, owners, part_levels, is_stand_in, full, seen.of(parts.shapes)
+    scales = seen.needed_scales(slice(None), settings.off_screen_factor)
+    by_part = seen.indices, owners, part_levels, is_stand_in, full, seen.of(parts.shapes), scales
     reasons = inventory.measures.reasons, parts.layouts.reasons
-    by_object = as_whole, allowed, is_stood_in_for, has_chain, has_pieces, is_scatter
+    by_object = (
+        as_whole,
+        drawn & visibility.shown,
+        allowed,
+        is_stood_in_for,
+        has_chain | is_character,
+        has_pieces,
+        is_scatter,
+    )
     return Detail(*by_part, *by_object, *reasons, held, many, error)
 
 
@@ -129,25 +148,24 @@ def _with_sources_in_use(inventory: Inventory) -> Array:
     return found
 
 
-def _is_better_whole(seen: Sighting, catalogue: Catalogue, settings: Any) -> Array:
+def _is_better_whole(now: Situation, seen: Sighting) -> Array:
     """Which meshes with tiles are so far away that a level of the whole has fewer triangles."""
     count, owners = seen.parts.object_count, seen.of(seen.parts.owners)
     found = np.zeros(count, bool)
     if len(tiles := count + np.flatnonzero(seen.parts.chains[owners[count:]] >= 0)):
         rows, tiles = np.unique(owners[tiles]), tiles[~seen.culled[tiles]]
-        whole, apart = (_pick(seen, each, np.empty(0), 0, catalogue, settings)[1] for each in (rows, tiles))
+        whole, apart = (_pick(now, seen, each, np.empty(0), 0)[1] for each in (rows, tiles))
         found[rows] = whole <= np.bincount(owners[tiles], apart, count)[rows]
     return found
 
 
-def _pick(
-    seen: Sighting, rows: Array, reduced: Array, total: int, catalogue: Catalogue, settings: Any
-) -> tuple[Array, Array, float, bool]:
+def _pick(now: Situation, seen: Sighting, rows: Array, reduced: Array, total: int) -> tuple[Array, Array, float, bool]:
     """For these rows: the levels and their triangles. Also the error, and whether the budget holds.
 
     `total` is what would be drawn with no levels, or 0 for no budget. Only those that are `reduced` can lower it.
     """
-    errors, parts = seen.errors(rows, catalogue.errors, settings.off_screen_factor), seen.parts
+    catalogue, settings = now.inventory.finder.catalogue, now.settings
+    errors, parts = seen.errors(rows, now.level_errors, settings.off_screen_factor), seen.parts
     full, chains, previous = (each[seen.indices[rows]] for each in (parts.triangles, parts.chains, parts.levels))
     triangles, each = np.column_stack([full, catalogue.triangles.take(chains, axis=0)]), np.arange(len(full))
     error, fits = settings.pixel_error, True

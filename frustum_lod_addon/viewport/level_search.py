@@ -36,7 +36,7 @@ class LevelSearch:
         if objects or levels.count_due:
             with closing(Scratch()) as copies:
                 planner = Planner(view_layer.depsgraph, inventory.finder.catalogue, copies, {})
-                run_to_end(planner.plan(objects))
+                run_to_end(planner.plan(objects, with_characters=True))
                 for task in (order.task for order in levels.due(planner)):
                     self._last_new[task.holders] = task.key
                     if before.get(task.holders, task.key) != task.key:
@@ -67,7 +67,7 @@ def _search(view_layer: ViewLayer, inventory: Inventory, levels: AutomaticLevels
     if objects := _lacking(inventory):
         with closing(Scratch()) as copies:
             planner = Planner(view_layer.depsgraph, inventory.finder.catalogue, copies, {})
-            yield from planner.plan(objects)
+            yield from planner.plan(objects, with_characters=True)
             yield from levels.ask_for(planner)
     inventory.versions.see(_READER)
 
@@ -89,4 +89,6 @@ def _lacking(inventory: Inventory) -> list[Any]:
     if versions.has_changed(_READER, Input.LAYOUTS):
         shapes = inventory.parts().layouts.shapes
         found += [each.source for each in shapes if each.triangles > FEWEST_TRIANGLES and each.reason in _CURABLE[1:]]
-    return [obj for obj in dict.fromkeys(found) if not eligibility.of_surface(obj)]
+    found = [obj for obj in dict.fromkeys(found) if not eligibility.of_surface(obj)]
+    posed = np.flatnonzero(rows & measures.is_character).tolist()
+    return found + [table.objects[row] for row in posed if measures.characters[row].lacks_chain]

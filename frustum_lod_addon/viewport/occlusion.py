@@ -5,25 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..blender import viewports
 from ..core import OUTSIDE, CameraContext, levels, occlusion, sight
 from ..core.arrays import Array, lengths
 from ..core.boxes import Boxes
-from ..levels.chains import Catalogue
 from .inventory.occluders import NONE, Occluders
 from .sighting import Sighting
 from .situation import Situation
 
 # The most meshes that are considered, the most of their triangles, and the most that are drawn into the cells.
 _MOST_MESHES, _MOST_CANDIDATES, _MOST_TRIANGLES = 300, 3000, 400
-# The seconds that Blender takes to draw one object, and one triangle on a graphics card and in software.
-_OBJECT_SECONDS, _TRIANGLE_SECONDS = 1e-5, {False: 5e-9, True: 1e-6}
 
 
 def hidden(now: Situation, seen: Sighting) -> Array:
     """A mask of the sighting's rows."""
     inventory, context, parts, found = now.inventory, now.context, seen.parts, np.zeros(len(seen.indices), bool)
-    if now.is_live and not now.occlusion_budget.should_try(now.in_motion):
+    if now.is_live and not now.governor.occlusion.should_try(now.in_motion):
         return found
     started, looks, owners = time.perf_counter(), inventory.appearance(now.view_layer), seen.of(parts.owners)
     # What is drawn in front, or with its name, shows through walls. What is drawn as wires hides nothing.
@@ -42,8 +38,8 @@ def hidden(now: Situation, seen: Sighting) -> Array:
     if now.is_live:
         rows = np.flatnonzero(found)
         rows = rows[(rows >= parts.object_count) | ~parts.has_pieces[owners[rows]]]
-        saving = _seconds_to_draw(inventory.finder.catalogue, seen, rows, now.settings.pixel_error)
-        found &= now.occlusion_budget.approves(time.perf_counter() - started, saving)
+        saving = now.governor.times.of_more(len(rows), _triangles_drawn(now, seen, rows))
+        found &= now.governor.occlusion.approves(time.perf_counter() - started, saving)
     return found
 
 
@@ -90,10 +86,11 @@ class Walls:
         return placed[is_front | ~(has_front & np.take(self.occluders.is_closed, self.numbers, mode="clip"))[rows]]
 
 
-def _seconds_to_draw(catalogue: Catalogue, seen: Sighting, rows: Array, pixel_error: float) -> float:
+def _triangles_drawn(now: Situation, seen: Sighting, rows: Array) -> int:
+    catalogue, pixel_error = now.inventory.finder.catalogue, now.settings.pixel_error
     chains, triangles = seen.parts.chains[seen.indices[rows]], seen.parts.triangles[seen.indices[rows]]
     with_levels = np.flatnonzero(chains >= 0)
-    picked = levels.coarsest_within(seen.errors(rows[with_levels], catalogue.errors, 1), pixel_error)
+    picked = levels.coarsest_within(seen.errors(rows[with_levels], now.level_errors, 1), pixel_error)
     coarse = with_levels[picked > 0]
     triangles[coarse] = catalogue.triangles[chains[coarse], picked[picked > 0] - 1]
-    return len(rows) * _OBJECT_SECONDS + float(triangles.sum()) * _TRIANGLE_SECONDS[viewports.draws_in_software()]
+    return int(triangles.sum())

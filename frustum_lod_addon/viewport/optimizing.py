@@ -42,7 +42,7 @@ def optimize(view_layer: ViewLayer, reasons: dict[str, str], progress: Progress 
     try:
         with closing(Scratch()) as scratch:
             planner = Planner(depsgraph, Catalogue(levels.chains), scratch, skipped)
-            yield from planner.plan(drawn)
+            yield from planner.plan(drawn, with_characters=True)
             yield from levels.make_now(planner, part(progress, 0, share))
             if scatters:
                 read = reading.read(scatters, view_layer, Relations(), scratch)

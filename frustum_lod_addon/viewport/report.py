@@ -11,6 +11,7 @@ import numpy as np
 from ..blender import bulk
 from ..blender.measure import POINTS, TRIANGLES
 from ..clouds import streaming
+from ..core import OUTSIDE
 from ..core.arrays import Array
 from ..core.frustum import STATE_NAMES
 from ..core.levels import CULLED
@@ -53,6 +54,7 @@ class Report:
     counts: Array  # (n, 2): triangles and points
     drawn_counts: Array  # the same, at the chosen detail
     instances: dict[str, int]  # of the scatters that have our modifier or a stand-in: `full` and `drawn`
+    textures: dict[str, int]  # the bytes in `full` and `drawn`, while stand-ins show smaller images
     kept: dict[Kept, Array]
     notes: list[str]
     clouds: streaming.Plan
@@ -85,6 +87,13 @@ class Report:
     @property
     def held_back(self) -> int:
         return int(np.count_nonzero(self.is_held_back))
+
+    def load(self, with_us: bool = True) -> tuple[int, int]:
+        """What a frame's time goes by: the objects that are drawn, and the triangles of those in view."""
+        rows, counts = (
+            (self.shown & (self.levels != CULLED), self.drawn_counts) if with_us else (self.shown, self.counts)
+        )
+        return int(np.count_nonzero(rows)), int((rows & (self.states != OUTSIDE)) @ counts[:, TRIANGLES])
 
     def full_detail(self) -> dict[int, Reason]:
         """By row: why an object is drawn without levels."""

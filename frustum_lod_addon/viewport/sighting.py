@@ -27,9 +27,12 @@ class Sighting:
         count = self.parts.object_count
         return np.concatenate([column[:count], column[self.indices[count:]]])
 
+    def needed_scales(self, rows: Any, off_screen_factor: float) -> Array:
+        return self.scales[rows] / np.where(self.states[rows] == OUTSIDE, off_screen_factor, 1)
+
     def errors(self, rows: Array, table: Array, off_screen_factor: float) -> Array:
         """Those of each level, in pixels. `table` has the catalogue's."""
-        scales = self.scales[rows] / np.where(self.states[rows] == OUTSIDE, off_screen_factor, 1)
+        scales = self.needed_scales(rows, off_screen_factor)
         return levels.in_pixels(table.take(self.parts.chains[self.indices[rows]], axis=0), scales)
 
 

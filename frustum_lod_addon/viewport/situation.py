@@ -9,12 +9,19 @@ import numpy as np
 from bpy.types import Scene, ViewLayer
 
 from ..blender import editors, viewports
+from ..blender.measure import TRIANGLES
 from ..blender.settings import settings_of
 from ..core import OUTSIDE, CameraContext
 from ..core.arrays import Array
+from ..levels import eligibility
 from ..levels.automatic import AutomaticLevels
+from ..textures.smaller import SmallerImages
+from .characters import Characters
+from .governor import Governor
+from .inventory.images import Images
 from .inventory.reader import Inventory
-from .occlusion_budget import OcclusionBudget
+
+FEW_SELECTED = 16
 
 
 class Kept(Enum):
@@ -36,6 +43,7 @@ class Kept(Enum):
     PROPORTIONAL = "Proportional Editing may move it"
     SNAP_TARGET = "it may be snapped to"
     ANIMATION_EDITOR = "an animation editor lists it"
+    LIGHT = "holding it back would cost more than drawing it"
     BACKGROUND = "another window shows it as a background"
 
 
@@ -48,12 +56,14 @@ class Situation:
     notes: list[str]  # what the user should know
     # What `events` has learned of the user's work
     is_paused: bool
-    keeps_active: bool
+    runs_live: bool
     reach: CameraContext | None  # the part of a viewport in which a click or a gesture may pick
     in_motion: bool  # there is no time for slow reading
     is_live: bool  # loading is limited, and occlusion must be worth its cost
-    occlusion_budget: OcclusionBudget
+    governor: Governor
     levels: AutomaticLevels
+    smaller_images: SmallerImages
+    characters: Characters
     scatter_triangles: dict[int, int]  # what the stand-in of each scatter last drew, by session uid
     is_loading: bool = False  # a feature sets it if it has more to load
 
@@ -65,6 +75,20 @@ class Situation:
     def settings(self) -> Any:
         return settings_of(self.scene)
 
+    @property
+    def level_errors(self) -> Array:
+        """The catalogue's, for what the viewports show."""
+        catalogue = self.inventory.finder.catalogue
+        return catalogue.errors if self.modes.attributes else catalogue.solid_errors
+
+    @cached_property
+    def images(self) -> Images | None:
+        """Those that stand-ins may show smaller. Only Live waits for them to be made."""
+        modes = self.modes
+        is_wanted = self.runs_live and self.settings.use_automatic_levels and (modes.materials or modes.solid_images)
+        is_wanted = is_wanted and not (modes.full_render or eligibility.for_stand_ins(self.scene, modes))
+        return self.inventory.images(self.view_layer, modes.solid_images, self.in_motion) if is_wanted else None
+
 
 def real_objects(now: Situation) -> dict[Kept, Array]:
     """Those that the user's work needs as they are. Blender's tools pass over what is hidden."""
@@ -74,14 +98,14 @@ def real_objects(now: Situation) -> dict[Kept, Array]:
     real = {
         Kept.ALWAYS: table.always_keep,
         Kept.EDITED: visibility.edited,
-        Kept.SELECTED: visibility.selected,
+        Kept.SELECTED: _worked_on(inventory),
         Kept.LOCAL_VIEW: visibility.isolated,
     }
     if now.is_paused or now.settings.paused:
         real[Kept.PAUSED] = everything
     if now.modes.full_render:
         real[Kept.FULL_RENDER] = everything
-    if now.keeps_active:
+    if now.runs_live:  # the next key may be for it
         real[Kept.ACTIVE] = visibility.active
     if now.reach:
         real[Kept.UNDER_POINTER] = _within(now.reach, inventory)
@@ -93,7 +117,22 @@ def real_objects(now: Situation) -> dict[Kept, Array]:
         real[Kept.ANIMATION_EDITOR] = table.animated
     if editors.is_shown_as_background(scene):
         real[Kept.BACKGROUND] = everything
+    # These settings ask for another picture, and not only for speed.
+    is_asked_for = now.settings.max_distance or now.settings.min_pixels or now.settings.triangle_budget
+    if now.governor.fewest_triangles and now.runs_live and not is_asked_for:
+        is_light = inventory.measures.counts[:, TRIANGLES] < now.governor.fewest_triangles
+        real[Kept.LIGHT] = is_light & ~now.images.of_objects if now.images else is_light
     return real
+
+
+def _worked_on(inventory: Inventory) -> Array:
+    """The selected objects. Among many, only the active one and those that a level would not lighten."""
+    table, visibility, parts = inventory.table, inventory.visibility, inventory.parts()
+    if np.count_nonzero(visibility.selected & table.has_geometry) <= FEW_SELECTED:
+        return visibility.selected
+    has_levels = (inventory.measures.chains >= 0) | parts.has_pieces
+    may_box = has_levels & table.facts["local"] & ~(visibility.active | table.emits | inventory.measures.is_scatter)
+    return visibility.selected & ~may_box
 
 
 def _within(view: CameraContext, inventory: Inventory) -> Array:

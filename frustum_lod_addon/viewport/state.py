@@ -13,11 +13,13 @@ from ..core import CameraContext
 from ..core.boxes import Boxes
 from ..levels.automatic import AutomaticLevels
 from ..points import stream
+from ..textures.smaller import SmallerImages
+from .characters import Characters
 from .features import FEATURES, Feature
+from .governor import Governor
 from .inventory.reader import Inventory, key_of
 from .inventory.versions import Input
 from .level_search import LevelSearch
-from .occlusion_budget import OcclusionBudget
 from .report import Report
 
 AnyFeature = TypeVar("AnyFeature", bound=Feature)
@@ -32,6 +34,8 @@ class Outcome:
     report: Report
     seconds: float
     loading: bool  # loading was limited, and there is more to load
+    has_written: bool  # Blender had something to evaluate
+    images_version: int  # of the smaller images that it knew of
     finished_at: float = field(default_factory=time.monotonic)
 
 
@@ -50,12 +54,23 @@ class Pause:
         return bool(self.blocks) or self.for_interface
 
 
+@dataclass
+class Turn:
+    """The present turn of Blender's loop, while Live looks ahead."""
+
+    started: float = 0.0  # or 0 if that is not known
+    own_seconds: float = 0.0
+    load: tuple[int, int] | None = None  # of the frame that it has drawn
+    rest_at: float = 0.0  # a rest begins no sooner. A slow frame is none
+    awaits_frame: bool = False  # an update in motion has not been drawn yet
+
+
 class State:
     def __init__(self) -> None:
         # For `events`, which checks its handlers and follows what is applied.
         self.before_work: Callable[[], None] = lambda: None
         self.after_work: Callable[[], None] = lambda: None
-        self.levels = AutomaticLevels()
+        self.levels, self.smaller_images = AutomaticLevels(), SmallerImages()
         self.reset()
 
     def reset(self) -> None:
@@ -65,7 +80,8 @@ class State:
         self.features: list[Feature] = [kind() for kind in FEATURES]
         self.levels.stop()
         self.levels, self.level_search = AutomaticLevels(), LevelSearch()
-        self.pause, self.occlusion_budget = Pause(), OcclusionBudget()
+        self.smaller_images.close()
+        self.pause, self.governor, self.characters, self.turn = Pause(), Governor(), Characters(), Turn()
         self.is_live, self.problem = False, ""  # why Live is waiting, or has stopped
         self.has_failed = False  # on the render's thread, where nothing can be done about it
         self.has_changed = False  # since Live's last update
@@ -90,6 +106,7 @@ class State:
         self.inventory = None
         self.level_search.stop()
         self.levels.chains.forget()
+        self.characters.cages.clear()
         for feature in self.features:
             feature.forget()
 

@@ -13,7 +13,7 @@ from ..clouds import placement
 from ..core import InputError
 from ..levels import cached
 from . import decision
-from .features import CloudPoints, Scatters
+from .features import CloudPoints, Scatters, StandIns
 from .inventory.reader import key_of
 from .report import Report
 from .situation import Situation
@@ -48,12 +48,20 @@ def apply(scene: Scene, defer_measuring: bool = False, limit_loading: bool = Fal
     now = _situation(scene, defer_measuring, limit_loading)
     if placement.follow(scene, now.inventory.table.objects_where(now.inventory.table.is_cloud)):
         now = _situation(scene, defer_measuring, limit_loading)
+    notes, now.characters.lacking_cages = list(now.notes), []
     report = decision.decide(now, state.feature(CloudPoints).shown)
+    writes = now.inventory.own_updates
+    if now.characters.lacking_cages:
+        with now.inventory.own_writes(now.view_layer):
+            state.feature(StandIns).make_cages(now)
+        now.notes = notes
+        report = decision.decide(now, state.feature(CloudPoints).shown)
     with now.inventory.own_writes(now.view_layer):
         for feature in state.features:
             feature.present(now, report)
     boxes = now.inventory.parts().boxes.first(len(report.uids))
-    outcome = Outcome(now.context, boxes, report, time.perf_counter() - started, now.is_loading)
+    seconds, has_written = time.perf_counter() - started, writes != now.inventory.own_updates
+    outcome = Outcome(now.context, boxes, report, seconds, now.is_loading, has_written, state.smaller_images.version)
     state.outcomes[scene.session_uid] = outcome
     return outcome
 
@@ -107,6 +115,8 @@ def put_away(scenes: Sequence[Scene]) -> None:
     """Restore for good. After a mere pause, the meshes of cached levels are needed again."""
     restore(scenes)
     cached.delete_meshes()
+    if not state.outcomes:
+        state.smaller_images.close()
 
 
 @state.at_work()
@@ -127,11 +137,9 @@ def suspend(blend: str) -> Callable[[], None]:
 def _situation(scene: Scene, in_motion: bool = False, is_live: bool = False) -> Situation:
     inventory = state.inventory_of(view_layer := viewports.view_layer_of(scene), in_motion)
     context, notes = decision.view_of(scene, view_layer.depsgraph)
-    # While Live runs, the next key may be for the active object.
-    work = state.pause.is_on, state.is_live, state.reach, in_motion, is_live, state.occlusion_budget
-    return Situation(
-        scene, view_layer, inventory, context, notes, *work, state.levels, state.feature(Scatters).triangles
-    )
+    work = state.pause.is_on, state.is_live, state.reach, in_motion, is_live, state.governor
+    made = state.levels, state.smaller_images, state.characters, state.feature(Scatters).triangles
+    return Situation(scene, view_layer, inventory, context, notes, *work, *made)
 
 
 @state.at_work()

@@ -113,9 +113,9 @@ def test_live_suspends_it_while_it_saves_too_little(scene, wall, monkeypatch):
     rock.data = build.rock(1)
     bpy.ops.frustum_lod.live()
     scheduler.update(), scheduler.update()
-    assert state.occlusion_budget.is_suspended
+    assert state.governor.occlusion.is_suspended
     assert observe.drawn_at(rock)
     rock.data = build.primitive("grid", x_segments=400, y_segments=400, size=1)
     scheduler.update(), scheduler.update(), scheduler.update()
-    assert not state.occlusion_budget.is_suspended
+    assert not state.governor.occlusion.is_suspended
     assert not observe.drawn_at(rock)

@@ -1,7 +1,5 @@
 """Optimize Scene leaves nothing in the file, and its levels keep up with the work."""
 
-import time
-
 import bpy
 import numpy as np
 import pytest
@@ -16,6 +14,7 @@ from frustum_lod_addon.core.boxes import Boxes
 from frustum_lod_addon.events import scheduler
 from frustum_lod_addon.viewport.state import state
 from support import build, observe, scatters
+from support.live import let_live_finish, optimize_and_start
 
 FAR, FULL = (0, 80, 0), 1280
 
@@ -27,17 +26,6 @@ def stand_in(scene):
 
 def level_of(scene, name):
     return api.apply(scene).to_dict()["objects"][name]["drawn_level"]
-
-
-def let_live_finish():
-    """No timer runs without a window."""
-    deadline = time.monotonic() + 120
-    for _ in range(3):
-        scheduler.update(), scheduler.update()
-        while scheduler.make_levels() is not None:
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-    assert not (state.levels.problem or state.problem)
 
 
 @pytest.fixture
@@ -243,6 +231,27 @@ def test_the_button_follows_the_viewport_unless_the_user_has_chosen(scene, chose
         scene.frustum_lod.source = chosen
     bpy.ops.frustum_lod.optimize()
     assert scene.frustum_lod.source == (chosen or "VIEWPORT")
+
+
+def test_among_many_selected_objects_only_the_active_one_keeps_full_detail(scene, disabling, tmp_path):
+    rocks = [build.add(f"Rock {n}", build.rock(4), (n - 10, 80, 0)) for n in range(20)]
+    rocks[1].display_type, bpy.context.view_layer.objects.active = "SOLID", rocks[0]
+    optimize_and_start()
+    with api.paused(scene):
+        bpy.ops.object.select_all(action="SELECT")
+        before = observe.user_data()
+    let_live_finish()
+    assert all(rock.select_get() and rock.data.users == 1 for rock in rocks)
+    assert [rock.display_type == "BOUNDS" for rock in rocks] == [False, *[True] * 19]
+    assert sorted(each.triangles < FULL for each in observe.drawn()) == [False, *[True] * 19]
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "saved.blend"))
+    rocks[2].display_type = "WIRE"
+    api.restore(scene)
+    assert rocks[2].display_type == "WIRE"
+    rocks[2].display_type = "TEXTURED"
+    assert observe.user_data() == before
+    bpy.ops.wm.revert_mainfile()
+    assert observe.user_data() == before
 
 
 def test_remove_all_leaves_nothing_of_ours(scene, tmp_path):

@@ -92,6 +92,38 @@ def material(colour=(1, 1, 1), glow=True):
     return surface
 
 
+def poster(path, side, location):
+    """A square, 2 across, that faces the camera and shows an image of blurred noise from a new file."""
+    image = bpy.data.images.new("Noise", 64, 64)
+    image.pixels.foreach_set(np.c_[np.random.default_rng(0).random((64 * 64, 3)), np.ones(64 * 64)].astype("f").ravel())
+    image.scale(side, side)
+    image.file_format = "PNG"
+    image.save(filepath=str(path))
+    bpy.data.images.remove(image)
+    obj = add("Poster", primitive("grid", x_segments=1, y_segments=1, size=1, calc_uvs=True), location)
+    obj.rotation_euler.x = math.pi / 2
+    obj.data.materials.append(material(glow=False))
+    tree = obj.data.materials[0].node_tree
+    node = tree.nodes.new("ShaderNodeTexImage")
+    node.image, tree.nodes.active = bpy.data.images.load(str(path)), node
+    tree.links.new(node.outputs[0], tree.nodes["Principled BSDF"].inputs["Base Color"])
+    return obj
+
+
+def move_image_into_group(surface):
+    tree, group = surface.node_tree, bpy.data.node_groups.new("Picture", "ShaderNodeTree")
+    group.interface.new_socket("Colour", in_out="OUTPUT", socket_type="NodeSocketColor")
+    old, new, holder = (
+        tree.nodes["Image Texture"],
+        group.nodes.new("ShaderNodeTexImage"),
+        tree.nodes.new("ShaderNodeGroup"),
+    )
+    new.image, holder.node_tree = old.image, group
+    group.links.new(new.outputs[0], group.nodes.new("NodeGroupOutput").inputs[0])
+    tree.links.new(holder.outputs[0], old.outputs[0].links[0].to_socket)
+    tree.nodes.remove(old)
+
+
 def sun(rotation=(0.6, 0.2, 0.4), energy=3):
     obj = add("Sun", bpy.data.lights.new("Sun", "SUN"))
     obj.rotation_euler, obj.data.energy = rotation, energy
@@ -169,6 +201,34 @@ def rock(subdivisions=5, seed=0):
     shape.to_mesh(data)
     data.shade_smooth()
     return data
+
+
+def character(name="Arm", location=AHEAD, subdivisions=1, mesh=None, bend=1.4):
+    """A straight limb, 2 tall, whose upper half has turned by `bend` on frame 10. It is parented to its rig."""
+    rig = add(f"{name} Rig", bpy.data.armatures.new("Rig"), location)
+    view_layer, active = bpy.context.view_layer, bpy.context.view_layer.objects.active
+    view_layer.objects.active = rig
+    bpy.ops.object.mode_set(mode="EDIT")
+    for bone, end in (("Lower", -1), ("Upper", 1)):
+        rig.data.edit_bones.new(bone).tail = (0, 0, end)
+    bpy.ops.object.mode_set(mode="OBJECT")
+    rig.select_set(False)
+    view_layer.objects.active, rig.pose.bones["Upper"].rotation_mode = active, "XYZ"
+    animate(rig.pose.bones["Upper"], "rotation_euler", {1: (0, 0, 0), 10: (0, 0, bend)})
+    obj = add(name, mesh or primitive("uvsphere", u_segments=24, v_segments=48, radius=1))
+    if not mesh:
+        obj.data.transform(Matrix.Diagonal((0.2, 0.2, 1, 1)))
+        obj.data.shade_smooth()
+    if not obj.vertex_groups:
+        lower, upper = (obj.vertex_groups.new(name=bone) for bone in ("Lower", "Upper"))
+        for vertex in obj.data.vertices:
+            weight = min(max(0.5 + 3 * vertex.co.z, 0), 1)
+            upper.add([vertex.index], weight, "REPLACE"), lower.add([vertex.index], 1 - weight, "REPLACE")
+    obj.parent = obj.modifiers.new("Rig", "ARMATURE").object = rig
+    if subdivisions:
+        modifier = obj.modifiers.new("Finer", "SUBSURF")
+        modifier.levels = modifier.render_levels = subdivisions
+    return obj
 
 
 def leaves(count=4000):

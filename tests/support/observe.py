@@ -72,7 +72,7 @@ def user_data():
     def describe(obj):
         layers = [layer for scene in bpy.data.scenes for layer in scene.view_layers if obj.name in layer.objects]
         return {
-            "disabled": (obj.hide_viewport, obj.hide_render, obj.hide_select),
+            "disabled": (obj.hide_viewport, obj.hide_render, obj.hide_select, obj.display_type),
             "layers": [(obj.hide_get(view_layer=layer), obj.select_get(view_layer=layer)) for layer in layers],
             "basis": [tuple(row) for row in obj.matrix_basis],
             "data": obj.data and (obj.data.name, properties(obj.data)),
@@ -97,7 +97,12 @@ def drawn():
     found = []
     for each in bpy.context.evaluated_depsgraph_get().object_instances:
         obj, owner = each.object, each.parent or each.object
-        if obj.type == "MESH" and len(obj.data.polygons) and owner.original.visible_get():
+        if (
+            obj.type == "MESH"
+            and len(obj.data.polygons)
+            and owner.original.visible_get()
+            and owner.display_type != "BOUNDS"
+        ):
             triangles = len(obj.data.loops) - 2 * len(obj.data.polygons)
             materials = [slot.material.name for slot in obj.material_slots if slot.material]
             found.append(Drawn(triangles, np.array(each.matrix_world), materials, tuple(owner.color)))

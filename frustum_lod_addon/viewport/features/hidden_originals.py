@@ -19,7 +19,9 @@ class HiddenOriginals(Feature):
 
     def present(self, now: Situation, report: Report) -> None:
         view_layer, table, visibility = now.view_layer, now.inventory.table, now.inventory.visibility
-        away = report.is_held_back
+        box, away = report.is_held_back & visibility.selected, report.is_held_back & ~visibility.selected
+        hiding.set_boxed(table.objects_where(box & ~visibility.boxed), table.objects_where(visibility.boxed & ~box))
+        now.inventory.note_boxed(box)
         versions = now.inventory.versions
         may_disable = table.can_disable & now.inventory.measures.is_settled & ~visibility.must_be_evaluated
         disable = away & may_disable & report.detail.many

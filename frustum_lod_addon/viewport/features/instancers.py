@@ -13,6 +13,7 @@ from bpy.types import Collection, Scene
 
 from ...blender import attributes, marks, nodes, versions
 from ...core.arrays import Array
+from . import light_materials
 from .prototypes import delete, marked
 
 _NAME = "Frustum LOD Stand-ins"
@@ -41,6 +42,11 @@ class Instancers:
         for group, members in self._members.items():
             if self._objects[group].color[:] != (colour := tuple(colours[owners[members[0]]].tolist())):
                 self._objects[group].color = colour
+
+    def hold_prototypes(self) -> None:
+        """Blender evaluates them only while an instancer has them."""
+        if not self._objects:
+            self._instancer(0)
 
     def place(self, matrices: Array, drawn: Array, changed_at: Array, version: int) -> None:
         """Write the places of each group in which a drawn part has moved. `changed_at` has a version for each."""
@@ -87,8 +93,10 @@ def remove(scenes: Sequence[Scene]) -> None:
     prototypes = list(set(ours).difference(instancers))
     bpy.data.batch_remove([*set(instancers).difference(staying), *set(groups).difference(in_use)])
     delete([obj for obj in prototypes if not obj.users])
-    kinds = (bpy.data.meshes, bpy.data.materials, bpy.data.node_groups)
-    bpy.data.batch_remove([block for kind in kinds for block in kind if not block.users and marks.is_stand_in(block)])
+    # The cage of a character was held by its level.
+    delete([obj for obj in prototypes if marks.exists(obj) and obj.constraints and not obj.users])
+    bpy.data.batch_remove([mesh for mesh in bpy.data.meshes if not mesh.users and marks.is_stand_in(mesh)])
+    light_materials.delete_unused()
 
 
 def _build() -> Any:

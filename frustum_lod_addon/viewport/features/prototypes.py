@@ -1,5 +1,7 @@
 """What stand-ins are instances of: objects in no scene, each with one level of a mesh and one set of materials."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
@@ -10,84 +12,144 @@ from bpy.types import Material, Mesh, Object
 from ...blender import marks, nodes, versions
 from ...core import palette
 from ...core.arrays import Array
-from ...levels import chains
+from ...levels import chains, characters
+from ...levels.posed_levels import FOLLOWS, Follower
+from ..inventory.characters import Character
 from ..inventory.layouts import Shape
 
 # Blender walks all objects for each one that it deletes. Past this many steps, the rest are only left unused.
 _MOST_DELETION_STEPS = 10_000_000
+_POSED = "posed"
+
+
+@dataclass
+class Prototype:
+    obj: Any
+    stands_for: int  # the session uid of its full mesh, or of its object
+    materials: tuple[Any, ...]  # the user's
 
 
 class Prototypes:
     """They are made as they are first drawn, and numbered in that order. Spare ones would slow each evaluation."""
 
     def __init__(self, is_tinted: bool) -> None:
-        self.is_tinted = is_tinted
+        self.is_tinted, self.made = is_tinted, 0
         self.collection: Any = marked(bpy.data.collections.new(".Frustum LOD Stand-ins"))
-        self._objects: list[Any] = []
-        self._stand_for: list[int] = []  # the session uid of each one's full mesh, or of its object
+        self._all: list[Prototype] = []
         self._numbers: dict[tuple[Any, ...], int] = {}
         self._tints: dict[int, Any] = {}
-        self._made = 0
+        self._followers: dict[int, tuple[Follower, Any]] = {}  # with their meshes, by id
 
-    def number_of(self, shape: Shape, level: int, mesh: Mesh | None) -> int:
+    def number_of(self, shape: Shape, level: int, mesh: Mesh | None, has_own_slots: bool = False) -> int:
         """That of a level of a shape. Without a mesh, it shows the source itself, as Blender evaluates that."""
         source, materials = shape.source, shape.materials
         if mesh is None:
-            if (key := (source.session_uid, shape.is_surface)) not in self._numbers:
-                obj = self._add(key, marked(bpy.data.meshes.new(".Frustum LOD Link")))
+            materials = materials if has_own_slots else ()
+            if (key := (source.session_uid, shape.is_surface, *_uids(materials))) not in self._numbers:
+                slots = marked(bpy.data.meshes.new(".Frustum LOD Link"))
+                for _ in materials:
+                    slots.materials.append(None)
+                obj = self._add(key, _holder(slots), materials)
                 modifier = nodes.add_modifier(obj, "Link", nodes.find(marks.STAND_IN_LINK) or _build_link())
                 versions.set_input(modifier, "Object", source)
-                versions.set_input(modifier, "As Instance", not shape.is_surface)
+                versions.set_input(modifier, "As Instance", not (shape.is_surface or materials))
             return self._numbers[key]
         if level and self.is_tinted:
             materials = (self._tint(level),) * len(mesh.materials)
         elif level or shape.tile:
             materials = chains.materials_for(mesh, source, materials)
-        look = (source.data.session_uid, mesh.session_uid, *(each and each.session_uid for each in materials))
-        if look not in self._numbers:
-            for slot, material in zip(self._add(look, mesh).material_slots, materials, strict=False):
-                if slot.material != material:
-                    slot.link = "OBJECT"
-                    slot.material = material
+        if (look := (source.data.session_uid, mesh.session_uid, *_uids(materials))) not in self._numbers:
+            self._add(look, _holder(mesh), materials)
         return self._numbers[look]
+
+    def copy_of(self, obj: Object, character: Character, subdivisions: int) -> tuple[int, Any]:
+        """The number of a character with fewer subdivisions, and that object."""
+        level = character.stack.subdivisions - subdivisions
+        if (key := (obj.session_uid, _POSED, character, level)) not in self._numbers:
+            self._add(key, characters.copy_of(obj, subdivisions), self._materials_of(character, level))
+        return self._numbers[key], self._all[self._numbers[key]].obj
+
+    def follower_of(self, obj: Object, character: Character, level: int, follower: Follower, cage: Object) -> int:
+        """The number of a simpler mesh that follows a character's cage."""
+        if (key := (obj.session_uid, _POSED, character, level, id(follower))) not in self._numbers:
+            if not marks.exists(mesh := self._followers.get(id(follower), (None, None))[1]):
+                self._followers[id(follower)] = follower, (mesh := marked(follower.to_mesh()))
+            holder = self._add(key, _holder(mesh), self._materials_of(character, level))
+            modifier = nodes.add_modifier(holder, "Follow", nodes.find(marks.STAND_IN_POSE) or _build_follower())
+            versions.set_input(modifier, "Cage", cage)
+        return self._numbers[key]
+
+    def show_materials(self, shown: dict[Any, Any]) -> None:
+        """Those in this dictionary are replaced, and the rest are the user's."""
+        for each in self._all:
+            _assign(each.obj, [shown.get(material, material) for material in each.materials])
 
     def keep_only(self, full_meshes: Array) -> bool:
         """Delete the prototypes of other meshes. Returns whether there were any, which changes the numbers.
 
         One that stayed would count as a user of its mesh, and stop the user from applying a transform.
         """
-        stay = np.isin(self._stand_for, full_meshes).tolist()
-        if all(stay):
-            return False
-        gone = [obj for obj, stays in zip(self._objects, stay, strict=True) if not stays]
-        for obj in gone:
-            self.collection.objects.unlink(obj)
-        delete(gone)
-        self._objects, self._stand_for = list(compress(self._objects, stay)), list(compress(self._stand_for, stay))
-        self._numbers = {key: number for number, key in enumerate(compress(self._numbers, stay))}
-        return True
+        return self._keep(np.isin([each.stands_for for each in self._all], full_meshes).tolist())
+
+    def keep_of_characters(self, objects: set[Any]) -> bool:
+        """The same for all of characters but these. Blender would deform each on every frame."""
+        return self._keep(
+            [key[1] != _POSED or each.obj in objects for key, each in zip(self._numbers, self._all, strict=True)]
+        )
+
+    def object_of(self, number: int) -> Any:
+        return self._all[number].obj
 
     def is_intact(self) -> bool:
         """Whether all are still there. Deleting a mesh deletes its objects too."""
-        return len(self.collection.objects) == len(self._objects)
+        return len(self.collection.objects) == len(self._all)
 
-    def _add(self, key: tuple[Any, ...], mesh: Mesh) -> Any:
+    def _keep(self, stay: list[bool]) -> bool:
+        if all(stay):
+            return False
+        gone = [each.obj for each, stays in zip(self._all, stay, strict=True) if not stays]
+        for obj in gone:
+            self.collection.objects.unlink(obj)
+        delete(gone)
+        self._all = list(compress(self._all, stay))
+        self._numbers = {key: number for number, key in enumerate(compress(self._numbers, stay))}
+        return True
+
+    def _add(self, key: tuple[Any, ...], obj: Any, materials: tuple[Any, ...]) -> Any:
         # Collection Info lists them by name, so the names keep them in the order in which they were made.
-        self._made += 1
-        obj = marked(bpy.data.objects.new(f".Stand-in {self._made:09}", mesh))
+        self.made += 1
+        obj.name = f".Stand-in {self.made:09}"
         self.collection.objects.link(obj)
-        self._numbers[key] = len(self._objects)
-        self._objects.append(obj)
-        self._stand_for.append(key[0])
+        self._numbers[key] = len(self._all)
+        self._all.append(Prototype(obj, key[0], materials))
+        _assign(obj, materials)
         return obj
 
+    def _materials_of(self, character: Character, level: int) -> tuple[Any, ...]:
+        return (self._tint(level),) * max(len(character.materials), 1) if self.is_tinted else character.materials
+
     def _tint(self, level: int) -> Material:
-        if level not in self._tints:
+        if not marks.exists(self._tints.get(level)):
             material = self._tints[level] = marked(bpy.data.materials.new(f".Frustum LOD Level {level}"))
             material.diffuse_color = (*palette.to_linear(palette.of_levels(np.array([level])))[0], 1)
             shader = versions.node_tree(material).nodes["Principled BSDF"]
             shader.inputs["Base Color"].default_value = material.diffuse_color
         return self._tints[level]
+
+
+def _holder(mesh: Mesh) -> Any:
+    return marked(bpy.data.objects.new(".Stand-in", mesh))
+
+
+def _uids(materials: tuple[Any, ...]) -> list[int | None]:
+    return [each and each.session_uid for each in materials]
+
+
+def _assign(obj: Object, materials: Sequence[Any]) -> None:
+    for slot, material in zip(obj.material_slots, materials, strict=False):
+        if (material is None or marks.exists(material)) and slot.material != material:
+            slot.link = "OBJECT"
+            slot.material = material
 
 
 def marked(block: Any) -> Any:
@@ -111,3 +173,11 @@ def _build_link() -> Any:
     tree.input("Geometry", "Geometry")
     source = tree.node("GeometryNodeObjectInfo", tree.input("Object", "Object"), tree.input("As Instance", "Bool"))
     return tree.finish(source.outputs["Geometry"])
+
+
+def _build_follower() -> Any:
+    tree = nodes.Builder(".Frustum LOD Follow", marks.STAND_IN_POSE)
+    level = tree.input("Geometry", "Geometry")
+    cage = tree.node("GeometryNodeObjectInfo", tree.input("Cage", "Object")).outputs["Geometry"]
+    places = tree.sample(cage, "FLOAT_VECTOR", tree.out("GeometryNodeInputPosition"), tree.attribute(FOLLOWS, "INT"))
+    return tree.finish(tree.out("GeometryNodeSetPosition", level, None, places))

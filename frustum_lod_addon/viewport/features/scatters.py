@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 from bpy.types import Scene, ViewLayer
 
-from ...blender import measure, viewports
+from ...blender import marks, measure, viewports
 from ...blender.measure import TRIANGLES
 from ...blender.relations import Relations
 from ...blender.scratch import Scratch
@@ -92,7 +92,7 @@ class Scatters(Feature):
     def give_back(self, view_layer: ViewLayer, changed: set[int]) -> list[int]:
         """A handler must not delete objects, so their stand-ins are only emptied."""
         own = self._by_scene.get(viewports.scene_of(view_layer).session_uid, {})
-        gone = [uid for uid in changed & own.keys() if own[uid].shown and _exists(own[uid].obj)]
+        gone = [uid for uid in changed & own.keys() if own[uid].shown and marks.exists(own[uid].obj)]
         for uid in gone:
             own[uid].shown = False
             stand_ins.show(own[uid].obj, {}, Limits(0, 0, False, 0, 0, is_drawn=False))
@@ -116,7 +116,7 @@ class Scatters(Feature):
         own, top = self._by_scene.get(scene.session_uid), scene.collection.objects
         objects = [each.obj for each in (own or {}).values()]
         if own is None or not all(
-            _exists(obj) and top.get(obj.name) == obj and obj.visible_get() and len(obj.data.vertices) == eyes
+            marks.exists(obj) and top.get(obj.name) == obj and obj.visible_get() and len(obj.data.vertices) == eyes
             for obj in objects
         ):
             stand_ins.remove([scene])
@@ -137,6 +137,7 @@ class Scatters(Feature):
                     run_to_end(now.levels.ask_for(planner))
                 is_newer = now.inventory.finder.has_new_chains
                 found = levels.chains_in(Catalogue(now.levels.chains) if is_newer else now.inventory.finder.catalogue)
+                found = found if now.modes.attributes else {mesh: each.for_solid() for mesh, each in found.items()}
                 made_of = _outline(scatter), [(chain.key, chain.errors, chain.measured) for chain in found.values()]
                 if not old or old.made_of != made_of:
                     replaced += [old.obj] if old else []
@@ -149,7 +150,12 @@ class Scatters(Feature):
 
 
 def _read_as(now: Situation, row: int) -> tuple[Any, ...]:
-    return now.inventory.measure_of(row), now.levels.chains.version, now.inventory.finder.needs_version
+    return (
+        now.inventory.measure_of(row),
+        now.levels.chains.version,
+        now.inventory.finder.needs_version,
+        now.modes.attributes,
+    )
 
 
 def _is_current(stand_in: StandIn, now: Situation, row: int) -> bool:
@@ -168,10 +174,3 @@ def _outline(scatter: Scatter) -> list[Any]:
         for each in scatter.prototypes
         for leaf in each.leaves
     ]
-
-
-def _exists(obj: Any) -> bool:
-    try:
-        return bool(obj.session_uid)
-    except ReferenceError:
-        return False

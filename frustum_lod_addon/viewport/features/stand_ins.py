@@ -19,6 +19,7 @@ from ..situation import Situation
 from . import instancers
 from .base import Feature
 from .instancers import Instancers
+from .light_materials import LightMaterials
 from .prototypes import Prototypes
 
 _UNKNOWN = -2
@@ -36,11 +37,12 @@ class StandIns(Feature):
             if self._by_scene.pop(uid, None):
                 instancers.remove([scene])
             return
-        if uid not in self._by_scene or not self._by_scene[uid].suits(scene):
-            if not (uid in self._by_scene or report.detail.is_stand_in.any()):
-                return
-            self._by_scene[uid] = SceneStandIns(scene)
-        self._by_scene[uid].show(now, report)
+        if uid in self._by_scene or report.detail.is_stand_in.any():
+            self._own(scene).show(now, report)
+
+    def make_cages(self, now: Situation) -> None:
+        """For the characters whose levels cannot be chosen without."""
+        self._own(now.scene).make_cages(now)
 
     def give_back(self, view_layer: ViewLayer, changed: set[int]) -> list[int]:
         scene = viewports.scene_of(view_layer)
@@ -60,17 +62,25 @@ class StandIns(Feature):
     def forget(self) -> None:
         self._by_scene.clear()
 
+    def _own(self, scene: Scene) -> "SceneStandIns":
+        if scene.session_uid not in self._by_scene or not self._by_scene[scene.session_uid].suits(scene):
+            self._by_scene[scene.session_uid] = SceneStandIns(scene)
+        return self._by_scene[scene.session_uid]
+
 
 class SceneStandIns:
     def __init__(self, scene: Scene) -> None:
         instancers.remove([scene])
         self._prototypes = Prototypes(settings_of(scene).tint_levels)
         self._instancers = Instancers(scene, self._prototypes.collection)
+        self._materials = LightMaterials()
         # What was last shown
         self._parts: Any = None
         self._groups: Any = None
         self._detail: Any = None
-        self._version = 0
+        self._version = self._made = 0
+        self._selected: Array = np.empty(0, np.int32)
+        self._with_slots: Any = None
 
     def suits(self, scene: Scene) -> bool:
         """The user may have deleted, moved or hidden one of our data-blocks."""
@@ -87,14 +97,28 @@ class SceneStandIns:
             self._numbers[np.flatnonzero(inventory.measures.changed_at > self._version)] = _UNKNOWN
         parts.levels[detail.indices[parts.object_count :]] = detail.levels[parts.object_count :]
         drawn, levels = (each[np.flatnonzero(detail.is_stand_in)] for each in (detail.indices, detail.levels))
-        self._make_prototypes(now, drawn, levels)
+        is_posed = (drawn < parts.object_count) & inventory.measures.is_character[parts.owners[drawn]]
+        posed = self._of_characters(now, drawn[is_posed], levels[is_posed])
+        rigid, levels = drawn[~is_posed], levels[~is_posed]
+        self._make_prototypes(now, rigid, levels)
         self._drawn: Array = np.full(len(parts.owners), -1, np.int32)  # the number of each part's prototype
-        self._drawn[drawn] = self._numbers[parts.shapes[drawn], levels]
+        self._drawn[rigid], self._drawn[drawn[is_posed]] = self._numbers[parts.shapes[rigid], levels], posed
+        is_new, self._made = self._made != self._prototypes.made, self._prototypes.made
+        if (now.images or self._materials.shown) and self._materials.follow(now, detail, is_new):
+            self._prototypes.show_materials(self._materials.shown)
+            self._materials.sweep()
+        report.textures.update(self._materials.bytes if now.images else {})
         self._version, self._held_back = inventory.versions.now, detail.is_stood_in_for
         self._instancers.place(
             parts.matrices, drawn, inventory.placements.changed_at[parts.owners[drawn]], self._version
         )
         self._instancers.draw(self._drawn)
+
+    def make_cages(self, now: Situation) -> None:
+        for row in now.characters.lacking_cages:
+            obj, character = now.inventory.table.objects[row], now.inventory.measures.characters[row]
+            now.characters.cages[obj.session_uid] = character.stack, self._prototypes.copy_of(obj, character, 0)[1]
+        self._instancers.hold_prototypes()
 
     def withdraw(self, changed: set[int]) -> Array:
         """Stop drawing these objects, and those that place them. Returns the session uids of those that were drawn."""
@@ -109,8 +133,11 @@ class SceneStandIns:
     def _follow_members(self, now: Situation, detail: Detail, parts: ViewportParts) -> None:
         """Keep prototypes for the parts that may be drawn, and a vertex for each that ever may be."""
         looks, is_new = now.inventory.appearance(now.view_layer), parts is not self._parts
-        if is_new or not np.array_equal(detail.allowed, self._detail.allowed):
-            in_use = detail.allowed[parts.owners]
+        selected = parts.table.uids[detail.allowed & now.inventory.visibility.selected]
+        just_selected, self._selected = parts.table.among(np.setdiff1d(selected, self._selected)), selected
+        with_slots = now.images and now.images.of_shapes.tobytes()
+        if is_new or just_selected.any() or not np.array_equal(detail.allowed, self._detail.allowed):
+            in_use = (detail.allowed & ~just_selected)[parts.owners]
             is_renumbered = self._prototypes.keep_only(np.r_[parts.sources[in_use], parts.meshes[in_use]])
             numbers = np.full(
                 (parts.shape_count, now.inventory.finder.catalogue.errors.shape[1] + 1), _UNKNOWN, np.int32
@@ -120,6 +147,8 @@ class SceneStandIns:
                 rows = np.flatnonzero((before := self._parts.table.rows_of(parts.table.uids)) >= 0)
                 numbers[rows] = self._numbers[before[rows]]
             self._numbers: Array = numbers  # of the prototypes, by shape and level
+        if with_slots != self._with_slots:
+            self._numbers[:, 0], self._with_slots = _UNKNOWN, with_slots
         if is_new or looks.groups is not self._groups or not np.array_equal(detail.as_whole, self._detail.as_whole):
             # What is animated has instancers of its own, so that a frame does not write the places of the rest.
             groups = 2 * looks.groups + ~parts.table.has_stored_transform
@@ -127,6 +156,26 @@ class SceneStandIns:
             groups[np.flatnonzero(~detail.as_whole)] = -1
             self._instancers.set_members(groups, parts.owners, looks.colours, is_new)
         self._parts, self._groups, self._detail = parts, looks.groups, detail
+
+    def _of_characters(self, now: Situation, rows: Array, levels: Array) -> list[int]:
+        """The numbers of their prototypes. At rest, those that are no longer drawn go."""
+        inventory, prototypes = now.inventory, self._prototypes
+
+        def number_of(row: int, level: int) -> int:
+            obj, character = inventory.table.objects[row], inventory.measures.characters[row]
+            if (left := character.stack.subdivisions - level) >= 0:
+                return prototypes.copy_of(obj, character, left)[0]
+            follower = now.characters.levels_of[obj.session_uid].followers[-left - 1]
+            return prototypes.follower_of(obj, character, level, follower, now.characters.cage_of(inventory, row))
+
+        found = list(map(number_of, rows.tolist(), levels.tolist()))
+        if not now.in_motion and (len(rows) or now.characters.levels_of):
+            in_view = np.flatnonzero(inventory.measures.is_character & self._detail.allowed & self._detail.is_drawn)
+            cages = {now.characters.cage_of(inventory, row) for row in in_view.tolist()}
+            if prototypes.keep_of_characters({*cages, *map(prototypes.object_of, found)}):
+                self._numbers[:] = _UNKNOWN
+                return list(map(number_of, rows.tolist(), levels.tolist()))
+        return found
 
     def _make_prototypes(self, now: Situation, drawn: Array, levels: Array) -> None:
         parts, chains, depsgraph = self._parts, now.inventory.finder.catalogue.chains, now.view_layer.depsgraph
@@ -140,7 +189,8 @@ class SceneStandIns:
                     mesh = chains[shape.chain].levels[level - 1].mesh if level else shape.full_mesh
                     # Thousands of objects may show the same.
                     if (key := (shape.mesh or shape, level, shape.materials)) not in found:
-                        found[key] = self._prototypes.number_of(shape, level, mesh)
+                        has_images = bool(now.images and now.images.of_shapes[parts.shapes[part]])
+                        found[key] = self._prototypes.number_of(shape, level, mesh, has_images)
                     self._numbers[parts.shapes[part], level] = found[key]
 
 

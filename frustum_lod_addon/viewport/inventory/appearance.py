@@ -3,6 +3,7 @@
 import numpy as np
 from bpy.types import Object, ViewLayer
 
+from ...blender import hiding
 from ...core.arrays import Array
 from .object_table import Columns, ObjectTable
 
@@ -10,7 +11,7 @@ from .object_table import Columns, ObjectTable
 MAX_COLOURS = 64
 
 _OFF = ("show_in_front", "show_wire", "show_name", "show_axis", "show_bounds")
-_SOLID = 3  # `display_type` is below this for bounds and wire
+_BOUNDS, _SOLID = 1, 3  # values of `display_type`. Wire is between them
 
 
 class Appearance(Columns):
@@ -21,6 +22,7 @@ class Appearance(Columns):
 
     def read(self, view_layer: ViewLayer, table: ObjectTable) -> None:
         self.is_special = table.read(view_layer, "display_type", np.int32) < _SOLID
+        self.is_special &= ~boxed_by_us(view_layer, table)
         for name in _OFF:
             self.is_special |= table.read(view_layer, name, bool)
         self.colours = table.read(view_layer, "color", np.float32, 4)
@@ -28,6 +30,12 @@ class Appearance(Columns):
         codes = np.rint(self.colours.clip(0, 255) * 255).astype(np.uint16).view(np.uint64).ravel()
         _, inverse, counts = np.unique(codes, return_inverse=True, return_counts=True)
         self.groups = np.argsort(np.argsort(-counts, kind="stable"))[inverse]
+
+
+def boxed_by_us(view_layer: ViewLayer, table: ObjectTable) -> Array:
+    found = table.read(view_layer, "display_type", np.int32) == _BOUNDS
+    found[found] = list(map(hiding.is_boxed_by_us, table.objects_where(found)))
+    return found
 
 
 def is_special(obj: Object) -> bool:

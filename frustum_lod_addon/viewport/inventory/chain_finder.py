@@ -58,13 +58,20 @@ class ChainFinder:
         self.needs_version += before != self._needs
         return before != self._needs
 
+    def fingerprint_of(self, obj: Object, mesh: Mesh) -> str:
+        """That of the mesh that an object draws."""
+        if (uid := (obj if bulk.is_reshaped(obj) else obj.data).session_uid) not in self._keys:
+            self._keys[uid] = fingerprint.of(mesh)
+        return self._keys[uid]
+
+    def needs_of(self, materials: tuple[Any, ...]) -> Needs:
+        return self._needs_of(materials)
+
     def find(self, obj: Object, mesh: Mesh, is_ruled_out: object = False) -> Found:
         """The chain of the mesh that an object draws, whatever its materials."""
-        if self.catalogue.may_have(mesh) and not (bulk.mesh_of(obj).is_editmode or is_ruled_out):
-            if (uid := (obj if bulk.is_reshaped(obj) else obj.data).session_uid) not in self._keys:
-                self._keys[uid] = fingerprint.of(mesh)
-            if (number := self.catalogue.row_of(self._keys[uid])) >= 0:
-                return number, None
+        may_have = self.catalogue.may_have(mesh) and not (bulk.mesh_of(obj).is_editmode or is_ruled_out)
+        if may_have and (number := self.catalogue.row_of(self.fingerprint_of(obj, mesh))) >= 0:
+            return number, None
         return -1, eligibility.for_missing_levels(obj, mesh)
 
     def reason_against(self, number: int, mesh: Mesh, materials: tuple[Any, ...]) -> Reason | None:

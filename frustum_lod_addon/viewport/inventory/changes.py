@@ -13,6 +13,7 @@ _INPUTS = {
     "COLLECTION": (Input.ORDER,),
     "MATERIAL": (Input.MATERIALS,),
     "NODETREE": (Input.MATERIALS,),
+    "IMAGE": (Input.IMAGES,),
     "OBJECT": (Input.SOME_OBJECT,),
     "MESH": (Input.SOME_MESH,),
 }

@@ -43,7 +43,7 @@ class Shape:
         obj = table.objects[row]
         if table.draws_stored_mesh[row]:
             return cls(obj, obj.data, bulk.materials_of(obj), chain)
-        return cls(obj, None, bulk.materials_of(obj.evaluated_get(depsgraph)), chain)
+        return cls(obj, None, bulk.drawn_materials(obj, depsgraph), chain)
 
     @property
     def full_mesh(self) -> Any:

@@ -10,9 +10,11 @@ from ...blender import bulk, measure, render_only, viewports
 from ...core.arrays import Array
 from ...levels import eligibility
 from ...levels.cached import CachedChains
+from ...levels.characters import stack_of
 from ...scatters import counter
 from .chain_finder import ChainFinder
 from .changes import Changes
+from .characters import Character, CharacterReader, stored_triangles
 from .contents import Contents
 from .layouts import Layouts
 from .object_table import Columns, ObjectTable
@@ -32,6 +34,8 @@ class Measures(Columns):
         self.counts: Array = np.zeros((count, 2), np.int64)
         self.render_only: Array = np.zeros(count, bool)  # a render may show more of it than the viewport does
         self.is_scatter: Array = np.zeros(count, bool)  # its nodes give instances enough for a stand-in of its own
+        self.is_character: Array = np.zeros(count, bool)  # it deforms, and can be made lighter
+        self.characters: Array = np.full(count, None)
         self.chains: Array = np.full(count, -1)  # rows of the catalogue
         self.reasons: Array = np.full(count, None)  # why it has no chain
         self.is_known: Array = np.zeros(count, bool)  # it has been measured once, so it may be held back
@@ -54,6 +58,7 @@ class Measurer:
     def __init__(self, objects: Objects, cached: CachedChains) -> None:
         self._of, self._versions = objects, objects.versions
         self.finder, self.contents = ChainFinder(cached), Contents(set())
+        self._characters = CharacterReader(self.finder, self._versions)
 
     def follow_materials(self) -> None:
         may_displace = self._versions.is_new("displacing", Input.EVERYTHING, Input.STRUCTURE, Input.MATERIALS)
@@ -98,7 +103,11 @@ class Measurer:
         if (due := (measures.is_due | bool(reads_more or may_differ)) & table.is_measurable).any():
             measures.reasons = measures.reasons.copy()  # reports share the old ones
             self._take_still_meshes(np.flatnonzero(due & table.is_still_mesh))
-            self._take_others(np.flatnonzero(due & ~table.is_still_mesh & self._of.visibility.enabled), view_layer)
+            measures.is_character[due] = False
+            others = np.flatnonzero(due & ~table.is_still_mesh & self._of.visibility.enabled).tolist()
+            self._take_others(
+                np.array([row for row in others if not self._take_character(row, view_layer)], int), view_layer
+            )
             self._check_materials(np.flatnonzero(due & (measures.chains >= 0)), view_layer.depsgraph)
             self.check_renders(due)
             self._of.placements.note_moved(table, due & table.scatters)
@@ -120,6 +129,21 @@ class Measurer:
         if objects and self.finder.catalogue.chains:
             found = np.array([self.finder.find(obj, bulk.mesh_of(obj)) for obj in objects], object)
             measures.chains[rows], measures.reasons[rows] = found[inverse].T
+
+    def _take_character(self, row: int, view_layer: ViewLayer) -> bool:
+        """Returns whether it deforms."""
+        table, measures, obj = self._of.table, self._of.measures, self._of.table.objects[row]
+        if not table.meshes[row] or table.scatters[row] or not (stack := stack_of(obj, view_layer.id_data)):
+            return False
+        found = self._characters.read(obj, stack)
+        measures.is_character[row] = is_light = isinstance(found, Character)
+        measures.characters[row], measures.reasons[row] = (found, None) if is_light else (None, found)
+        measures.chains[row] = -1
+        if stack.subdivisions:
+            measures.counts[row] = stored_triangles(obj, stack), 0
+        else:
+            measures.counts[row] = measure.counts_of(obj.evaluated_get(view_layer.depsgraph).data)
+        return True
 
     def _take_others(self, rows: Array, view_layer: ViewLayer) -> None:
         """The scatters among them get their bounds too."""

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from bpy.types import Depsgraph, Material
 
-from ...blender import animation, bulk, opacity
+from ...blender import bulk, opacity
 from ...core.arrays import Array, lengths, ragged_range
+from ...levels import eligibility
 from ...levels.chains import Catalogue
+from ...levels.reasons import Reason
 from .layouts import Shape
 from .parts import ViewportParts
 
@@ -19,6 +21,7 @@ _SMALLEST_SHARE = 1 / 20_000
 _HEAVIEST, _HEAVIEST_IN_MOTION = 300_000, 2000
 # A level with no more error than this share of its size is the same surface, as that of a subdivided wall is.
 _SAME_SURFACE = 1e-5
+_POSED = (Reason.SHAPE_KEYS, Reason.DEFORMING_PARENT, Reason.DEFORMING_MODIFIER)
 _KEY_SPAN = 1000  # above the logarithm of any area
 
 
@@ -60,7 +63,7 @@ class Occluders:
     def _number(self, shape: Shape, depsgraph: Depsgraph) -> int:
         obj, chain, opaque = shape.source, shape.chain, tuple(map(self._is_opaque, shape.materials or (None,)))
         # What deforms would have to be read on every frame.
-        if not any(opaque) or animation.is_deformed(obj) or bulk.mesh_of(obj).is_editmode:
+        if not any(opaque) or eligibility.of_surface(obj) in _POSED or bulk.mesh_of(obj).is_editmode:
             return NONE
         mesh: Any = None
         if chain >= 0 and (found := self._catalogue.chains[chain]).levels:

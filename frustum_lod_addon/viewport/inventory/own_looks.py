@@ -38,8 +38,7 @@ def read(view_layer: ViewLayer, table: ObjectTable, layouts: Layouts) -> tuple[A
     indices = table.read(view_layer, "pass_index", np.int32)
     if any_needs.own_object or any_needs.pass_index:
         for row in np.flatnonzero((table.meshes != 0) & ((indices != 0) | any_needs.own_object)).tolist():
-            obj = table.objects[row] if table.is_still[row] else table.objects[row].evaluated_get(depsgraph)
-            by_materials[row] = differs(bulk.materials_of(obj), indices[row])
+            by_materials[row] = differs(bulk.drawn_materials(table.objects[row], depsgraph), indices[row])
         # The materials of what is not a plain mesh are not known, and a member may take its instancer's index.
         by_materials |= (table.meshes == 0) & (table.collections == 0)
         by_materials |= (indices != 0) & any_needs.pass_index & table.scatters

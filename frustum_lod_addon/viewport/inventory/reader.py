@@ -5,9 +5,10 @@ An object that we have disabled is never left with stale values: as soon as it c
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
-from bpy.types import Depsgraph, Object, ViewLayer
+from bpy.types import Depsgraph, Material, Object, ViewLayer
 
 from ...blender import hiding, tags, viewports
 from ...blender.measure import Measure
@@ -16,6 +17,7 @@ from ...levels.cached import CachedChains
 from . import facts, own_looks
 from .appearance import Appearance
 from .changes import Changes, inputs_of
+from .images import Images
 from .measures import Measurer, Measures, Objects
 from .object_table import ObjectTable
 from .occluders import NONE, Occluders
@@ -39,6 +41,9 @@ class Inventory(Objects):
         self.finder = self._measurer.finder
         self._enabled: set[int] = set()  # the session uids of objects that have changed while they were disabled
         self._is_muted = False
+        self._images: Any = None
+        self.edited_materials: set[int] = set()  # session uids, until whoever has copied them takes them out
+        self.own_updates = 0  # how often Blender has evaluated our writes
         self._were_flags_written = False  # whether someone may have disabled an object that we had disabled already
 
     @derived(Input.TABLE, Input.LAYOUTS)
@@ -59,6 +64,15 @@ class Inventory(Objects):
             self.versions.see("own looks")
             self._own_looks = own_looks.read(view_layer, self.table, self._measurer.layouts)
         return self._own_looks
+
+    def images(self, view_layer: ViewLayer, by_plain_uvs: bool, in_motion: bool) -> Images:
+        """Like `own_looks`, it waits for a rest unless objects have come or gone."""
+        inputs = Input.FACTS, Input.MATERIALS, Input.IMAGES, Input.GEOMETRY
+        is_outdated = not (self._images and self._images.suits(self.parts(), by_plain_uvs))
+        if is_outdated or (not in_motion and self.versions.has_changed("images", *inputs)):
+            self.versions.see("images")
+            self._images = Images(self, self.parts(), self.finder, view_layer.depsgraph, by_plain_uvs, self._images)
+        return self._images
 
     def measure_of(self, row: int) -> Measure | None:
         """That of a scatter. It is the same object for as long as the scatter does not change."""
@@ -85,7 +99,7 @@ class Inventory(Objects):
 
     def refresh(self, view_layer: ViewLayer, in_motion: bool = False) -> None:
         """Read what has changed. While things move, what is slow waits, and an unmeasured object counts as visible."""
-        changes, self._changes = self._changes, Changes()
+        changes, self._changes, self.depsgraph = self._changes, Changes(), view_layer.depsgraph
         try:
             self._read(view_layer, changes, in_motion)
         except BaseException:
@@ -104,7 +118,7 @@ class Inventory(Objects):
     def holds_back(self, objects: Iterable[Object]) -> bool:
         if self._is_outdated:
             return True
-        held = self.visibility.disabled | self.visibility.hidden
+        held = self.visibility.disabled | self.visibility.hidden | self.visibility.boxed
         return bool(held[self.table.among([obj.session_uid for obj in objects])].any())
 
     def note_update(self, depsgraph: Depsgraph, new_frame: bool) -> bool:
@@ -113,6 +127,10 @@ class Inventory(Objects):
         if not self._is_muted and self.key == key_of(depsgraph.view_layer):
             self._changes.note(depsgraph, new_frame)
             self.versions.touch(*inputs)
+            if Input.MATERIALS in inputs and not new_frame:
+                listed = (each.id for each in depsgraph.updates)
+                self.edited_materials.update(each.original.session_uid for each in listed if isinstance(each, Material))
+        self.own_updates += self._is_muted
         if Input.ORDER in inputs or self._changes.is_incomplete:
             self.versions.touch(Input.ORDER)
         return not self._is_muted
@@ -128,6 +146,10 @@ class Inventory(Objects):
         if not self._is_outdated:
             stay_away = ~self.table.among(uids)
             self.note_held_back(self.visibility.disabled & stay_away, self.visibility.hidden & stay_away)
+            self.note_boxed(self.visibility.boxed & stay_away)
+
+    def note_boxed(self, boxed: Array) -> None:
+        self.visibility.boxed = boxed
 
     def note_held_back(self, disabled: Array, hidden: Array) -> None:
         seen = self.visibility

@@ -15,6 +15,7 @@ class Input(Enum):
     ORDER = auto()  # that of the view layer's objects, with our own
     VISIBILITY = auto()  # also selection and scene settings
     MATERIALS = auto()
+    IMAGES = auto()
     # The depsgraph never lists a disabled object or its mesh. It only says that something of the kind changed.
     SOME_OBJECT = auto()
     SOME_MESH = auto()

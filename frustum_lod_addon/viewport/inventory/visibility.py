@@ -9,6 +9,7 @@ from bpy.types import Object, ViewLayer
 from ...blender import bulk, hiding, viewports
 from ...blender.settings import settings_of
 from ...core.arrays import Array
+from . import appearance
 from .object_table import Columns, ObjectTable
 
 
@@ -18,7 +19,7 @@ class Visibility(Columns):
             return np.zeros(count, bool)
 
         self.enabled, self.shown = mask(), mask()  # Blender would evaluate it, or draw it, but for us
-        self.disabled, self.hidden = mask(), mask()  # by us
+        self.disabled, self.hidden, self.boxed = mask(), mask(), mask()  # by us
         self.eye_closed, self.monitor_off = mask(), mask()  # by anyone
         self.active, self.selected, self.in_scope = mask(), mask(), mask()
         self.isolated = mask()  # in a viewport's Local View
@@ -49,6 +50,7 @@ class Visibility(Columns):
         due = ~self.disabled | all_eyes
         self.eye_closed[due] = [obj.hide_get(view_layer=view_layer) for obj in table.objects_where(due)]
         self.hidden = self.eye_closed & among(hiding.hidden_objects(view_layer))
+        self.boxed = appearance.boxed_by_us(view_layer, table)
         in_enabled = within(enabled_groups)
         in_shown = in_enabled if len(shown_groups) == len(enabled_groups) else within(shown_groups)
         self.enabled = in_enabled & (~self.monitor_off | self.disabled)

@@ -1,0 +1,143 @@
+"""What deforms gets lighter with distance in the viewport, and is right in every pose."""
+
+import bpy
+import numpy as np
+import pytest
+from mathutils import Matrix
+from mathutils.bvhtree import BVHTree
+
+from frustum_lod_addon import api
+from frustum_lod_addon.blender import bulk
+from frustum_lod_addon.events import scheduler
+from support import build, observe
+from support.live import optimize_and_start
+
+
+def surface():
+    """The corners of all the triangles that the viewport draws, in the world."""
+    found = []
+    for each in bpy.context.evaluated_depsgraph_get().object_instances:
+        mesh, matrix = each.object.data, np.array(each.matrix_world)
+        if each.object.type == "MESH" and len(mesh.polygons) and (each.parent or each.object).original.visible_get():
+            points = bulk.positions(mesh) @ matrix[:3, :3].T + matrix[:3, 3]
+            found.append(points[bulk.read(mesh.loop_triangles, "vertices", np.int32, 3)])
+    return np.concatenate(found)
+
+
+def pixels_apart(scene, first, second):
+    """By Blender's own search, from a sample of the vertices of each to the other."""
+    largest = 0
+    for points, other in ((first, second), (second, first)):
+        tree = BVHTree.FromPolygons(other.reshape(-1, 3).tolist(), np.arange(other.size // 3).reshape(-1, 3).tolist())
+        points = np.random.default_rng(0).permutation(points.reshape(-1, 3))[:1500]
+        apart = np.array([tree.find_nearest(each)[3] for each in points.tolist()])
+        largest = max(largest, api.camera_context(scene).pixel_size(apart, points).max())
+    return largest
+
+
+def flag(subdivisions):
+    """Flat at rest, so nothing but its poses says that it needs its vertices."""
+    obj = build.add("Flag", build.primitive("grid", x_segments=40, y_segments=40, size=1))
+    wave = obj.modifiers.new("Wind", "WAVE")
+    wave.height, wave.width, wave.narrowness, wave.speed, wave.time_offset = 0.4, 0.3, 6, 0.2, 1
+    obj.modifiers.new("Finer", "SUBSURF").levels = subdivisions
+    return obj
+
+
+def keyed(_subdivisions):
+    obj = build.add("Face", build.rock(4))
+    obj.shape_key_add()
+    key = obj.shape_key_add()
+    for point in key.data:
+        point.co *= 1 + 0.5 * (point.co.z > 0.6)
+    build.animate(key, "value", {1: 0, 10: 1})
+    return obj
+
+
+def mirrored(subdivisions):
+    obj = build.character(location=(0, 0, 0), subdivisions=subdivisions)
+    obj.data.transform(Matrix.Translation((0.5, 0, 0)))
+    obj.modifiers.new("Mirror", "MIRROR")
+    obj.modifiers.move(2, 0)
+    return obj
+
+
+def limb(subdivisions):
+    return build.character(location=(0, 0, 0), subdivisions=subdivisions)
+
+
+@pytest.mark.parametrize(
+    ("make", "subdivisions"), [(limb, 0), (limb, 2), (flag, 0), (flag, 1), (keyed, 0), (mirrored, 1)]
+)
+def test_it_is_right_on_every_frame_and_lighter_from_afar(scene, make, subdivisions):
+    make(subdivisions)
+    api.optimize(scene)
+    for distance in (6, 25, 90):
+        scene.camera.location.y = -distance
+        for frame in (1, 4, 10):
+            scene.frame_set(frame)
+            with api.paused(scene):
+                full = surface()
+            triangles, ours = api.apply(scene).to_dict()["triangles"], surface()
+            assert triangles == {"full": len(full), "drawn": len(ours)}
+            assert pixels_apart(scene, ours, full) < 1.2
+    assert len(ours) <= len(full) / (4 if make in (limb, mirrored) or subdivisions else 1)
+
+
+def test_live_follows_a_pose_in_motion_and_leaves_nothing(scene, tmp_path):
+    build.character(location=(0, 30, 0))
+    scene.frame_set(10)
+    bent, before = surface(), (observe.user_data(), observe.blocks())
+    scene.frame_set(1)
+    optimize_and_start()
+    scheduler.update(), scheduler.update()
+    scene.frame_set(10)
+    scheduler.update()
+    assert len(surface()) < len(bent) / 8
+    assert pixels_apart(scene, surface(), bent) < 1.2
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "saved.blend"))
+    api.restore(scene)
+    assert (observe.user_data(), observe.blocks()) == before
+    bpy.ops.wm.revert_mainfile()
+    assert (observe.user_data(), observe.blocks()) == before
+
+
+def test_a_stand_in_follows_a_change_of_the_modifiers(scene):
+    obj = build.character(location=(0, 20, 0))
+    scene.frame_set(10)
+    api.optimize(scene)
+    api.apply(scene)
+    obj.modifiers["Rig"].use_vertex_groups = False
+    api.apply(scene)
+    ours = surface()
+    api.restore(scene)
+    assert len(ours) < len(surface())
+    assert pixels_apart(scene, ours, surface()) < 1.2
+
+
+def test_a_simulation_is_not_run_twice(scene):
+    obj = flag(1)
+    obj.location.y = 80
+    obj.modifiers.new("Cloth", "CLOTH")
+    obj.modifiers.move(2, 0)
+    assert "Flag" in api.optimize(scene)
+    assert not api.apply(scene).held_back
+
+
+def test_an_overridden_character_gets_levels(scene, tmp_path):
+    obj = build.character(location=(0, 60, 0))
+    group = build.collection("Cast")
+    group.objects.link(obj), group.objects.link(obj.parent)
+    bpy.data.libraries.write(str(tmp_path / "cast.blend"), {group})
+    scene = build.empty_scene()
+    with bpy.data.libraries.load(str(tmp_path / "cast.blend"), link=True) as (_, wanted):
+        wanted.collections = ["Cast"]
+    wanted.collections[0].override_hierarchy_create(scene, scene.view_layers[0], do_fully_editable=True)
+    scene.frame_set(10)
+    full, before = surface(), observe.blocks()
+    api.optimize(scene)
+    api.apply(scene)
+    assert len(surface()) < len(full) / 8
+    assert pixels_apart(scene, surface(), full) < 1.2
+    api.restore(scene)
+    assert observe.blocks() == before

@@ -1,0 +1,98 @@
+"""Stand-ins show each image at the size that the view needs. The pictures are compared in tests/window."""
+
+import bpy
+import numpy as np
+import pytest
+
+from frustum_lod_addon import api
+from frustum_lod_addon.blender import nodes, viewports
+from frustum_lod_addon.events import scheduler
+from frustum_lod_addon.viewport.state import state
+from support import build, observe
+from support.live import optimize_and_start
+from support.live import let_live_finish
+
+SIDE = 1024
+
+
+@pytest.fixture
+def poster(scene, tmp_path, monkeypatch):
+    """With no window, the add-on is told that a viewport shows Material Preview."""
+    monkeypatch.setattr(viewports, "modes", lambda _: viewports.Modes(materials=True, shadows=True))
+    return build.poster(tmp_path / "poster.png", SIDE, (0, 20, 0))
+
+
+def shown():
+    """The nodes of the one material that is drawn."""
+    [name] = {name for each in observe.drawn() for name in each.materials}
+    return list(nodes.within(bpy.data.materials[name].node_tree))
+
+
+def side():
+    return next((node.image.size[0] for node in shown() if node.type == "TEX_IMAGE"), None)
+
+
+@pytest.mark.parametrize("way", ["file", "packed", "in a group", "with a modifier", "instanced"])
+def test_it_sharpens_as_the_view_comes_near(scene, poster, way, tmp_path):
+    material, image = poster.data.materials[0], bpy.data.images[0]
+    if way == "packed":
+        image.pack()
+        (tmp_path / "poster.png").unlink()
+    elif way == "in a group":
+        build.move_image_into_group(material)
+    elif way == "with a modifier":
+        poster.modifiers.new("Finer", "SUBSURF").levels = 4
+    elif way == "instanced":
+        (group := build.collection("Set", linked=False)).objects.link(poster)
+        scene.collection.objects.unlink(poster)
+        build.instance("Placed", group, (0, 0, 0))
+    before = observe.user_data(), observe.blocks(), bpy.data.images.keys()
+    optimize_and_start()
+    assert side() is None
+    for distance in (20, 4):
+        scene.camera.location.y = 20 - distance
+        let_live_finish()
+        pixels = api.camera_context(scene).pixel_size(2, [(0, 20, 0)])[0]
+        assert pixels <= side() < 2.5 * pixels
+        assert not image.has_data
+    textures = state.outcomes[scene.session_uid].report.textures
+    assert textures == {"full": 4 * SIDE**2, "drawn": 4 * side() ** 2}
+    api.restore(scene)
+    scene.camera.location.y = 0
+    assert (observe.user_data(), observe.blocks(), bpy.data.images.keys()) == before
+
+
+def test_every_change_shows_at_once(scene, poster, tmp_path):
+    def roughness():
+        return next(node for node in shown() if node.type == "BSDF_PRINCIPLED").inputs["Roughness"]
+
+    material, image = poster.data.materials[0], bpy.data.images[0]
+    optimize_and_start()
+    let_live_finish()
+    material.node_tree.nodes["Principled BSDF"].inputs["Roughness"].default_value = 0.125
+    bpy.context.view_layer.update()
+    scheduler.update()
+    assert (roughness().default_value, side()) == (0.125, 64)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "saved.blend"), copy=True)
+    with bpy.data.libraries.load(str(tmp_path / "saved.blend")) as (saved, _):
+        assert (saved.images, saved.materials) == ([image.name], [material.name])
+    image.pixels.foreach_set(np.ones(4 * SIDE**2, np.float32))
+    image.update_tag()
+    let_live_finish()
+    assert side() == SIDE
+
+
+@pytest.mark.parametrize("why", ["selected", "closest", "unmapped", "kept", "damaged"])
+def test_it_stays_whole(scene, poster, why, tmp_path):
+    node = next(node for node in poster.data.materials[0].node_tree.nodes if node.type == "TEX_IMAGE")
+    poster.select_set(why == "selected")
+    node.image.frustum_lod_keep = why == "kept"
+    node.interpolation, node.projection = (
+        "Closest" if why == "closest" else "Linear",
+        "BOX" if why == "unmapped" else "FLAT",
+    )
+    if why == "damaged":
+        (tmp_path / "poster.png").write_bytes(b"No picture")
+    optimize_and_start()
+    let_live_finish()
+    assert node in shown()
