@@ -14,6 +14,8 @@ NAMES = [
     "traces",
     "window",
     "flight",
+    "many",
+    "preview",
     "idle",
     "points",
     "levels",

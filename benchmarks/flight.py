@@ -11,7 +11,7 @@ from .shots import shots
 from .timing import figure, target
 from .window import in_a_window
 
-FRAMES = int(os.environ.get("FRUSTUM_LOD_FLIGHT_FRAMES", 12))
+FRAMES = int(os.environ.get("FRUSTUM_LOD_FLIGHT_FRAMES", 10))
 SET_UP = f"""
     sys.path.append({str(ROOT)!r})
     from benchmarks import field, in_window
@@ -20,18 +20,18 @@ SET_UP = f"""
         tried.append(path)
         bpy.ops.wm.open_mainfile(filepath=path, load_ui=False)
 """
-_LONG = 1800
+LONG = 1800
 
 
-def cost(window, step, frames=FRAMES):
-    window.run(f"in_window.start(in_window.{step}, {frames})", _LONG)
-    while not window.run("in_window.results", _LONG):
+def cost(window, step, frames):
+    window.run(f"in_window.start(in_window.{step}, {frames})", LONG)
+    while not window.run("in_window.results", LONG):
         time.sleep(0.5)
-    return window.run("in_window.results.pop()", _LONG)
+    return window.run("in_window.results.pop()", LONG)
 
 
-def from_the_start(window, step, frames=FRAMES):
-    window.run("scene.frame_current == 1 or scene.frame_set(1); in_window.look_as_the_camera()", _LONG)
+def from_the_start(window, step, frames):
+    window.run("scene.frame_current == 1 or scene.frame_set(1); in_window.look_as_the_camera()", LONG)
     cost(window, "hold", 1)
     return cost(window, step, frames)
 
@@ -39,9 +39,9 @@ def from_the_start(window, step, frames=FRAMES):
 def opened(window, path):
     window.run(f"bpy.app.timers.register(lambda: open_file({str(path)!r}))")
     window.until(f"{str(path)!r} in tried")
-    if not window.run("bpy.data.filepath == tried[-1]", _LONG):
+    if not window.run("bpy.data.filepath == tried[-1]", LONG):
         sys.exit(f"Blender did not open {path}:\n{window.log.read_text()}")
-    window.run("scene.frustum_lod.show_readout = False; in_window.look_as_the_camera()", _LONG)
+    window.run("scene.frustum_lod.show_readout = False; in_window.look_as_the_camera()", LONG)
 
 
 def picture(window):
@@ -51,38 +51,37 @@ def picture(window):
 
 
 def optimize(window):
-    window.run("bpy.ops.frustum_lod.optimize(); state.is_live or live.start(scene)", _LONG)
+    window.run("bpy.ops.frustum_lod.optimize(); state.is_live or live.start(scene)", LONG)
 
 
-def compare(window, name, step):
-    """Without the add-on before and after, which shows the noise. Each begins with two frames that do not count."""
+def compare(window, name, step, frames=FRAMES):
+    """Without the add-on before and after, which shows the noise."""
     plain = picture(window)
-    cost(window, step, 2)
-    before = from_the_start(window, step)[0]
-    window.run("in_window.look_as_the_camera(); scene.frame_current == 1 or scene.frame_set(1)", _LONG)
+    before = from_the_start(window, step, frames)[0]
+    window.run("in_window.look_as_the_camera(); scene.frame_current == 1 or scene.frame_set(1)", LONG)
     optimize(window)
     ours = picture(window)
     triangles = window.run("state.outcomes[scene.session_uid].report.totals()['triangles']")
-    first, (again, redraws) = cost(window, step)[0], from_the_start(window, step)
-    window.run("live.stop()", _LONG)
-    after = from_the_start(window, step)[0]
+    first, (again, redraws) = cost(window, step, frames)[0], from_the_start(window, step, frames)
+    window.run("live.stop()", LONG)
+    after = from_the_start(window, step, frames)[0]
     without = (before + after) / 2
     figure(f"{name}: share of {triangles['full']:,} triangles, %", 100 * triangles["drawn"] / max(triangles["full"], 1))
     target(f"{name}: screenshot, dB", observe.psnr(ours, plain), at_least=35)
-    figure(f"{name}: CPU ms of a frame without", 1000 * without / FRAMES, f"± {abs(before - after) / without / 2:.0%}")
+    figure(f"{name}: CPU ms of a frame without", 1000 * without / frames, f"± {abs(before - after) / without / 2:.0%}")
     figure(f"{name}: {step}, the first time", first / without)
-    figure(f"{name}: {step}", again / without, f"({redraws} redraws for {FRAMES} frames)")
+    figure(f"{name}: {step}", again / without, f"({redraws} redraws for {frames} frames)")
 
 
 def has_characters(window):
-    return window.run("sum(any(m.type == 'ARMATURE' for m in obj.modifiers) for obj in scene.objects) > 20")
+    return window.run("sum(any(m.type == 'ARMATURE' for m in obj.modifiers) for obj in scene.objects) > 5")
 
 
 def measure_all(window):
     window.run(SET_UP)
     for path in shots():
         opened(window, path.resolve())
-        compare(window, path.stem, "play" if has_characters(window) else "orbit")
+        compare(window, path.stem, *(("play", 2 * FRAMES) if has_characters(window) else ("orbit",)))
 
 
 def run():

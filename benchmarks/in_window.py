@@ -57,6 +57,9 @@ def is_at_rest():
 def start(step, frames):
     """Each step follows the redraw of the one before. The result is the CPU seconds, and the number of redraws."""
 
+    # At rest, Blender draws eight times to smooth the edges. That counts, but for setting up.
+    bpy.context.preferences.system.viewport_aa = "FXAA" if step is hold else "8"
+
     def steps():
         started, first = sum(os.times()[:4]), len(draws)
         for number in range(frames):
@@ -68,6 +71,7 @@ def start(step, frames):
             yield 0.05
             while not is_at_rest():
                 yield 0.05
+        bpy.context.preferences.system.viewport_aa = "FXAA"
         results.append((sum(os.times()[:4]) - started, len(draws) - first))
 
     running = steps()

@@ -15,7 +15,7 @@ import bpy
 import numpy as np
 from bpy.types import Object, Scene, ViewLayer
 
-from . import bulk, stored, versions, viewports
+from . import bulk, stored, subdivisions, versions, viewports
 
 _DISABLED = "_frustum_lod_disabled"
 _HIDDEN = "_frustum_lod_hidden"
@@ -123,6 +123,7 @@ def set_hidden(view_layer: ViewLayer, hide: Sequence[Any], show: Sequence[Any]) 
 def bring_back(view_layer: ViewLayer, objects: Sequence[Object]) -> None:
     """Those of these objects that we have hidden, disabled or boxed."""
     set_boxed([], filter(is_boxed_by_us, objects))
+    subdivisions.restore(objects)
     set_disabled([], list(filter(is_disabled_by_us, objects)))
     set_hidden(view_layer, [], list(set(hidden_objects(view_layer)).intersection(objects)))
 
@@ -131,6 +132,7 @@ def restore(scenes: Sequence[Scene], notify: bool = True) -> Callable[[], None]:
     """Bring back all that is on record, and return the function that takes it away again."""
     on_record = _disabled_objects(scenes, bpy.data.objects)
     set_boxed([], boxed := _within(scenes, list(filter(is_boxed_by_us, bpy.data.objects))))
+    lower_again = subdivisions.restore(_within(scenes, list(filter(subdivisions.is_lowered, bpy.data.objects))))
     disabled = [obj for obj in on_record if obj.hide_viewport]
     layers: list[Any] = [layer for scene in scenes for layer in scene.view_layers]
     hidden = [(layer, hidden_objects(layer)) for layer in layers]
@@ -142,6 +144,7 @@ def restore(scenes: Sequence[Scene], notify: bool = True) -> Callable[[], None]:
     def redo() -> None:
         set_disabled(disabled, [])
         set_boxed(boxed, [])
+        lower_again()
         for layer, objects in hidden:
             set_hidden(layer, objects, [])
 

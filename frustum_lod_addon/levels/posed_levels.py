@@ -1,18 +1,21 @@
 """The levels of a character: each lower subdivision, and then simpler meshes whose vertices follow the cage's."""
 
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from bpy.types import Mesh
+from bpy.types import Mesh, Object
 from mathutils.bvhtree import BVHTree
 from mathutils.kdtree import KDTree
 
-from ..blender import bulk
+from ..blender import bulk, subdivisions
+from ..blender.scratch import Scratch
 from ..core.arrays import Array, lengths
 from ..simplify import error, posing
 from ..simplify.triangles import Attribute, Triangles
-from . import characters, conversion
+from . import characters, conversion, subdivision_error
+from .blender_tools import BlenderTools
 from .cached import CachedMesh
 from .chains import Chain
 from .characters import Stack
@@ -34,15 +37,20 @@ class Follower:
 class PosedLevels:
     """Characters of one mesh share these. Each error is the largest that any of them has shown in any pose."""
 
-    def __init__(self, stack: Stack, stored: Mesh, cage: Mesh, chain: Chain | None) -> None:
+    def __init__(self, stack: Stack, obj: Object, evaluated: Object, chain: Chain | None) -> None:
+        stored, cage = bulk.mesh_of(obj), bulk.mesh_of(evaluated)
         self._top, self._size = stack.subdivisions, (len(cage.vertices), len(cage.loops))
         self.followers: list[Follower] = []
-        self._cage_error = 0.0
+        self._of_cage: Array = np.zeros(2)
         self._at_rest: Array = np.empty((2, 0))  # the errors of the followers: in Solid shading, and with attributes
-        self._in_poses: Array = np.empty(0)
+        self._in_poses: Array = np.empty((2, 0))  # nearly everywhere, and at most
         if self._top:
+            with closing(Scratch()) as scratch, closing(Scratch()) as copies:
+                copy, tools = copies.own(bulk.plain_copy_of(evaluated)), BlenderTools(scratch)
+                self._at_first = subdivision_error.of_cage(copy, subdivisions.last_of(obj), scratch, tools)
             is_border = np.bincount(bulk.corner_edges(cage), minlength=len(cage.edges)) == 1
-            self._probes = posing.SubdivisionProbes(bulk.edge_vertices(cage), is_border, *_pose_of(cage))
+            normals = bulk.read(cage.vertex_normals, "vector", np.float32, 3)
+            self._probes = posing.SubdivisionProbes(bulk.edge_vertices(cage), is_border, bulk.positions(cage), normals)
         if (
             chain
             and len(stored.vertices) == len(cage.vertices)
@@ -56,18 +64,18 @@ class PosedLevels:
         return self._size == (len(cage.vertices), len(cage.loops))
 
     def note_pose(self, cage: Mesh) -> None:
+        positions = bulk.positions(cage)
         if self._top:
-            self._cage_error = max(self._cage_error, self._probes.error(*(pose := _pose_of(cage))))
+            self._of_cage = np.maximum(self._of_cage, self._at_first + self._probes.growth(positions))
         if self.followers:
-            found = posing.level_errors(pose[0] if self._top else bulk.positions(cage), self._ties, self._weights)
-            self._in_poses = np.maximum(self._in_poses, found)
+            self._in_poses = np.maximum(self._in_poses, posing.level_errors(positions, self._ties, self._weights))
 
-    def errors(self, shows_attributes: bool) -> Array:
-        """From level 1. The subdivision that the user has set is itself short of the limit surface."""
-        left = self._cage_error * (posing.CONVERGENCE ** -np.arange(self._top, -1, -1.0))
-        left -= left[0]
-        simpler = np.maximum.accumulate(np.maximum(self._at_rest[int(shows_attributes)], self._in_poses))
-        return np.r_[left[1:], left[-1] + simpler]
+    def errors(self, shows_attributes: bool, pixel_error: float) -> Array:
+        """From level 1. They hold nearly everywhere, and the rest may be off by one pixel more."""
+        subdivided = self._of_cage[:, None] * posing.CONVERGENCE ** -np.arange(self._top - 1, -1, -1.0)
+        simpler = self._of_cage[:, None] + np.maximum(self._at_rest[int(shows_attributes)], self._in_poses)
+        typical, worst = np.c_[subdivided, simpler]
+        return np.maximum.accumulate(np.maximum(typical, worst * pixel_error / (pixel_error + 1)))
 
     def _follow(self, chain: Any, stored: Mesh) -> None:
         positions = bulk.positions(stored)
@@ -86,8 +94,7 @@ class PosedLevels:
             moved.append(lengths(mesh.positions - level.arrays.positions).max())
             self.followers.append(Follower(level, vertices))
         self._ties, self._weights = np.array(ties), np.array(weights, np.float32)
-        self._at_rest, self._in_poses = np.array([chain.for_solid().errors, chain.errors]) + moved, np.zeros(len(moved))
-
-
-def _pose_of(cage: Mesh) -> tuple[Array, Array]:
-    return bulk.positions(cage), bulk.read(cage.vertex_normals, "vector", np.float32, 3)
+        self._at_rest, self._in_poses = (
+            np.array([chain.for_solid().errors, chain.errors]) + moved,
+            np.zeros((2, len(moved))),
+        )

@@ -70,7 +70,7 @@ def collapse(
         on_points = [each for each in found if mesh.attributes[each.name].domain == "POINT"]
         result, estimate = _collapse(library, mesh, on_points, target, keeps_borders, locked)
         result = _facing_alike(mesh, result)
-    return mesh.subset(result), estimate
+    return mesh.subset(result).without_collapsed(), estimate
 
 
 def _collapse(

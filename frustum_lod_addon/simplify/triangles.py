@@ -119,7 +119,12 @@ class Triangles:
                 attributes[name] = replace(each, values=each.values[first])
             elif each.domain == "POINT":
                 attributes[name] = replace(each, domain="CORNER", values=each.values[self.indices.ravel()])
-        return Triangles(self.positions[first], inverse[self.indices].astype(np.int32), attributes)
+        return Triangles(self.positions[first], inverse[self.indices].astype(np.int32), attributes).without_collapsed()
+
+    def without_collapsed(self) -> "Triangles":
+        """Without the triangles that have a vertex twice. Blender crashes on setting their normals."""
+        is_whole = (self.indices != self.indices[:, (1, 2, 0)]).all(axis=1)
+        return self if is_whole.all() or not is_whole.any() else self.only(is_whole)
 
     def split_at_creases(self) -> "Triangles":
         """With a vertex for each normal at a place, so that it needs no normals at corners. It shades the same."""

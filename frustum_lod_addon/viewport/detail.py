@@ -85,9 +85,9 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
         now.notes.append(f"The triangle budget raises the error to {error:.3g} px")
     part_levels[rows] = np.where(real[owners[rows]], 0, picked)
     np.subtract.at(counts[:, TRIANGLES], owners[rows], (full[rows] - triangles) * is_reduced)
+    scales = seen.needed_scales(slice(None), settings.off_screen_factor)
     if len(posed := np.flatnonzero(is_character & allowed & drawn)):
-        limits = error / seen.needed_scales(posed, settings.off_screen_factor)
-        part_levels[posed], counts[posed, TRIANGLES] = now.characters.choose(inventory, posed, limits, now.modes)
+        part_levels[posed], counts[posed, TRIANGLES] = now.characters.choose(now, posed, scales[posed], error)
     np.copyto(chosen, part_levels[:count], where=has_chain | (is_character & allowed))
 
     # Bringing an object back is slow, so while the view moves a stand-in stays one even at full detail.
@@ -105,7 +105,6 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
     }
     for reason in set(parts.layouts.problems.values()):
         held[reason] = np.isin(table.contents, [key for key, why in parts.layouts.problems.items() if why is reason])
-    scales = seen.needed_scales(slice(None), settings.off_screen_factor)
     by_part = seen.indices, owners, part_levels, is_stand_in, full, seen.of(parts.shapes), scales
     reasons = inventory.measures.reasons, parts.layouts.reasons
     by_object = (

@@ -106,7 +106,6 @@ class State:
         self.inventory = None
         self.level_search.stop()
         self.levels.chains.forget()
-        self.characters.cages.clear()
         for feature in self.features:
             feature.forget()
 

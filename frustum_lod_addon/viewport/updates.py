@@ -13,7 +13,7 @@ from ..clouds import placement
 from ..core import InputError
 from ..levels import cached
 from . import decision
-from .features import CloudPoints, Scatters, StandIns
+from .features import CloudPoints, LessSubdivision, Scatters
 from .inventory.reader import key_of
 from .report import Report
 from .situation import Situation
@@ -48,12 +48,12 @@ def apply(scene: Scene, defer_measuring: bool = False, limit_loading: bool = Fal
     now = _situation(scene, defer_measuring, limit_loading)
     if placement.follow(scene, now.inventory.table.objects_where(now.inventory.table.is_cloud)):
         now = _situation(scene, defer_measuring, limit_loading)
-    notes, now.characters.lacking_cages = list(now.notes), []
+    notes, now.characters.unread = list(now.notes), []
     report = decision.decide(now, state.feature(CloudPoints).shown)
     writes = now.inventory.own_updates
-    if now.characters.lacking_cages:
+    if now.characters.unread:
         with now.inventory.own_writes(now.view_layer):
-            state.feature(StandIns).make_cages(now)
+            state.feature(LessSubdivision).bare_cages(now)
         now.notes = notes
         report = decision.decide(now, state.feature(CloudPoints).shown)
     with now.inventory.own_writes(now.view_layer):

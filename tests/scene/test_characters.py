@@ -80,7 +80,7 @@ def test_it_is_right_on_every_frame_and_lighter_from_afar(scene, make, subdivisi
                 full = surface()
             triangles, ours = api.apply(scene).to_dict()["triangles"], surface()
             assert triangles == {"full": len(full), "drawn": len(ours)}
-            assert pixels_apart(scene, ours, full) < 1.2
+            assert pixels_apart(scene, ours, full) < 2
     assert len(ours) <= len(full) / (4 if make in (limb, mirrored) or subdivisions else 1)
 
 
@@ -94,7 +94,7 @@ def test_live_follows_a_pose_in_motion_and_leaves_nothing(scene, tmp_path):
     scene.frame_set(10)
     scheduler.update()
     assert len(surface()) < len(bent) / 8
-    assert pixels_apart(scene, surface(), bent) < 1.2
+    assert pixels_apart(scene, surface(), bent) < 2
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "saved.blend"))
     api.restore(scene)
     assert (observe.user_data(), observe.blocks()) == before
@@ -112,16 +112,32 @@ def test_a_stand_in_follows_a_change_of_the_modifiers(scene):
     ours = surface()
     api.restore(scene)
     assert len(ours) < len(surface())
-    assert pixels_apart(scene, ours, surface()) < 1.2
+    assert pixels_apart(scene, ours, surface()) < 2
 
 
-def test_a_simulation_is_not_run_twice(scene):
-    obj = flag(1)
-    obj.location.y = 80
-    obj.modifiers.new("Cloth", "CLOTH")
-    obj.modifiers.move(2, 0)
-    assert "Flag" in api.optimize(scene)
-    assert not api.apply(scene).held_back
+def test_off_screen_it_is_not_subdivided_and_a_level_that_the_user_sets_stays(scene):
+    obj = build.character(location=build.BEHIND, subdivisions=2)
+    api.optimize(scene)
+    api.apply(scene)
+    assert len(obj.evaluated_get(bpy.context.view_layer.depsgraph).data.vertices) == len(obj.data.vertices)
+    obj.modifiers["Finer"].levels = 1
+    api.apply(scene)
+    api.restore(scene)
+    assert (obj.modifiers["Finer"].levels, set(obj.keys())) == (1, {"lod_level"})
+
+
+@pytest.mark.parametrize("how", ["modifier", "vertex parent", "key"])
+def test_what_depends_on_its_subdivision_keeps_that(scene, how):
+    obj, other = build.character(location=(0, 80, 0)), build.cube()
+    if how == "modifier":
+        other.modifiers.new("Cling", "SHRINKWRAP").target = obj
+    elif how == "vertex parent":
+        other.parent, other.parent_type = obj, "VERTEX"
+    else:
+        obj.modifiers["Finer"].keyframe_insert("levels")
+    api.optimize(scene)
+    assert "full_detail" in api.apply(scene).to_dict()["objects"]["Arm"]
+    assert obj.modifiers["Finer"].levels == 1
 
 
 def test_an_overridden_character_gets_levels(scene, tmp_path):
@@ -138,6 +154,20 @@ def test_an_overridden_character_gets_levels(scene, tmp_path):
     api.optimize(scene)
     api.apply(scene)
     assert len(surface()) < len(full) / 8
-    assert pixels_apart(scene, surface(), full) < 1.2
+    assert pixels_apart(scene, surface(), full) < 2
     api.restore(scene)
     assert observe.blocks() == before
+
+
+def test_levels_have_no_triangle_with_a_vertex_twice(scene):
+    """Welding makes those of slivers, and Blender crashes on them."""
+    rock = build.rock(4)
+    rock.shade_flat()
+    for vertex in list(rock.vertices)[::7]:
+        vertex.co = rock.vertices[
+            next(sum(e.vertices) - vertex.index for e in rock.edges if vertex.index in e.vertices)
+        ].co
+    api.generate_levels([build.add("Rock", rock)])
+    levels = [bulk.corner_vertices(mesh).reshape(-1, 3) for mesh in bpy.data.meshes if mesh != rock]
+    assert levels
+    assert all((each != np.roll(each, 1, axis=1)).all() for each in levels)

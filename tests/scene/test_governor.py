@@ -1,6 +1,5 @@
 """Live drops what costs more than it saves. The times are given, and not read from a clock."""
 
-import bpy
 import numpy as np
 import pytest
 

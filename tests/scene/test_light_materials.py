@@ -9,8 +9,7 @@ from frustum_lod_addon.blender import nodes, viewports
 from frustum_lod_addon.events import scheduler
 from frustum_lod_addon.viewport.state import state
 from support import build, observe
-from support.live import optimize_and_start
-from support.live import let_live_finish
+from support.live import let_live_finish, optimize_and_start
 
 SIDE = 1024
 

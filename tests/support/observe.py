@@ -78,7 +78,7 @@ def user_data():
             "data": obj.data and (obj.data.name, properties(obj.data)),
             "vertices": vertices(obj) if obj.type == "MESH" and len(obj.data.vertices) < 100 else None,
             "properties": properties(obj),
-            "modifiers": [(modifier.name, modifier.show_viewport) for modifier in obj.modifiers],
+            "modifiers": [(each.name, each.show_viewport, getattr(each, "levels", 0)) for each in obj.modifiers],
             "collections": sorted(group.name for group in obj.users_collection),
         }
 

@@ -104,7 +104,7 @@ class Window:
 
     def until(self, condition, timeout=60):
         deadline = time.monotonic() + timeout
-        while not self.run(condition):
+        while not self.run(condition, max(timeout, 90)):
             assert time.monotonic() < deadline, f"Never held: {condition}"
 
     def settle(self):

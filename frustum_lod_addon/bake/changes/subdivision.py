@@ -12,10 +12,10 @@ from ...blender import bulk, versions
 from ...blender.scratch import Scratch
 from ...blender.undoable import put
 from ...core.arrays import Array
-from ...levels import eligibility
+from ...levels import eligibility, subdivision_error
 from ...levels.blender_tools import BlenderTools
 from ...levels.workers import Workers
-from .. import memory, subdivision_error
+from .. import memory
 from ..open_copy import OpenCopy
 from ..study import Study
 from .base import Change

@@ -43,11 +43,6 @@ class Instancers:
             if self._objects[group].color[:] != (colour := tuple(colours[owners[members[0]]].tolist())):
                 self._objects[group].color = colour
 
-    def hold_prototypes(self) -> None:
-        """Blender evaluates them only while an instancer has them."""
-        if not self._objects:
-            self._instancer(0)
-
     def place(self, matrices: Array, drawn: Array, changed_at: Array, version: int) -> None:
         """Write the places of each group in which a drawn part has moved. `changed_at` has a version for each."""
         groups = self._groups[drawn]
@@ -93,8 +88,6 @@ def remove(scenes: Sequence[Scene]) -> None:
     prototypes = list(set(ours).difference(instancers))
     bpy.data.batch_remove([*set(instancers).difference(staying), *set(groups).difference(in_use)])
     delete([obj for obj in prototypes if not obj.users])
-    # The cage of a character was held by its level.
-    delete([obj for obj in prototypes if marks.exists(obj) and obj.constraints and not obj.users])
     bpy.data.batch_remove([mesh for mesh in bpy.data.meshes if not mesh.users and marks.is_stand_in(mesh)])
     light_materials.delete_unused()
 

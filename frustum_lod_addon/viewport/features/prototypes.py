@@ -12,14 +12,13 @@ from bpy.types import Material, Mesh, Object
 from ...blender import marks, nodes, versions
 from ...core import palette
 from ...core.arrays import Array
-from ...levels import chains, characters
+from ...levels import chains
 from ...levels.posed_levels import FOLLOWS, Follower
-from ..inventory.characters import Character
 from ..inventory.layouts import Shape
 
 # Blender walks all objects for each one that it deletes. Past this many steps, the rest are only left unused.
 _MOST_DELETION_STEPS = 10_000_000
-_POSED = "posed"
+_FOLLOWER = "follower"
 
 
 @dataclass
@@ -62,21 +61,19 @@ class Prototypes:
             self._add(look, _holder(mesh), materials)
         return self._numbers[look]
 
-    def copy_of(self, obj: Object, character: Character, subdivisions: int) -> tuple[int, Any]:
-        """The number of a character with fewer subdivisions, and that object."""
-        level = character.stack.subdivisions - subdivisions
-        if (key := (obj.session_uid, _POSED, character, level)) not in self._numbers:
-            self._add(key, characters.copy_of(obj, subdivisions), self._materials_of(character, level))
-        return self._numbers[key], self._all[self._numbers[key]].obj
-
-    def follower_of(self, obj: Object, character: Character, level: int, follower: Follower, cage: Object) -> int:
-        """The number of a simpler mesh that follows a character's cage."""
-        if (key := (obj.session_uid, _POSED, character, level, id(follower))) not in self._numbers:
+    def of_character(
+        self, obj: Object, materials: tuple[Any, ...], level: int, follower: Follower | None, has_own_slots: bool
+    ) -> int:
+        """Without a simpler mesh that follows it, it shows the character, whose subdivision has been lowered."""
+        materials = (self._tint(level),) * max(len(materials), 1) if self.is_tinted else materials
+        if not follower:
+            return self.number_of(Shape(obj, None, materials), 0, None, has_own_slots or self.is_tinted)
+        if (key := (obj.session_uid, _FOLLOWER, id(follower), *_uids(materials))) not in self._numbers:
             if not marks.exists(mesh := self._followers.get(id(follower), (None, None))[1]):
                 self._followers[id(follower)] = follower, (mesh := marked(follower.to_mesh()))
-            holder = self._add(key, _holder(mesh), self._materials_of(character, level))
+            holder = self._add(key, _holder(mesh), materials)
             modifier = nodes.add_modifier(holder, "Follow", nodes.find(marks.STAND_IN_POSE) or _build_follower())
-            versions.set_input(modifier, "Cage", cage)
+            versions.set_input(modifier, "Cage", obj)
         return self._numbers[key]
 
     def show_materials(self, shown: dict[Any, Any]) -> None:
@@ -91,14 +88,9 @@ class Prototypes:
         """
         return self._keep(np.isin([each.stands_for for each in self._all], full_meshes).tolist())
 
-    def keep_of_characters(self, objects: set[Any]) -> bool:
-        """The same for all of characters but these. Blender would deform each on every frame."""
-        return self._keep(
-            [key[1] != _POSED or each.obj in objects for key, each in zip(self._numbers, self._all, strict=True)]
-        )
-
-    def object_of(self, number: int) -> Any:
-        return self._all[number].obj
+    def keep_followers(self, numbers: set[int]) -> bool:
+        """The same for all followers but these. Blender would pose each on every frame."""
+        return self._keep([key[1] != _FOLLOWER or number in numbers for key, number in self._numbers.items()])
 
     def is_intact(self) -> bool:
         """Whether all are still there. Deleting a mesh deletes its objects too."""
@@ -124,9 +116,6 @@ class Prototypes:
         self._all.append(Prototype(obj, key[0], materials))
         _assign(obj, materials)
         return obj
-
-    def _materials_of(self, character: Character, level: int) -> tuple[Any, ...]:
-        return (self._tint(level),) * max(len(character.materials), 1) if self.is_tinted else character.materials
 
     def _tint(self, level: int) -> Material:
         if not marks.exists(self._tints.get(level)):

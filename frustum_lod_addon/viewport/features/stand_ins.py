@@ -40,10 +40,6 @@ class StandIns(Feature):
         if uid in self._by_scene or report.detail.is_stand_in.any():
             self._own(scene).show(now, report)
 
-    def make_cages(self, now: Situation) -> None:
-        """For the characters whose levels cannot be chosen without."""
-        self._own(now.scene).make_cages(now)
-
     def give_back(self, view_layer: ViewLayer, changed: set[int]) -> list[int]:
         scene = viewports.scene_of(view_layer)
         own = self._by_scene.get(scene.session_uid)
@@ -114,12 +110,6 @@ class SceneStandIns:
         )
         self._instancers.draw(self._drawn)
 
-    def make_cages(self, now: Situation) -> None:
-        for row in now.characters.lacking_cages:
-            obj, character = now.inventory.table.objects[row], now.inventory.measures.characters[row]
-            now.characters.cages[obj.session_uid] = character.stack, self._prototypes.copy_of(obj, character, 0)[1]
-        self._instancers.hold_prototypes()
-
     def withdraw(self, changed: set[int]) -> Array:
         """Stop drawing these objects, and those that place them. Returns the session uids of those that were drawn."""
         table, layouts = self._parts.table, self._parts.layouts
@@ -163,18 +153,15 @@ class SceneStandIns:
 
         def number_of(row: int, level: int) -> int:
             obj, character = inventory.table.objects[row], inventory.measures.characters[row]
-            if (left := character.stack.subdivisions - level) >= 0:
-                return prototypes.copy_of(obj, character, left)[0]
-            follower = now.characters.levels_of[obj.session_uid].followers[-left - 1]
-            return prototypes.follower_of(obj, character, level, follower, now.characters.cage_of(inventory, row))
+            beyond = level - character.stack.subdivisions
+            follower = now.characters.levels_of[obj.session_uid].followers[beyond - 1] if beyond > 0 else None
+            has_images = bool(now.images and now.images.of_shapes[row])
+            return prototypes.of_character(obj, character.materials, level, follower, has_images)
 
         found = list(map(number_of, rows.tolist(), levels.tolist()))
-        if not now.in_motion and (len(rows) or now.characters.levels_of):
-            in_view = np.flatnonzero(inventory.measures.is_character & self._detail.allowed & self._detail.is_drawn)
-            cages = {now.characters.cage_of(inventory, row) for row in in_view.tolist()}
-            if prototypes.keep_of_characters({*cages, *map(prototypes.object_of, found)}):
-                self._numbers[:] = _UNKNOWN
-                return list(map(number_of, rows.tolist(), levels.tolist()))
+        if not now.in_motion and now.characters.levels_of and prototypes.keep_followers(set(found)):
+            self._numbers[:] = _UNKNOWN
+            return list(map(number_of, rows.tolist(), levels.tolist()))
         return found
 
     def _make_prototypes(self, now: Situation, drawn: Array, levels: Array) -> None:

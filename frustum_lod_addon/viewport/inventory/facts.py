@@ -114,10 +114,10 @@ def needed_elsewhere(scene: Scene) -> Array:
         if isinstance(block, bpy.types.Collection):
             if users:
                 groups.append(block.all_objects)
-        elif any(not _is_plain_child(user, block) for user in users):
+        elif any(not (_is_plain_child(user, block) or marks.role_of(user) == marks.STAND_IN) for user in users):
             found.append(block.session_uid)
     return np.concatenate([np.array(found, np.int32), *map(bulk.uids, groups)])
 
 
 def _is_plain_child(user: Any, parent: ID) -> bool:
-    return getattr(user, "parent", None) == parent and not user.modifiers
+    return getattr(user, "parent", None) == parent and not (user.modifiers or "VERTEX" in user.parent_type)

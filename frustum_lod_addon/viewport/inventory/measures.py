@@ -11,6 +11,7 @@ from ...core.arrays import Array
 from ...levels import eligibility
 from ...levels.cached import CachedChains
 from ...levels.characters import stack_of
+from ...levels.reasons import Reason
 from ...scatters import counter
 from .chain_finder import ChainFinder
 from .changes import Changes
@@ -135,7 +136,9 @@ class Measurer:
         table, measures, obj = self._of.table, self._of.measures, self._of.table.objects[row]
         if not table.meshes[row] or table.scatters[row] or not (stack := stack_of(obj, view_layer.id_data)):
             return False
-        found = self._characters.read(obj, stack)
+        # What reads its mesh must find that as the user has subdivided it.
+        is_read = stack.subdivisions and table.uids[row] in table.needed_elsewhere
+        found = Reason.READ_BY_ANOTHER if is_read else self._characters.read(obj, stack)
         measures.is_character[row] = is_light = isinstance(found, Character)
         measures.characters[row], measures.reasons[row] = (found, None) if is_light else (None, found)
         measures.chains[row] = -1

@@ -99,7 +99,7 @@ class Inventory(Objects):
 
     def refresh(self, view_layer: ViewLayer, in_motion: bool = False) -> None:
         """Read what has changed. While things move, what is slow waits, and an unmeasured object counts as visible."""
-        changes, self._changes, self.depsgraph = self._changes, Changes(), view_layer.depsgraph
+        changes, self._changes = self._changes, Changes()
         try:
             self._read(view_layer, changes, in_motion)
         except BaseException:

@@ -7,11 +7,11 @@ from bpy.types import Mesh
 
 from ..blender.scratch import Scratch
 from ..core.arrays import Array
-from ..levels import conversion
 from ..simplify import error
-from ..simplify.posing import CONVERGENCE
+from ..simplify.posing import CONVERGENCE, NEARLY_ALL
 from ..simplify.tools import Tools
 from ..simplify.triangles import Triangles
+from . import conversion
 
 _SETTINGS = ("subdivision_type", "use_limit_surface", "quality", "use_creases", "boundary_smooth", "uv_smooth")
 _POSE_STRETCH = 1.25
@@ -19,16 +19,16 @@ _POSE_STRETCH = 1.25
 
 def of_subdivision(cage: Mesh, modifier: Any, top: int, scratch: Scratch, tools: Tools) -> Array:
     """The errors of the levels under `top`. Only the first is made: the surface converges at a known rate."""
-    holder = scratch.holder(cage)
-    copy = holder.modifiers.new("Subdivision", "SUBSURF")
-    for name in _SETTINGS:
-        setattr(copy, name, getattr(modifier, name))
-    copy.levels = 1
-    first = _distance(_triangles(cage), _evaluated(holder, scratch), tools)
-    scratch.clear()
-    to_limit = first if modifier.use_limit_surface else first * CONVERGENCE / (CONVERGENCE - 1)
+    to_limit = _distance(_triangles(cage), _subdivided_once(cage, modifier, scratch), tools) * _to_limit(modifier)
     # The level that renders is itself short of the limit surface.
     return to_limit * (CONVERGENCE ** -np.arange(top) - CONVERGENCE**-top)
+
+
+def of_cage(cage: Mesh, modifier: Any, scratch: Scratch, tools: Tools) -> Array:
+    """How far it is from the limit surface: nearly everywhere, and at most."""
+    meshes = _triangles(cage), _subdivided_once(cage, modifier, scratch)
+    found = [np.quantile(_distances(*pair, tools), (NEARLY_ALL, 1)) for pair in (meshes, meshes[::-1])]
+    return np.nan_to_num(np.maximum(*found)) * _to_limit(modifier)
 
 
 def of_multires(obj: Any, modifier: Any, top: int, scratch: Scratch, tools: Tools) -> Array:
@@ -47,6 +47,28 @@ def of_multires(obj: Any, modifier: Any, top: int, scratch: Scratch, tools: Tool
     return _POSE_STRETCH * np.maximum.accumulate(errors[::-1])[::-1]
 
 
+def _subdivided_once(cage: Mesh, modifier: Any, scratch: Scratch) -> Triangles:
+    holder = scratch.holder(cage)
+    copy = holder.modifiers.new("Subdivision", "SUBSURF")
+    for name in _SETTINGS:
+        setattr(copy, name, getattr(modifier, name))
+    copy.levels = 1
+    found = _evaluated(holder, scratch)
+    scratch.clear()
+    return found
+
+
+def _to_limit(modifier: Any) -> float:
+    """How much farther the limit surface is than the first level."""
+    return 1 if modifier.use_limit_surface else CONVERGENCE / (CONVERGENCE - 1)
+
+
+def _distances(mesh: Triangles, other: Triangles, tools: Tools) -> Array:
+    """From the vertices of one to the surface of the other."""
+    points = mesh.positions[mesh.corner_of >= 0]
+    return error.closest(other, tools.nearest(other, points), points)[1]
+
+
 def _evaluated(holder: Any, scratch: Scratch) -> Triangles:
     with scratch.evaluated(holder) as evaluated:
         return _triangles(evaluated.data)
@@ -57,12 +79,10 @@ def _triangles(mesh: Mesh) -> Triangles:
 
 
 def _distance(mesh: Triangles, other: Triangles, tools: Tools) -> float:
-    """From the vertices of one to the surface of the other, as the root of the mean square by area.
+    """The root of the mean square by area.
 
     A level holds for the whole object, so by the largest distance one stud would keep a character subdivided.
     """
     used = mesh.corner_of >= 0
     areas = np.bincount(mesh.indices.ravel(), np.repeat(mesh.areas, 3), len(used))[used]
-    points = mesh.positions[used]
-    distances = error.closest(other, tools.nearest(other, points), points)[1]
-    return float(np.sqrt(np.average(distances**2, weights=areas + 1e-30)))
+    return float(np.sqrt(np.average(_distances(mesh, other, tools) ** 2, weights=areas + 1e-30)))

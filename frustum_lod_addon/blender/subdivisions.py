@@ -1,0 +1,58 @@
+"""Lower the last Subdivision of an object that is held back, with a record in the file.
+
+Without GPU Subdivision, Blender subdivides even a hidden object on every frame.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from bpy.types import Object
+
+from . import stored
+
+_LOWERED = "_frustum_lod_subdivision"
+
+
+def last_of(obj: Object) -> Any:
+    last = next((each for each in reversed(obj.modifiers) if each.show_viewport), None)
+    return last if last and last.type == "SUBSURF" else None
+
+
+def is_lowered(obj: Object) -> bool:
+    return obj.get(_LOWERED) is not None
+
+
+def users_levels(obj: Object, modifier: Any) -> int:
+    return obj[_LOWERED]["levels"] if modifier == _on_record(obj) else modifier.levels
+
+
+def lower(obj: Object, levels: int) -> None:
+    if (modifier := last_of(obj)) != _on_record(obj):
+        restore([obj])
+    if modifier and modifier.levels != levels:
+        theirs = users_levels(obj, modifier)
+        obj[_LOWERED] = {"format": stored.FORMAT, "modifier": modifier.persistent_uid, "levels": theirs, "ours": levels}
+        modifier.levels = levels
+
+
+def restore(objects: Iterable[Object]) -> Callable[[], None]:
+    """Returns the function that lowers them again."""
+    ours = {}
+    for obj in filter(is_lowered, objects):
+        if modifier := _on_record(obj):
+            ours[obj], modifier.levels = modifier.levels, obj[_LOWERED]["levels"]
+        del obj[_LOWERED]
+
+    def redo() -> None:
+        for obj, levels in ours.items():
+            lower(obj, levels)
+
+    return redo
+
+
+def _on_record(obj: Any) -> Any:
+    """The modifier that we have lowered, unless the user has set its levels since."""
+    if record := obj.get(_LOWERED):
+        own = (each for each in obj.modifiers if each.persistent_uid == record["modifier"] and each.type == "SUBSURF")
+        return next((each for each in own if each.levels == record["ours"]), None)
+    return None
