@@ -14,7 +14,7 @@ from .window import in_a_window
 def look(path, is_optimized, found, window):
     window.run(flight.SET_UP)
     flight.opened(window, path.resolve())
-    window.run("scene.eevee.taa_samples = 4")
+    window.run("scene.eevee.taa_samples = 8")
     if is_optimized:
         flight.optimize(window)
     started = time.monotonic()

@@ -59,8 +59,8 @@ def update() -> float | None:
         outcome = updates.apply(scene, defer_measuring=in_motion, limit_loading=True)
         wait = _LOAD_SECONDS if outcome.loading else _REST_SECONDS if in_motion else None
         if in_motion and before and not outcome.report.clouds.choices:
-            state.governor.note_update(outcome.report, outcome.seconds)
-        elif not in_motion and state.governor.note_rest(outcome.report):
+            state.governor.note_update(outcome.report.load, outcome.seconds)
+        elif not in_motion and state.governor.note_rest(outcome.report.load):
             wait = _LOAD_SECONDS
         if not before or _looks_different(outcome, before):
             viewports.redraw()
@@ -86,7 +86,9 @@ def _is_idle(last: Outcome) -> bool:
     """Whether an update could change nothing that is drawn. It then waits for the next rest."""
     report, is_same = last.report, state.target == key_of(bpy.context.view_layer)
     return (
-        is_same and state.governor.has_given_up(report) and not (report.clouds.choices or report.kept[Kept.LINE].any())
+        is_same
+        and state.governor.has_given_up(report.load)
+        and not (report.clouds.choices or report.kept[Kept.LINE].any())
     )
 
 
@@ -165,7 +167,7 @@ def notice_input(may_open_menu: bool) -> None:
 
 def notice_drawn(scene: Scene) -> None:
     if state.is_live and (outcome := state.outcomes.get(scene.session_uid)):
-        state.turn.load = outcome.report.load()
+        state.turn.load = outcome.report.load.with_us
 
 
 def notice_editors() -> None:

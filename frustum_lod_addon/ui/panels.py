@@ -28,7 +28,7 @@ def has_left_camera(context: Any) -> bool:
 def results(report: Report) -> list[str]:
     """What Live does for the frame time and for texture memory. The time without it is worked out, not measured."""
     lines = ["Move the view to time it"] if state.is_live else []
-    if state.is_live and (seconds := state.governor.seconds(report)):
+    if state.is_live and (seconds := state.governor.seconds(report.load)):
         ours, theirs = (f"{1000 * each:,.0f}" for each in seconds)
         is_faster = seconds[0] < _NOTICEABLE * seconds[1]
         lines = [

@@ -1,17 +1,28 @@
 """The level of each character, by the errors in its pose."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
+from bpy.types import ViewLayer
 
 from ..blender import bulk, subdivisions
 from ..blender.measure import TRIANGLES
+from ..blender.viewports import Modes
 from ..core import levels
 from ..core.arrays import Array
 from ..levels.posed_levels import PosedLevels
+from .inventory.reader import Inventory
 
-if TYPE_CHECKING:
-    from .situation import Situation
+
+class Moment(Protocol):
+    """What it needs of the situation."""
+
+    inventory: Inventory
+    view_layer: ViewLayer
+    in_motion: bool
+
+    @property
+    def modes(self) -> Modes: ...
 
 
 class Characters:
@@ -22,7 +33,7 @@ class Characters:
         self._noted: dict[int, tuple[object, int]] = {}  # by session uid: for what it was last measured, and when
         self._catalogue: object = None
 
-    def choose(self, now: "Situation", rows: Array, scales: Array, pixel_error: float) -> tuple[Array, Array]:
+    def choose(self, now: Moment, rows: Array, scales: Array, pixel_error: float) -> tuple[Array, Array]:
         """The levels and their triangles."""
         inventory = now.inventory
         chosen, triangles = np.zeros(len(rows), np.int8), inventory.measures.counts[rows, TRIANGLES]
@@ -40,7 +51,7 @@ class Characters:
             inventory.measures.counts[rows[own], TRIANGLES] = shared.triangles[0]
         return chosen, triangles
 
-    def _in_pose(self, now: "Situation", row: int) -> PosedLevels | None:
+    def _in_pose(self, now: Moment, row: int) -> PosedLevels | None:
         table, measures = now.inventory.table, now.inventory.measures
         obj, uid, character = table.objects[row], int(table.uids[row]), measures.characters[row]
         chain = now.inventory.finder.catalogue.chains[character.chain] if character.chain >= 0 else None

@@ -3,23 +3,33 @@
 import statistics
 from collections import deque
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..blender import viewports
-from ..blender.measure import TRIANGLES
-from ..core import OUTSIDE, frame_times
+from ..core import frame_times
+from ..core.arrays import Array
 from ..core.frame_times import FrameTimes
-
-if TYPE_CHECKING:
-    from .report import Report
 
 _UPDATES_BETWEEN_TRIES = 20
 # What was dropped is tried again only where it would save this many times as much, so that it does not flicker.
 _TO_RESUME = 2
 # Nobody can tell a loss of this share of a frame, or any within the frame of a 60 Hz screen.
-_UNFELT_SHARE, _UNFELT_FRAME = 0.03, 1 / 60
+_UNFELT_SHARE, _UNFELT_FRAME = 0.1, 1 / 60
+
+
+@dataclass(frozen=True)
+class Load:
+    """What a frame's time goes by. A card skips the triangles of what is out of view by itself."""
+
+    with_us: tuple[int, int]  # the objects that are drawn, and the triangles of those in view
+    without_us: tuple[int, int]
+    # For each object
+    triangles: Array
+    is_shown: Array
+    is_in_view: Array
+    is_held_back: Array
+    has_levels: Array
 
 
 @dataclass
@@ -61,38 +71,38 @@ class Governor:
         if mode != self._mode:
             self._mode, self.fewest_triangles, self._debt, self._dearest = mode, 0, 0.0, 0.0
 
-    def seconds(self, report: "Report") -> tuple[float, float] | None:
+    def seconds(self, load: Load) -> tuple[float, float] | None:
         """Those of a frame with Live and without, once frames have been seen."""
         if not self.times.count:
             return None
-        cost = statistics.median(self._costs) if self._costs and not self.has_given_up(report) else 0
-        return self.times.of_frame(*report.load()) + cost, self.times.of_frame(*report.load(with_us=False))
+        cost = statistics.median(self._costs) if self._costs and not self.has_given_up(load) else 0
+        return self.times.of_frame(*load.with_us) + cost, self.times.of_frame(*load.without_us)
 
-    def has_given_up(self, report: "Report") -> bool:
-        return bool(self.fewest_triangles) and not report.held_back
+    def has_given_up(self, load: Load) -> bool:
+        return bool(self.fewest_triangles) and not load.is_held_back.any()
 
-    def note_update(self, report: "Report", cost: float) -> None:
+    def note_update(self, load: Load, cost: float) -> None:
         """For one in motion. Once several have lost, the lighter half of what is held back is left alone."""
         self._costs.append(cost)
-        ours, theirs = (self.times.of_frame(*report.load(with_us)) for with_us in (True, False))
+        ours, theirs = self.times.of_frame(*load.with_us), self.times.of_frame(*load.without_us)
         loss = ours + cost - max(theirs * (1 + _UNFELT_SHARE), _UNFELT_FRAME)
         self._debt = max(self._debt + loss, 0) * bool(self.times.count)
         self._dearest = max(self._dearest, loss) * bool(self._debt)
         # One dear update may have made prototypes, which last. Bringing the objects back costs about as much again.
         if self._debt > _TO_RESUME * self._dearest:
-            held = report.counts[report.is_held_back, TRIANGLES]
+            held = load.triangles[load.is_held_back]
             self.fewest_triangles = max(2 * int(np.median(held)) + 1 if len(held) else 1, self.fewest_triangles)
             self._debt = self._dearest = 0.0
-            self._stake = max(cost, self._at_stake(report))
+            self._stake = max(cost, self._at_stake(load))
 
-    def note_rest(self, report: "Report") -> bool:
+    def note_rest(self, load: Load) -> bool:
         """Returns whether the objects that were left alone are worth another try."""
-        if is_worth_it := self.fewest_triangles and self._at_stake(report) > _TO_RESUME * self._stake:
+        if is_worth_it := self.fewest_triangles and self._at_stake(load) > _TO_RESUME * self._stake:
             self.fewest_triangles = 0
         return bool(is_worth_it)
 
-    def _at_stake(self, report: "Report") -> float:
+    def _at_stake(self, load: Load) -> float:
         """The most that holding back the light objects could save."""
-        light, outside = report.shown & (report.counts[:, TRIANGLES] < self.fewest_triangles), report.states == OUTSIDE
-        triangles = (light & ~outside & report.detail.has_levels) @ report.counts[:, TRIANGLES]
-        return self.times.of_more(int(np.count_nonzero(light & outside)), int(triangles))
+        light = load.is_shown & (load.triangles < self.fewest_triangles)
+        triangles = (light & load.is_in_view & load.has_levels) @ load.triangles
+        return self.times.of_more(int(np.count_nonzero(light & ~load.is_in_view)), int(triangles))

@@ -18,6 +18,7 @@ from ..core.levels import CULLED
 from ..levels.reasons import Reason
 from ..simplify.ladder import FEWEST_TRIANGLES
 from .detail import Detail
+from .governor import Load
 from .situation import Kept
 
 _COSTLIEST = 10
@@ -88,12 +89,12 @@ class Report:
     def held_back(self) -> int:
         return int(np.count_nonzero(self.is_held_back))
 
-    def load(self, with_us: bool = True) -> tuple[int, int]:
-        """What a frame's time goes by: the objects that are drawn, and the triangles of those in view."""
-        rows, counts = (
-            (self.shown & (self.levels != CULLED), self.drawn_counts) if with_us else (self.shown, self.counts)
-        )
-        return int(np.count_nonzero(rows)), int((rows & (self.states != OUTSIDE)) @ counts[:, TRIANGLES])
+    @cached_property
+    def load(self) -> Load:
+        in_view, full, drawn = self.states != OUTSIDE, self.counts[:, TRIANGLES], self.drawn_counts[:, TRIANGLES]
+        pairs = (self.shown & (self.levels != CULLED), drawn), (self.shown, full)
+        ours, theirs = ((int(np.count_nonzero(rows)), int((rows & in_view) @ counts)) for rows, counts in pairs)
+        return Load(ours, theirs, full, self.shown, in_view, self.is_held_back, self.detail.has_levels)
 
     def full_detail(self) -> dict[int, Reason]:
         """By row: why an object is drawn without levels."""

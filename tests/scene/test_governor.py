@@ -33,8 +33,8 @@ def test_the_light_objects_are_dropped_first(scene, costs, triangles):
     optimize_and_start()
     scheduler.update(), scheduler.update()
     report = state.outcomes[scene.session_uid].report
-    state.governor.times.note(state.governor.times.of_frame(*report.load()), *report.load())
+    state.governor.times.note(state.governor.times.of_frame(*report.load.with_us), *report.load.with_us)
     for cost in costs:
-        state.governor.note_update(state.outcomes[scene.session_uid].report, cost)
+        state.governor.note_update(state.outcomes[scene.session_uid].report.load, cost)
         scheduler.update()
     assert sum(each.triangles for each in observe.drawn() if each.triangles in (12, 20_480)) == triangles

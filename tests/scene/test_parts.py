@@ -65,7 +65,7 @@ def kit(scene, disabling):
 def test_members_are_culled_and_simplified_one_by_one(scene, kit):
     before = observe.blocks(), observe.user_data()
     assert check(scene) == 80 / FULL / 2
-    assert api.evaluate(scene).to_dict()["objects"]["Placed 1"]["drawn_level"] == 2
+    assert api.evaluate(scene).to_dict()["objects"]["Placed 1"]["drawn_level"] == 4
     scene.camera.rotation_euler.z = math.pi
     assert 0 < check(scene) < 0.5
     scene.camera.rotation_euler.z = 0
@@ -256,7 +256,7 @@ def test_tiles_keep_the_picture_and_go_with_the_levels(scene, hills, tmp_path):
 
 def test_optimize_names_all_that_it_leaves(scene):
     bent = build.add("Bent", build.rock(4), FAR)
-    bent.modifiers.new("Wave", "WAVE")
+    bent.modifiers.new("Wave", "WAVE"), bent.modifiers.new("Mask", "UV_WARP")
     build.add("Sign", bpy.data.curves.new("Sign", "FONT"), FAR)
     forest = scatters.scatter([scatters.source("Tree", build.rock(4))], scatters.disc(50, 90))
     reasons = api.optimize(scene)

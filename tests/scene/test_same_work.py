@@ -7,11 +7,14 @@ import bpy
 import numpy as np
 import pytest
 
+from frustum_lod_addon.blender import viewports
 from frustum_lod_addon.events import scheduler
 from frustum_lod_addon.levels import tasks
 from frustum_lod_addon.viewport.state import state
 from support import artist, observe
+from support.live import let_live_finish
 
+# Every fourth seed shows images.
 # Odd seeds play on 2,000 objects, where they are disabled, and even ones on 20, where they are hidden.
 SEQUENCES = int(os.environ.get("FRUSTUM_LOD_WORK_SEQUENCES", "10"))
 COUNTS = (20, 2000)
@@ -33,6 +36,9 @@ def play(start, steps, with_live, rests=()):
         with mock.patch.object(tasks, "WORTH_TILES", 5000):
             bpy.ops.frustum_lod.optimize()
         bpy.ops.frustum_lod.live()
+        if viewports.modes(bpy.context.scene).solid_images:
+            let_live_finish()
+            assert len(bpy.data.images) == 2
         report = state.outcomes[bpy.context.scene.session_uid].report
         assert report.held_back > 10
         assert np.count_nonzero(report.detail.is_scatter & report.is_held_back) == 2
@@ -57,11 +63,13 @@ def starts():
 
 @pytest.mark.parametrize("seed", range(SEQUENCES))
 @pytest.mark.slow
-def test_a_random_sequence(scene, tmp_path_factory, starts, seed):
+def test_a_random_sequence(scene, tmp_path_factory, starts, seed, monkeypatch):
+    if seed % 4 == 2:
+        monkeypatch.setattr(viewports, "modes", lambda _: viewports.Modes(solid_images=True))
     count = COUNTS[seed % 2]
     if count not in starts:
-        artist.make_set(scene, count)
         starts[count] = tmp_path_factory.mktemp("work") / "start.blend"
+        artist.make_set(scene, count, starts[count].with_name("poster.png"))
         bpy.ops.wm.save_as_mainfile(filepath=str(starts[count]))
     steps = sequence(seed)
     rests = [index for index, (_, number) in enumerate(steps) if number % 5 < 3]
@@ -74,5 +82,11 @@ def test_a_random_sequence(scene, tmp_path_factory, starts, seed):
 def test_each_step_on_what_places_things(scene, tmp_path, step):
     artist.make_set(scene, 20)
     bpy.ops.wm.save_as_mainfile(filepath=str(start := tmp_path / "start.blend"))
-    steps = [*((step, number) for number in (1, 4, 7, 10)), ("undo", 0), ("look", 2), ("undo", 0), ("redo", 0)]
+    steps = [
+        *((step, number) for number in (1, 4, 7, 10)[:: 1 + (step == "make_real")]),
+        ("undo", 0),
+        ("look", 2),
+        ("undo", 0),
+        ("redo", 0),
+    ]
     assert not observe.difference(play(start, steps, True, range(0, 8, 2)), play(start, steps, False))

@@ -18,10 +18,13 @@ from . import build, observe, scatters
 OURS = "Frustum LOD"
 
 
-def make_set(scene, count):
+def make_set(scene, count, image=None):
     """A disc of objects around the camera: shared and own meshes, families, collections, and things that move."""
     random, rock, box = np.random.default_rng(0), build.rock(3), build.primitive("cube", size=1)
-    rock.materials.append(build.material())
+    rock.materials.append(build.poster(image, 1024, (3, 40, 0)).data.materials[0] if image else build.material())
+    rock.uv_layers.new().uv.foreach_set(
+        "vector", bulk.positions(rock)[bulk.corner_vertices(rock), :2].ravel() / 3 + 0.5
+    )
     groups, objects = [build.collection(f"Group {number}") for number in range(3)], []
     for number in range(count):
         distance, angle = random.uniform(8, 90), number * 2.4
@@ -36,6 +39,8 @@ def make_set(scene, count):
     for obj in objects[9::101]:
         obj.modifiers.new("Bevel", "BEVEL")
     add_placed_things(rock, groups)
+    for number in range(3):
+        build.character(f"Arm {number}", (4 * number + 6, (50, 30, -30)[number], 0), subdivisions=number)
     bpy.context.view_layer.update()
     objects[11].hide_set(True)
     objects[12].hide_viewport = objects[14].hide_select = True
@@ -73,6 +78,8 @@ def glance():
         # After an undo, Blender itself may give the dimensions of such an object without its modifiers.
         if obj.modifiers:
             places[row, -3:] = obj.evaluated_get(view_layer.depsgraph).dimensions
+        # While it is held back, it has the size of its cage: see docs/working.md.
+        places[row, -3:] *= not obj.name.startswith("Arm")
     rows = zip(objects.keys(), places.round(3).tolist(), strict=True)
     return {
         "active": active and active.name,
@@ -86,11 +93,11 @@ def everything():
 
     def describe(obj):
         return {
-            "visibility": (obj.hide_viewport, obj.hide_render, obj.hide_select, obj.hide_get()),
+            "visibility": (obj.hide_viewport, obj.hide_render, obj.hide_select, obj.hide_get(), obj.display_type),
             "relations": (
                 obj.parent and obj.parent.name,
                 obj.data and obj.data.name,
-                len(obj.modifiers),
+                [getattr(each, "levels", None) for each in obj.modifiers],
                 len(obj.constraints),
             ),
             "animation": [
@@ -102,6 +109,7 @@ def everything():
     return glance() | {
         "objects": {obj.name: describe(obj) for obj in bpy.context.view_layer.objects},
         "blocks": observe.blocks(),
+        "images": [image.name for image in bpy.data.images],
         "records": sorted(set(bpy.context.view_layer.keys()) - {"cycles"}),
     }
 
@@ -300,7 +308,9 @@ class Artist:
         return bpy.ops.wm.save_as_mainfile(filepath=str(self._folder / "saved.blend"), copy=True)
 
     def export(self, _):
-        bpy.ops.wm.obj_export(filepath=str(self._folder / "export.obj"), export_materials=False, export_normals=False)
+        bpy.ops.wm.obj_export(
+            filepath=str(self._folder / "export.obj"), export_materials=False, export_normals=False, export_uv=False
+        )
         # Objects come in the order in which they were evaluated, and faces count through all of them.
         parts = (self._folder / "export.obj").read_text().split("\no ")[1:]
         return sorted(part.partition("\nf ")[0] for part in parts)

@@ -125,3 +125,28 @@ def test_levels_come_back_while_the_user_works(window):
     assert window.run("observe.drawn_at(rock).triangles") == 1280
     window.until("observe.drawn_at(rock).triangles < 1280")
     assert window.calls_while_idle() == []
+
+
+def test_small_images_look_the_same_and_a_change_of_view_is_drawn_once(window, tmp_path):
+    window.run(f"""
+        poster = build.poster(__import__("pathlib").Path({str(tmp_path / "poster.png")!r}), 2048, (0, 12, 0))
+        [image], space.overlay.show_overlays = bpy.data.images, False
+        rock = build.add("Rock", build.rock(5), (2, 12, 0))
+    """)
+    optimize(window)
+    window.run("space.shading.color_type = 'TEXTURE'")
+    window.until("len(bpy.data.images) == 2")
+    ours = at_rest(window, tmp_path / "ours.png")
+    assert window.run("[each.size[0] for each in bpy.data.images if each.has_data]") in ([128], [256])
+    window.run("""
+        own, draws = bpy.context.preferences, []
+        own.system.viewport_aa, own.view.smooth_view, view.view_perspective = "FXAA", 0, "PERSP"
+        counter = bpy.types.SpaceView3D.draw_handler_add(lambda: draws.append(1), (), "WINDOW", "POST_PIXEL")
+    """)
+    at_rest(window, tmp_path / "moved.png")
+    window.run("draws.clear()")
+    window.input("key", "KP_Add")
+    at_rest(window, tmp_path / "moved.png")
+    assert window.run("bpy.types.SpaceView3D.draw_handler_remove(counter, 'WINDOW'); len(draws)") == 1
+    window.run("own.system.viewport_aa, view.view_perspective = '8', 'CAMERA'; live.stop()")
+    assert observe.psnr(ours, at_rest(window, tmp_path / "plain.png")) > 40

@@ -76,6 +76,12 @@ class Prototypes:
             versions.set_input(modifier, "Cage", obj)
         return self._numbers[key]
 
+    def of_empty(self, like: Object) -> int:
+        if (key := (0, like.empty_display_type, like.empty_display_size)) not in self._numbers:
+            obj = self._add(key, _holder(None), ())
+            obj.empty_display_type, obj.empty_display_size = key[1:]
+        return self._numbers[key]
+
     def show_materials(self, shown: dict[Any, Any]) -> None:
         """Those in this dictionary are replaced, and the rest are the user's."""
         for each in self._all:
@@ -126,7 +132,7 @@ class Prototypes:
         return self._tints[level]
 
 
-def _holder(mesh: Mesh) -> Any:
+def _holder(mesh: Mesh | None) -> Any:
     return marked(bpy.data.objects.new(".Stand-in", mesh))
 
 
@@ -152,7 +158,7 @@ def delete(unused: list[Object]) -> None:
     if len(unused) > count:
         nothing = marked(bpy.data.meshes.new(".Frustum LOD Nothing"))
         for obj in unused[count:]:
-            obj.data = nothing
+            obj.data = obj.data and nothing
             obj.modifiers.clear()
     bpy.data.batch_remove(unused[:count])
 

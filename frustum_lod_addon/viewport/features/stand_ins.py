@@ -25,6 +25,7 @@ from .prototypes import Prototypes
 _UNKNOWN = -2
 # A new prototype has Blender rebuild its relations. So this many tiles around get theirs at once.
 _NEIGHBOURS = 16
+_MOST_EMPTIES = 64  # that differ in their look
 
 
 class StandIns(Feature):
@@ -99,6 +100,7 @@ class SceneStandIns:
         self._make_prototypes(now, rigid, levels)
         self._drawn: Array = np.full(len(parts.owners), -1, np.int32)  # the number of each part's prototype
         self._drawn[rigid], self._drawn[drawn[is_posed]] = self._numbers[parts.shapes[rigid], levels], posed
+        drawn = np.r_[drawn, self._draw_axes(now, detail)]
         is_new, self._made = self._made != self._prototypes.made, self._prototypes.made
         if (now.images or self._materials.shown) and self._materials.follow(now, detail, is_new):
             self._prototypes.show_materials(self._materials.shown)
@@ -128,7 +130,7 @@ class SceneStandIns:
         with_slots = now.images and now.images.of_shapes.tobytes()
         if is_new or just_selected.any() or not np.array_equal(detail.allowed, self._detail.allowed):
             in_use = (detail.allowed & ~just_selected)[parts.owners]
-            is_renumbered = self._prototypes.keep_only(np.r_[parts.sources[in_use], parts.meshes[in_use]])
+            is_renumbered = self._prototypes.keep_only(np.r_[parts.sources[in_use], parts.meshes[in_use], 0])
             numbers = np.full(
                 (parts.shape_count, now.inventory.finder.catalogue.errors.shape[1] + 1), _UNKNOWN, np.int32
             )
@@ -143,9 +145,18 @@ class SceneStandIns:
             # What is animated has instancers of its own, so that a frame does not write the places of the rest.
             groups = 2 * looks.groups + ~parts.table.has_stored_transform
             groups = np.where(looks.groups < MAX_COLOURS, groups, -1)[parts.owners]
-            groups[np.flatnonzero(~detail.as_whole)] = -1
+            groups[np.flatnonzero(~detail.as_whole & (parts.table.collections == 0))] = -1
             self._instancers.set_members(groups, parts.owners, looks.colours, is_new)
         self._parts, self._groups, self._detail = parts, looks.groups, detail
+
+    def _draw_axes(self, now: Situation, detail: Detail) -> Array:
+        """A hidden collection instance no longer shows its empty. Returns the rows of those."""
+        table, visibility = now.inventory.table, now.inventory.visibility
+        rows = np.flatnonzero(detail.is_stood_in_for & (table.collections != 0) & ~visibility.selected)
+        _, first, kinds = np.unique(now.inventory.appearance(now.view_layer).axes[rows], True, True)
+        numbers = [self._prototypes.of_empty(table.objects[row]) for row in rows[first[:_MOST_EMPTIES]].tolist()]
+        self._drawn[rows] = np.take([*numbers, -1], kinds, mode="clip")
+        return rows
 
     def _of_characters(self, now: Situation, rows: Array, levels: Array) -> list[int]:
         """The numbers of their prototypes. At rest, those that are no longer drawn go."""

@@ -19,12 +19,15 @@ class Appearance(Columns):
         self.groups: Array = np.zeros(count, np.int64)  # by colour, the commonest first
         self.colours: Array = np.ones((count, 4), np.float32)
         self.is_special: Array = np.zeros(count, bool)
+        self.axes: Array = np.zeros(count, np.int64)  # an empty's display type and size, as one number
 
     def read(self, view_layer: ViewLayer, table: ObjectTable) -> None:
         self.is_special = table.read(view_layer, "display_type", np.int32) < _SOLID
         self.is_special &= ~boxed_by_us(view_layer, table)
         for name in _OFF:
             self.is_special |= table.read(view_layer, name, bool)
+        sizes = table.read(view_layer, "empty_display_size", np.float32).view(np.int32).astype(np.int64)
+        self.axes = sizes << 8 | table.read(view_layer, "empty_display_type", np.int32)
         self.colours = table.read(view_layer, "color", np.float32, 4)
         # Sorting one number is much faster than sorting four.
         codes = np.rint(self.colours.clip(0, 255) * 255).astype(np.uint16).view(np.uint64).ravel()
