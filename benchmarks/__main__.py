@@ -22,6 +22,8 @@ NAMES = [
     "render",
     "shots",
     "budgets",
+    "f12",
+    "animation",
     "scatter",
 ]
 

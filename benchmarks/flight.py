@@ -21,6 +21,7 @@ SET_UP = f"""
         bpy.ops.wm.open_mainfile(filepath=path, load_ui=False)
 """
 LONG = 1800
+_TO_THE_START = "scene.frame_current == 1 or scene.frame_set(1); in_window.look_as_the_camera()"
 
 
 def cost(window, step, frames):
@@ -31,7 +32,7 @@ def cost(window, step, frames):
 
 
 def from_the_start(window, step, frames):
-    window.run("scene.frame_current == 1 or scene.frame_set(1); in_window.look_as_the_camera()", LONG)
+    window.run(_TO_THE_START, LONG)
     cost(window, "hold", 1)
     return cost(window, step, frames)
 
@@ -41,7 +42,7 @@ def opened(window, path):
     window.until(f"{str(path)!r} in tried")
     if not window.run("bpy.data.filepath == tried[-1]", LONG):
         sys.exit(f"Blender did not open {path}:\n{window.log.read_text()}")
-    window.run("scene.frustum_lod.show_readout = False; in_window.look_as_the_camera()", LONG)
+    window.run(f"scene.frustum_lod.show_readout = False; {_TO_THE_START}", LONG)
 
 
 def picture(window):
@@ -58,7 +59,7 @@ def compare(window, name, step, frames=FRAMES):
     """Without the add-on before and after, which shows the noise."""
     plain = picture(window)
     before = from_the_start(window, step, frames)[0]
-    window.run("in_window.look_as_the_camera(); scene.frame_current == 1 or scene.frame_set(1)", LONG)
+    window.run(_TO_THE_START, LONG)
     optimize(window)
     ours = picture(window)
     triangles = window.run("state.outcomes[scene.session_uid].report.totals()['triangles']")

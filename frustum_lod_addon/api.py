@@ -23,6 +23,7 @@ from .levels import cached, chains, generator
 from .levels.reasons import Reason, in_words
 from .points.options import Options
 from .render import pipelines
+from .render.baking import AUTOMATIC
 from .scatters import modifiers
 from .viewport import decision, optimizing, removing, updates
 from .viewport.report import Report
@@ -228,13 +229,16 @@ def bake(
     path: str | os.PathLike[str],
     frames: range | None = None,
     *,
-    chunk: int | None = None,
+    chunk: int | str | None = None,
     memory: float | None = None,
+    percent: int | None = None,
 ) -> dict[str, Any]:
     """Write a copy of the file that holds only the detail that these frames need, and renders without the add-on.
 
     With `chunk`, there is a file for each so many frames, and a JSON list of them. With `memory`, the picture
-    loses as little as it can for the render to fit in so many bytes, above an empty render's. Returns a summary.
+    loses as little as it can for the render to fit in so many bytes, above an empty render's. It is made for `percent`
+    of the resolution, or else for the full size. Returns a summary.
     """
-    size, budget = arguments.optional_count(chunk, "chunk"), arguments.optional_bytes(memory, "memory")
-    return Series(pipelines.bake(arguments.scene(scene), arguments.path(path), frames, size, budget)).result()
+    length = chunk if chunk == AUTOMATIC else arguments.optional_count(chunk, "chunk")
+    limits = length, arguments.optional_bytes(memory, "memory"), arguments.optional_count(percent, "percent")
+    return Series(pipelines.for_farm(arguments.scene(scene), arguments.path(path), frames, *limits)).result()

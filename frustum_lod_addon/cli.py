@@ -83,13 +83,16 @@ def _parser(program: str) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary)
         command.add_argument("scene", type=Path, metavar="SCENE.blend")
         command.add_argument("--frames", metavar="A-B", help="or one frame; default: the scene's own")
-        command.add_argument("--chunk", type=int, metavar="N", help="bake N frames at a time")
+        command.add_argument("--chunk", type=_chunk, metavar="N", help="bake N frames at a time; auto chooses N")
         command.set_defaults(run=run)
         return command
 
     bake = for_shots("bake", "write a light copy that renders anywhere", _bake)
     bake.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.blend")
     bake.add_argument("--job", action="store_true", help="make OUT's folder movable, and write OUT.job.yaml for a farm")
+    bake.add_argument(
+        "--percent", type=int, metavar="N", help="the size to bake for and render at; default: bake for 100"
+    )
     render = for_shots("render", "bake, and render the bake", _render)
     render.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     for command in (bake, render):
@@ -148,8 +151,9 @@ def _bake(options: argparse.Namespace) -> Result:
     _start_blender()
     from .render import pipelines
 
-    pipeline = pipelines.job if options.job else pipelines.bake
-    steps = pipeline(options.scene, options.output, _frames(options.frames), options.chunk, _bytes(options.memory))
+    pipeline = pipelines.job if options.job else pipelines.for_farm
+    limits = options.chunk, _bytes(options.memory), options.percent
+    steps = pipeline(options.scene, options.output, _frames(options.frames), *limits)
     return pipelines.describe(Series(steps).result(_show_progress)), 0
 
 
@@ -182,6 +186,12 @@ def _frames(text: str | None) -> range | None:
     if not (match and (frames := range(int(match[1]), int(match[2] or match[1]) + 1))):
         raise InputError(f'--frames takes one frame or a rising range, such as 1-250, not "{text}"')
     return frames
+
+
+def _chunk(text: str) -> int | str:
+    if not re.fullmatch(r"auto|-?\d{1,9}", text := text.strip().lower()):
+        raise argparse.ArgumentTypeError(f'it takes a number of frames, or auto, not "{text}"')
+    return text if text == "auto" else int(text)
 
 
 def _bytes(text: str | None) -> int | None:

@@ -1,6 +1,5 @@
 """The bake of one chunk while it is being decided: the open source, its changes, and the step that each is at."""
 
-import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -105,8 +104,8 @@ class Draft:
             sky_table.fit(self._copy.scene, self._sky, self._texels(), undo)
             bpy.data.libraries.write(str(path), {self._copy.scene}, path_remap="ABSOLUTE")
 
-    def write(self, source: files.Source, path: Path) -> None:
-        """With the steps that were last made."""
+    def carry_out(self, source: files.Source, path: Path) -> Any:
+        """Open the source, and make it ready to be saved to this path with the steps that were last made."""
         made = [each for each in self.changes if each.is_applied]
         copy = self._prepared(source.open(), made)
         stamp_format(copy.scene)
@@ -118,10 +117,8 @@ class Draft:
         for each in self._last:
             each.apply(copy)
         outputs.rebase(copy.scene, source.home, path)
-        # Blender finds disk caches by the file's name.
-        if source.home and (caches := source.home.with_name(f"blendcache_{source.home.stem}")).is_dir():
-            shutil.copytree(caches, path.with_name(f"blendcache_{path.stem}"), dirs_exist_ok=True)
-        files.save_copy(path)
+        copy.disk_caches.copy(copy.objects, source.home, path)
+        return copy.scene
 
     def objects_of(self, change: Change) -> list[str]:
         return sorted({self.names[row] for row in self.study.object_rows[change.rows] if row < len(self.names)})

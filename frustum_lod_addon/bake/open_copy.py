@@ -9,6 +9,7 @@ from bpy.types import ID, Scene
 from ..blender import names, stored
 from ..blender.relations import Relations
 from ..blender.undoable import put
+from .disk_caches import DiskCaches
 
 
 class OpenCopy:
@@ -18,6 +19,7 @@ class OpenCopy:
         self.scene = scene
         self.objects, self.meshes = _by_name(bpy.data.objects), _by_name(bpy.data.meshes)
         self.materials, self.images = _by_name(bpy.data.materials), _by_name(bpy.data.images)
+        self.disk_caches = DiskCaches()
         self.final_names: dict[ID, str] = {}  # given once unused data is gone, and the names are free
 
     def rename_later(self, block: ID, name: str, undo: ExitStack) -> None:

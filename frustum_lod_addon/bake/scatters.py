@@ -32,7 +32,7 @@ def prepared(scene: Scene, source: files.Source, path: Path, notes: list[str], p
             tree.nodes[group.REMOVE_OFF_SCREEN].boolean = settings_of(scene).remove_off_screen
     notes += [f'Instances of "{name}" have no levels: {why}' for name, why in in_words(skipped).items()]
     files.save_copy(path)
-    return replace(source, path=path)
+    return replace(source, path=path, paint=None)
 
 
 def count(scene: Scene, depsgraph: Depsgraph) -> Counter[str]:

@@ -47,9 +47,10 @@ class Study:
         unplaced = [row for row, obj in enumerate(shot.objects) if obj in self.dependencies.read_by_others]
         shot.scales[:, unplaced], shot.in_frame[:, unplaced] = LARGEST_SCALE, True
 
-    def scales_in_frustum(self) -> Array:
+    def scales_in_frustum(self, frames: slice = slice(None)) -> Array:
         """For each row, its largest scale if nothing were in its way. Off screen, it counts as smaller."""
-        return np.where(self.shot.in_frame, self.shot.scales, self.shot.scales / self.settings.off_screen_factor).max(0)
+        scales = self.shot.scales[frames]
+        return np.where(self.shot.in_frame[frames], scales, scales / self.settings.off_screen_factor).max(axis=0)
 
     def subdivided_triangles(self, cage: Any, modifier: Any) -> list[int]:
         """At the level that renders, and at each one under it."""

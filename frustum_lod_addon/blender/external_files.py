@@ -43,7 +43,12 @@ class Reference:
             found = [each for each in frames if _LAST_NUMBER.sub("", each.stem) == _LAST_NUMBER.sub("", path.stem)]
         else:
             found = [path]
-        return [each for each in found if each.is_file()]
+        found = [each for each in found if each.is_file()]
+        # Cycles streams an image from these.
+        is_image = isinstance(self.owner, bpy.types.Image)
+        return found + [
+            tx for each in found if is_image for tx in each.parent.glob(f"blender_tx/{glob.escape(each.name)}*.tx")
+        ]
 
     def point_to(self, path: str) -> None:
         setattr(self.owner, self.field, path)
@@ -52,6 +57,20 @@ class Reference:
 def references() -> Iterator[Reference]:
     every = (*_of_data(), *_of_nodes(), *_of_modifiers(), *_of_strips())
     return (each for each in every if getattr(each.owner, each.field) not in ("", "<builtin>"))
+
+
+def stamps(home: Path | None) -> list[tuple[str, int, int]]:
+    """The size and time of each file that a render may read. Disk caches lie beside `home` and its libraries."""
+    read = {path for each in references() for path in each.files()}
+    read |= {Path(os.path.normpath(each)) for each in (*bpy.utils.blend_paths(absolute=True), os.getenv("OCIO", "."))}
+    blends = [home, *(_absolute(each.filepath, each) for each in bpy.data.libraries)]
+    read |= {path for blend in blends if blend for path in caches_of(blend).glob("*")}
+    return [(str(each), each.stat().st_size, each.stat().st_mtime_ns) for each in sorted(read) if each.is_file()]
+
+
+def caches_of(blend: Path) -> Path:
+    """The folder in which Blender looks for the disk caches of a file's simulations."""
+    return blend.with_name(f"blendcache_{blend.stem}")
 
 
 def make_unlisted_absolute(folder: Path) -> None:

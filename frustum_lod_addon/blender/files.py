@@ -1,5 +1,7 @@
 """Open and save .blend files for the commands."""
 
+import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,9 +10,10 @@ import bpy
 from bpy.types import Scene
 
 from ..core import InputError
-from . import external_files
+from . import external_files, unsaved_paint
 
 MAX_FRAME = 1_048_574
+STRIP_OF = "_frustum_lod_edit"
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,17 @@ class Source:
     scene: str | None = None  # None for the one that the file shows
     home: Path | None = None  # the user's own file, of which `path` may be a snapshot
     runs_scripts: bool = False
+    percent: int | None = None  # the size to open it at, in place of the scene's own
+    paint: Path | None = None  # a folder of what was painted and not saved
+    strip_of: tuple[str, str] | None = None  # the edit in which the scene is a strip, and the camera of that
+
+    def as_request(self) -> dict[str, Any]:
+        return {name: str(each.absolute()) if isinstance(each, Path) else each for name, each in vars(self).items()}
+
+    @classmethod
+    def of_request(cls, values: dict[str, Any]) -> "Source":
+        paths: dict[str, Any] = {name: Path(values[name]) for name in ("path", "home", "paint") if values[name]}
+        return cls(**values | paths)
 
     @property
     def name(self) -> str:
@@ -33,7 +47,25 @@ class Source:
                 raise InputError(f'Scene "{self.scene}" has no users, so Blender does not save it: give it a fake user')
             for window in bpy.context.window_manager.windows:
                 window.scene = scene
+        if self.paint:
+            unsaved_paint.put_back(self.paint)
+        if self.percent:
+            scene.render.resolution_percentage = self.percent
+        if self.strip_of:
+            # The pointer makes the edit's other scenes count as ones that this render needs.
+            scene[STRIP_OF] = bpy.data.scenes[self.strip_of[0]]
+            if self.strip_of[1]:
+                scene.camera = bpy.data.objects[self.strip_of[1]]
+                scene.timeline_markers.clear()
         return scene
+
+
+def digest(paths: Iterable[Path]) -> list[str]:
+    found = []
+    for path in paths:
+        with path.open("rb") as file:
+            found.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return found
 
 
 def frames_of(scene: Scene) -> range:

@@ -26,9 +26,13 @@ def are_trusted() -> bool:
     return preferences.filepaths.use_scripts_auto_execute and not (is_refused or any(excluded))
 
 
-def handlers() -> list[str]:
+def frame_handlers() -> list[str]:
+    return handlers(_EVENTS[:2])
+
+
+def handlers(events: Collection[str] = _EVENTS) -> list[str]:
     """The names of the handlers that a render calls, but for ours."""
-    found = [each for event in _EVENTS for each in getattr(bpy.app.handlers, event)]
+    found = [each for event in events for each in getattr(bpy.app.handlers, event)]
     names = (f"{getattr(each, '__module__', '')}.{getattr(each, '__name__', type(each).__name__)}" for each in found)
     return sorted({name for name in names if not name.startswith(f"{_PACKAGE}.")})
 

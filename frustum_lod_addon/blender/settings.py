@@ -40,6 +40,7 @@ class Change(Enum):
     MODIFIER_INPUTS = auto()
     PAUSE = auto()
     CLOUD = auto()
+    HOOKS = auto()
 
 
 # The features are built on the settings, so `events` fills this in. Each is called with the setting's owner.
@@ -268,6 +269,12 @@ class Settings(bpy.types.PropertyGroup):
         max=1e6,
         step=50,
         options=set(),
+    )
+    use_light_render: BoolProperty(
+        name="Light F12",
+        description="F12, Ctrl-F12 and the Render menu render a bake of the scene, which takes less memory",
+        options=set(),
+        update=_announce(Change.HOOKS),
     )
     remove_off_screen: BoolProperty(
         name="Remove Off Screen",

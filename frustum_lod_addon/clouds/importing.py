@@ -11,7 +11,7 @@ import bpy
 import numpy as np
 from bpy.types import Mesh, Object, Scene
 
-from ..blender import attributes, bulk, lock_interface, marks, origin, stored
+from ..blender import attributes, bulk, lock_interface, marks, origin, stored, user_folders
 from ..blender.settings import stamp_format
 from ..core import InputError
 from ..jobs import workspace
@@ -48,7 +48,7 @@ class Indexing:
 
 
 def cache_folder() -> Path:
-    return Path(bpy.utils.user_resource("DATAFILES", path="frustum_lod_indexes"))
+    return user_folders.of("indexes")
 
 
 def add(scene: Scene, index: Indexing) -> Any:

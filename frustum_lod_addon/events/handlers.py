@@ -19,6 +19,7 @@ from ..viewport.inventory.reader import key_of
 from ..viewport.state import state
 from . import (
     guards,
+    light_render,
     live,
     migration,
     pauses,
@@ -108,6 +109,7 @@ def _on_frame(scene: Scene, depsgraph: Depsgraph) -> None:
 
 
 def _before_save(blend: str, _: Any) -> None:
+    light_render.put_back()
     ownership.sweep()
     scenes = [scene for scene in bpy.data.scenes if state.is_live or scene.is_property_set("frustum_lod")]
     for saved in map(settings_of, filter(stored.is_local, scenes)):
@@ -125,6 +127,7 @@ def _after_save(*_: Any) -> None:
 
 
 def _before_load(*_: Any) -> None:
+    light_render.put_back()
     live.halt()
     state.forget()
     state.reset()
@@ -162,6 +165,7 @@ def _call(listener: Callable[[], Any]) -> None:
 
 def _after_load(*_: Any) -> None:
     _restore_all()
+    guards.follow()
     # Loading a file ends all subscriptions.
     _listen()
     migration.migrate()
@@ -246,6 +250,7 @@ def register() -> None:
 
 
 def unregister() -> None:
+    light_render.put_back()
     state.before_work = lambda: None
     for event, handler in _HANDLERS.items():
         with suppress(ValueError):

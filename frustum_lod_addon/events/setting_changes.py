@@ -13,7 +13,7 @@ from ..clouds import streaming
 from ..scatters import inputs
 from ..viewport import updates
 from ..viewport.state import state
-from . import scheduler
+from . import guards, scheduler
 
 
 def _view(_owner: Any) -> None:
@@ -58,4 +58,5 @@ REACTIONS: dict[Change, Callable[[Any], None]] = {
     Change.MODIFIER_INPUTS: _modifier_inputs,
     Change.PAUSE: _pause,
     Change.CLOUD: _cloud,
+    Change.HOOKS: lambda _: guards.follow(),
 }

@@ -12,10 +12,9 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import bpy
 from bpy.types import Mesh
 
-from ..blender import versions
+from ..blender import user_folders, versions
 from ..blender.scratch import Scratch
 from ..blender.shading import Needs
 from ..core.arrays import Array
@@ -37,7 +36,7 @@ def meshoptimizer() -> ctypes.CDLL | None:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("FRUSTUM_LOD_CACHE") or bpy.utils.user_resource("DATAFILES", path="frustum_lod_levels"))
+    return Path(os.environ.get("FRUSTUM_LOD_CACHE") or user_folders.of("levels"))
 
 
 class Workers:

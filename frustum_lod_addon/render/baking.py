@@ -1,9 +1,7 @@
 """Write the baked copies of a file. It replaces the open file, so it runs in a process of its own."""
 
-import hashlib
 import json
-import os
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,27 +17,67 @@ from ..jobs import memory, workspace
 from ..jobs.progress import Progress, part
 from ..levels.workers import cache_folder, meshoptimizer
 from ..simplify import cache, meshopt
-from . import first_guess, probe_renders, search
+from . import chunking, first_guess, persistent_data, probe_renders, search
 
-_LIST_FORMAT = 1
+AUTOMATIC = "auto"  # for the length of chunks
+_LIST_FORMAT, _MOST_PERCENT = 1, 32_767
 _DRIVERS = "Python drivers did not run, so what they move was left whole. Let Blender trust the file, or key them"
 _HANDLERS = "Everything was left whole, since a script that may move it did not run: {}. Turn its work into keyframes"
 _IN_CYCLES = "The scene's render engine cannot run here, so the picture was checked in Cycles"
 
 
-def run(source: files.Source, request: dict[str, Any], progress: Progress) -> dict[str, Any]:
-    """Returns the summary that `api.bake` describes."""
+@dataclass(frozen=True)
+class Opened:
+    scene: Any
+    size: int  # the bytes that opening it has taken
+
+
+class Chunks:
+    """The files of a bake. It refuses to replace what is the user's."""
+
+    def __init__(self, source: files.Source, target: Path, frames: range, length: int | None) -> None:
+        spans = [frames[start : start + length] for start in range(0, len(frames), length)] if length else [frames]
+        paths = [target.with_name(f"{target.stem}_{n[0]:04}-{n[-1]:04}.blend") if length else target for n in spans]
+        self.spans_and_paths, self._list = list(zip(spans, paths, strict=True)), length and target.with_suffix(".json")
+        for path in paths:
+            files.check_not_in_use(path, source)
+        if self._list:
+            workspace.check_is_ours(self._list, lambda listed: listed.keys() == {"format", "chunks"})
+
+    def drop_list(self) -> None:
+        """The list is written last, so a list means that all its files are there."""
+        if self._list:
+            self._list.unlink(missing_ok=True)
+
+    def write_list(self, entries: list[dict[str, Any]], scratch: Path) -> str | None:
+        if not self._list:
+            return None
+        listed = [{"file": Path(each["path"]).name, **each["frames"]} for each in entries]
+        (scratch / "list").write_text(json.dumps({"format": _LIST_FORMAT, "chunks": listed}, indent=1), "utf-8")
+        return str((scratch / "list").replace(self._list))
+
+
+def open_source(source: files.Source, progress: Progress) -> Opened:
     progress(0, f"Opening {source.name}")
     idle = memory.held_megabytes()
-    scene, target, chunk = source.open(), Path(request["target"]), request["chunk"]
-    opened = round((memory.held_megabytes() - idle) * 2**20)
+    return Opened(source.open(), round((memory.held_megabytes() - idle) * 2**20))
+
+
+def run(
+    source: files.Source,
+    opened: Opened,
+    request: dict[str, Any],
+    progress: Progress,
+    instead_of_target: Path | None = None,
+) -> dict[str, Any]:
+    """Returns the summary that `api.bake` describes."""
+    scene, target, length = opened.scene, Path(request["target"]), request["chunk"]
     frames = range(*request["frames"]) if request["frames"] else files.frames_of(scene)
-    chunks = [frames[start : start + chunk] for start in range(0, len(frames), chunk)] if chunk else [frames]
-    paths = [target.with_name(f"{target.stem}_{n[0]:04}-{n[-1]:04}.blend") if chunk else target for n in chunks]
-    for path in paths:
-        files.check_not_in_use(path, source)
-    if chunk_list := chunk and target.with_suffix(".json"):
-        workspace.check_is_ours(chunk_list, lambda listed: listed.keys() == {"format", "chunks"})
+    # A farm may well render at full size what the artist has tested at a quarter.
+    shown_at = request["percent"] or scene.render.resolution_percentage
+    percent = max(shown_at, 100) if request["for_farm"] and not request["percent"] else shown_at
+    source, scene.render.resolution_percentage = replace(source, percent=percent), percent
+    chunks = Chunks(source, target, frames, None if length == AUTOMATIC else length)
     notes, not_run = warnings.of(scene), scripts.handlers_not_run(request["handlers"])
     notes += [_HANDLERS.format(", ".join(not_run))] if not_run else []
     summary: dict[str, Any] = {"files": [], "list": None, "full_detail": {}, "full_textures": {}}
@@ -52,38 +90,45 @@ def run(source: files.Source, request: dict[str, Any], progress: Progress) -> di
     state = _state_of(source, request["handlers"], means.engine, budget)
     with workspace.beside(target) as scratch:
         source = scatters.prepared(scene, source, scratch / "source.blend", notes, part(progress, 0.01, 0.03))
+        if length == AUTOMATIC and chunking.may_pay(scene, frames):
+            draft = Draft(Study(scene, frames, target, scratch, bool(not_run), part(progress, 0.03, 0.03)), [])
+            chunks, scene = Chunks(source, target, frames, chunking.best_length(draft)), source.open()
         # Nothing is written until every chunk is known to fit. The second time round, the cache has the steps.
-        rounds = [(span, None) for span in chunks if budget and chunks[1:]] + list(zip(chunks, paths, strict=True))
+        pairs = chunks.spans_and_paths
+        rounds: list[tuple[range, Any]] = [*((span, None) for span, _ in pairs if budget and pairs[1:]), *pairs]
         for number, (span, path) in enumerate(rounds):
             stage = part(progress, 0.03 + 0.97 * number / len(rounds), 0.03 + 0.97 * (number + 1) / len(rounds))
             (folder := scratch / str(number)).mkdir()
             study = Study(source.open() if number else scene, span, target, folder, bool(not_run), part(stage, 0, 0.05))
             notes += [_DRIVERS] if study.dependencies.scripted else []
-            draft = Draft(study, notes)
+            draft, key, made_for = Draft(study, notes), cache.key_of((state, span), {}), _made_for(study)
             first_guess.measure(draft, part(stage, 0.05, 0.2))
-            outcome = _decided(draft, cache.key_of((state, span), {}), means, opened, part(stage, 0.2, 0.97))
+            outcome = _decided(draft, key, means, opened.size, part(stage, 0.2, 0.95))
             if path is None:
                 continue
             if outcome.is_streamed:
                 draft.stream()
             notes += outcome.warnings + ([] if is_own or not outcome.checked else [_IN_CYCLES])
             entry, objects, images = draft.summary(outcome.guesses, outcome.measured)
-            summary["files"].append({"path": str(path), **entry, "checked": outcome.checked, "budget": outcome.budget})
+            entry |= {"checked": outcome.checked, "budget": outcome.budget, "made_for": made_for}
+            summary["files"].append({"path": str(path), **entry})
             summary["full_detail"] |= objects
             summary["full_textures"] |= images
-            stage(0.97, f"Writing {path.name}")
-            if chunk_list:
-                # The list is written last, so a list means that all its files are there.
-                chunk_list.unlink(missing_ok=True)
-            draft.write(source, path)
-        if chunk_list:
-            listed = [{"file": Path(each["path"]).name, **each["frames"]} for each in summary["files"]]
-            (scratch / "list").write_text(json.dumps({"format": _LIST_FORMAT, "chunks": listed}, indent=1), "utf-8")
-            summary["list"] = str((scratch / "list").replace(chunk_list))
+            stage(0.95, f"Writing {path.name}")
+            chunks.drop_list()
+            baked = draft.carry_out(source, instead_of_target or path)
+            baked.render.resolution_percentage = shown_at
+            persistent_data.switch_on_if_same(baked, span, key, folder)
+            files.save_copy(instead_of_target or path)
+        summary["list"] = chunks.write_list(summary["files"], scratch)
     return summary | {"warnings": list(dict.fromkeys(notes))}
 
 
-def check(target: Path, frames: range | None, chunk: int | None, budget: int | None) -> None:
+def baked_bytes(entry: dict[str, Any], state: str = "baked") -> int:
+    return sum(each[state] for each in entry["memory"].values())
+
+
+def check(target: Path, frames: range | None, chunk: Any, budget: int | None, percent: int | None = None) -> None:
     """Refuse a request that is wrong in itself, before any work is done."""
     if target.suffix.lower() != ".blend":
         raise InputError(f"{target}: the name of a bake must end in .blend")
@@ -91,10 +136,25 @@ def check(target: Path, frames: range | None, chunk: int | None, budget: int | N
         raise InputError(f"The frames must be a rising range that is not empty, not {frames!r}")
     if frames and not 0 <= frames[0] <= frames[-1] <= files.MAX_FRAME:
         raise InputError(f"Blender renders frames from 0 to {files.MAX_FRAME}, not {frames[0]} to {frames[-1]}")
-    if chunk is not None and chunk < 1:
+    if chunk not in (None, AUTOMATIC) and chunk < 1:
         raise InputError(f"A chunk must have at least one frame, not {chunk}")
+    if percent is not None and not 1 <= percent <= _MOST_PERCENT:
+        raise InputError(f"The size is in per cent, from 1 to {_MOST_PERCENT:,}, not {percent}")
     if budget is not None and budget < 1 << 20:
         raise InputError(f"A budget of memory is in bytes, and at least a megabyte: {budget:,} is too little")
+
+
+def _made_for(study: Study) -> dict[str, Any]:
+    scene = study.scene
+    height, width = probe_renders.size_of(scene)
+    cameras = sorted({each.name for each in study.shot.cameras.values()})
+    layers = [each.name for each in scene.view_layers if each.use]
+    return {
+        "size": [width, height],
+        "percent": scene.render.resolution_percentage,
+        "cameras": cameras,
+        "view_layers": layers,
+    }
 
 
 def _decided(draft: Draft, key: str, means: search.Means, opened: int, progress: Progress) -> search.Outcome:
@@ -112,10 +172,7 @@ def _decided(draft: Draft, key: str, means: search.Means, opened: int, progress:
 
 def _state_of(source: files.Source, *more: Any) -> Any:
     """All that a render of the open source depends on."""
-    with source.path.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()
-    read = {path for each in external_files.references() for path in each.files()}
-    read |= {Path(os.path.normpath(each)) for each in (*bpy.utils.blend_paths(absolute=True), os.getenv("OCIO", "."))}
-    read |= set(source.home.parent.glob("blendcache_*/*") if source.home else ())
-    stamps = [(str(each), each.stat().st_size, each.stat().st_mtime_ns) for each in sorted(read) if each.is_file()]
-    return content, stamps, source.scene, source.runs_scripts, bpy.app.version, meshopt.name_of(meshoptimizer()), more
+    content = files.digest([source.path, *sorted(source.paint.iterdir() if source.paint else ())])
+    stamps = external_files.stamps(source.home)
+    tools = bpy.app.version, meshopt.name_of(meshoptimizer())
+    return content, stamps, source.scene, source.runs_scripts, source.percent, source.strip_of, tools, more

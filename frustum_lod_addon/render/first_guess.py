@@ -35,6 +35,10 @@ def if_unseen(draft: Draft, bolder: float = 1) -> Array:
     return _steps_at(draft, draft.study.scales_in_frustum() / draft.study.settings.off_screen_factor / bolder)
 
 
+def for_frames(draft: Draft, numbers: slice) -> Array:
+    return _steps_at(draft, draft.study.scales_in_frustum(numbers))
+
+
 def for_surveys(draft: Draft) -> list[int]:
     """A rough likeness will do, but a mesh that had lost its thin parts would not be seen where they show."""
     return (if_unseen(draft) - [2 * (each.kind == "meshes") for each in draft.changes]).clip(min=0).tolist()

@@ -13,16 +13,16 @@ from ..bake.open_copy import OpenCopy
 from ..blender import external_files, files, stored
 from ..blender.external_files import Reference
 from ..jobs.progress import Progress
-from . import job_template
+from . import colour_config, job_template
 
 
-def complete(target: Path, baked: list[dict[str, Any]], is_chunked: bool, progress: Progress) -> list[str]:
+def complete(target: Path, baked: list[dict[str, Any]], progress: Progress) -> list[str]:
     """Returns warnings. The template is written last, so a template means that the folder is whole."""
     left_out: set[Path] = set()
     for number, path in enumerate(Path(entry["path"]) for entry in baked):
         progress(number / len(baked), f"Gathering the files of {path.name}")
         scene = files.open_scene(path)
-        _do_without_libraries(scene)
+        _do_without_libraries(scene, path)
         for reference in list(external_files.references()):
             _bring_in(reference, target)
         outputs.write_into(scene, f"{target.stem}_render")
@@ -31,16 +31,18 @@ def complete(target: Path, baked: list[dict[str, Any]], is_chunked: bool, progre
         files.save_copy(path)
         named = (Path(os.path.normpath(each)) for each in bpy.utils.blend_paths(absolute=True))
         left_out |= {each for each in named if each.is_file() and not each.is_relative_to(target.parent)}
-    job_template.write(target, baked, is_chunked, scene.render.is_movie_format)
-    left_out -= external_files.unread()
+    config, missing = colour_config.bring_in(target.with_name(f"{target.stem}_files") / "ocio")
+    job_template.write(target, baked, scene.render.is_movie_format, config)
+    left_out = (left_out - external_files.unread()) | missing
     return [f"Not in the job's folder, so the farm needs it too: {path}" for path in sorted(left_out)]
 
 
-def _do_without_libraries(scene: Any) -> None:
+def _do_without_libraries(scene: Any, path: Path) -> None:
     """A library holds the paths of its own files, and those can be changed only in a local copy."""
     if bpy.data.libraries:
         blocks = [block for block in bpy.data.user_map() if not (stored.is_local(block) or block.is_missing)]
-        OpenCopy(scene).make_local(blocks)
+        (copy := OpenCopy(scene)).make_local(blocks)
+        copy.disk_caches.copy(copy.objects, None, path)
         bpy.data.batch_remove(list(bpy.data.libraries))
 
 

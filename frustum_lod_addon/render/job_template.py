@@ -27,8 +27,8 @@ def remove(target: Path) -> None:
     path_of(target).unlink(missing_ok=True)
 
 
-def write(target: Path, files: list[dict[str, Any]], is_chunked: bool, is_movie: bool) -> None:
-    if is_chunked:
+def write(target: Path, files: list[dict[str, Any]], is_movie: bool, colour_config: str) -> None:
+    if is_chunked := files[0]["path"] != str(target):
         chunks = [Path(entry["path"]).name.removeprefix(target.stem) for entry in files]
         lists = [chunks[start : start + _MOST_IN_A_LIST] for start in range(0, len(chunks), _MOST_IN_A_LIST)]
         arguments = [_BLEND + "{{Task.Param.Chunk}}", "--render-anim"]
@@ -47,12 +47,17 @@ def write(target: Path, files: list[dict[str, Any]], is_chunked: bool, is_movie:
     if not (is_chunked or is_movie):
         span = "{start}-{end}:{step}".format(**files[0]["frames"])
         parameters.append(_parameter("Frames", "STRING", span, "Those that were baked, or some of them"))
-    template = {
+    template: dict[str, Any] = {
         "specificationVersion": "jobtemplate-2023-09",
         "name": re.sub(r"[^\w .-]", "_", target.stem)[:_LONGEST_NAME],
+        "description": "Made for {} by {} pixels or less".format(*files[0]["made_for"]["size"]),
         "parameterDefinitions": parameters,
         "steps": [{"name": f"Render {n}" if steps[1:] else "Render"} | step for n, step in enumerate(steps, 1)],
     }
+    if colour_config:
+        is_built_in = re.fullmatch(r"ocio://[\w.-]+", colour_config)
+        variables = {"OCIO": colour_config if is_built_in else f"{_BLEND}_files/ocio/{colour_config}"}
+        template["jobEnvironments"] = [{"name": "Colour", "variables": variables}]
     with workspace.beside(path_of(target)) as scratch:
         # JSON is YAML too, and Blender has no library for the rest of it.
         (scratch / "template").write_text(json.dumps(template, indent=1, ensure_ascii=False), "utf-8")

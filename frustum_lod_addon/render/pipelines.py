@@ -8,7 +8,7 @@ from typing import Any
 
 import bpy
 
-from ..blender import files, scripts
+from ..blender import files, scripts, unsaved_paint
 from ..core.difference import BEST_PSNR
 from ..jobs import workspace
 from ..jobs.processes import JobSteps, WorkerCrash
@@ -18,24 +18,48 @@ from .worker_job import start
 _MOST_CRASHES, _MOST_NAMED = 5, 3
 
 
-def job(source: Any, target: Path, frames: range | None, chunk: int | None, memory: int | None = None) -> JobSteps:
+def job(
+    source: Any, target: Path, frames: range | None, chunk: Any, memory: int | None = None, percent: int | None = None
+) -> JobSteps:
     """Bake, bring in all that the render reads, and write a template. The result is the summary, with the `job`."""
-    baking.check(target, frames, chunk, memory)
+    # Paths are compared with the folder's.
+    target = target.parent.resolve() / target.name
+    baking.check(target, frames, chunk, memory, percent)
     job_template.remove(target)
-    summary = yield from bake(source, target, frames, chunk, memory, share=0.9)
-    baked = files.Source(target)
-    warnings = yield start("job", baked, files=summary["files"], is_chunked=bool(chunk)), 0.1
+    summary = yield from for_farm(source, target, frames, chunk, memory, percent, share=0.9)
+    warnings = yield start("job", files.Source(target), files=summary["files"]), 0.1
     return summary | {"job": str(job_template.path_of(target)), "warnings": summary["warnings"] + warnings}
 
 
+def for_farm(
+    source: Any,
+    target: Path,
+    frames: range | None,
+    chunk: Any,
+    memory: int | None = None,
+    percent: int | None = None,
+    share: float = 1,
+) -> JobSteps:
+    """A bake to keep. With no `percent`, it is made for the full size even if the scene is set to less."""
+    baking.check(target, frames, chunk, memory, percent)
+    return (yield from bake(source, target, frames, chunk, memory, share, {"for_farm": True, "percent": percent}))
+
+
 def bake(
-    source: Any, target: Path, frames: range | None, chunk: int | None, memory: int | None = None, share: float = 1
+    source: Any,
+    target: Path,
+    frames: range | None,
+    chunk: Any,
+    memory: int | None = None,
+    share: float = 1,
+    size: dict[str, Any] | None = None,
 ) -> JobSteps:
     """Bake a file or an open scene. The result is the summary. With no `memory`, the scene's budget holds."""
     baking.check(target, frames, chunk, memory)
     with as_file(source, target) as (saved, notes):
         span = frames and (frames.start, frames.stop, frames.step)
         request = {"target": str(target.absolute()), "frames": span, "chunk": chunk, "handlers": scripts.handlers()}
+        request |= size or {"for_farm": False, "percent": None}
         summary, crashes, in_cycles = None, 0, False
         # Blender does not survive a lack of memory or of a graphics driver, so the next try asks for less.
         while summary is None:
@@ -55,7 +79,7 @@ def render(
     source: Any,
     folder: Path | None,
     frames: range | None,
-    chunk: int | None,
+    chunk: Any,
     memory: int | None = None,
     still: bool = False,
 ) -> JobSteps:
@@ -66,7 +90,14 @@ def render(
     with workspace.temporary() as scratch:
         unsaved = not (isinstance(source, Path) or bpy.data.filepath)
         name = (source.name if isinstance(source, Path) else Path(bpy.data.filepath).name) or "untitled"
-        summary = yield from bake(source, Path(scratch, name).with_suffix(".blend"), frames, chunk, memory, share=0.2)
+        summary = yield from bake(
+            source,
+            Path(scratch, name).with_suffix(".blend"),
+            frames,
+            baking.AUTOMATIC if chunk is None else chunk,
+            memory,
+            share=0.2,
+        )
         pictures = []
         for entry in summary["files"]:
             baked = files.Source(
@@ -84,6 +115,7 @@ def describe(summary: dict[str, Any], paths: bool = True) -> str:
         frames, triangles = entry["frames"], entry["triangles"]
         title = f"Frames {frames['start']}-{frames['end']}"
         rows.append(f"{title}: {entry['path']}" if paths else title)
+        rows.append(f"  {made_for(entry)}")
         levels = [
             f"{n:,} {'removed' if level == '-1' else f'at level {level}'}" for level, n in entry["levels"].items()
         ]
@@ -107,6 +139,12 @@ def describe(summary: dict[str, Any], paths: bool = True) -> str:
     return "\n".join(rows + warnings_of(summary))
 
 
+def made_for(entry: dict[str, Any]) -> str:
+    own = entry["made_for"]
+    seen = ", ".join([*own["cameras"], *own["view_layers"]])
+    return f"Made for {own['size'][0]} by {own['size'][1]} pixels ({own['percent']}%) or less, with {seen}"
+
+
 def instances_of(entry: dict[str, Any]) -> list[str]:
     count, triangles = entry["instances"]["count"], entry["instances"]["triangles"]
     return [f"Instances: {count:,}, with {triangles:,} triangles in the first frame"] if count else []
@@ -122,7 +160,7 @@ def memory_of(entry: dict[str, Any]) -> list[str]:
         f"Left whole, {each['bytes'] / 2**20:,.0f} MB: {each['name']}, as {each['why']}"
         for each in entry["largest_whole"]
     ]
-    full, baked = (sum(each[state] for each in entry["memory"].values()) / 2**20 for state in ("full", "baked"))
+    full, baked = (baking.baked_bytes(entry, state) / 2**20 for state in ("full", "baked"))
     total = [f"Measured: {baked:,.0f} MB, from {full:,.0f}"] * entry["is_measured"]
     if budget := entry["budget"]:
         total.append(f"Budget: {budget['used'] / 2**20:,.0f} MB, of {budget['limit'] / 2**20:,.0f}")
@@ -156,8 +194,10 @@ def as_file(source: Any, target: Path) -> Iterator[tuple[files.Source, list[str]
         files.check_exists(source)
         yield files.Source(source, home=source.absolute()), []
         return
-    unsaved = [f'Image "{image.name}" has changes that are not saved' for image in bpy.data.images if image.is_dirty]
     with workspace.beside(target) as scratch:
         home = Path(bpy.data.filepath) if bpy.data.filepath else None
         files.save_copy(scratch / "snapshot.blend")
-        yield files.Source(scratch / "snapshot.blend", source.name, home, scripts.are_trusted()), unsaved
+        (paint := scratch / "paint").mkdir()
+        unsaved_paint.write(paint)
+        unsaved = [f'Image "{name}" has changes that are not saved' for name in unsaved_paint.not_carried()]
+        yield files.Source(scratch / "snapshot.blend", source.name, home, scripts.are_trusted(), paint=paint), unsaved

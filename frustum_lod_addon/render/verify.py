@@ -31,7 +31,7 @@ class Limits:
         return whole and figures["worst_tile"] >= self.min_tile
 
 
-def verify(source: Any, folder: Path, frames: range | None, chunk: int | None, limits: Limits) -> JobSteps:
+def verify(source: Any, folder: Path, frames: range | None, chunk: Any, limits: Limits) -> JobSteps:
     """Verify a file or an open scene. The pictures go into the folder."""
     with (
         workspace.beside(folder / "pictures") as scratch,

@@ -9,7 +9,7 @@ from .. import register
 from ..blender import files
 from ..jobs import processes
 from ..jobs.progress import Progress
-from . import baking, culprits, job_folder, render_file
+from . import culprits, edits, job_folder, render_file
 
 
 def main() -> None:
@@ -18,15 +18,14 @@ def main() -> None:
 
 
 def _work(request: dict[str, Any], progress: Progress) -> Any:
-    home = request["home"] and Path(request["home"])
-    source = files.Source(Path(request["source"]), request["scene"], home, request["runs_scripts"])
+    source = files.Source.of_request(request["source"])
     # A bake has to render without the add-on.
     if not request.get("baked"):
         register()
     if request["task"] == "bake":
-        return baking.run(source, request, progress)
+        return edits.run(source, request, progress)
     if request["task"] == "job":
-        return job_folder.complete(source.path, request["files"], request["is_chunked"], progress)
+        return job_folder.complete(source.path, request["files"], progress)
     if request["task"] == "render":
         return render_file.render(source, request["folder"], request["still"], request["unsaved"], progress)
     if request["task"] == "weigh":

@@ -7,5 +7,4 @@ from ..jobs.processes import Job
 
 
 def start(task: str, source: files.Source, **request: Any) -> Job:
-    where = {"source": str(source.path.absolute()), "scene": source.scene, "home": source.home and str(source.home)}
-    return other_blender.start("render.worker", {"task": task, **where, "runs_scripts": source.runs_scripts, **request})
+    return other_blender.start("render.worker", {"task": task, "source": source.as_request(), **request})

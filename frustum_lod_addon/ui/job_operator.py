@@ -18,7 +18,7 @@ class JobOperator(Action):
     """`begin` starts the work, and `act` uses its result. Called from a script, it blocks until the end."""
 
     _job: Job | Series | None = None
-    _interactive = False
+    _interactive = blocks_input = False
 
     def begin(self, context: Any) -> Job | Series | None:
         raise NotImplementedError
@@ -44,7 +44,10 @@ class JobOperator(Action):
             self.report({"INFO"}, "Cancelled")
             return {"CANCELLED"}
         if event.type != "TIMER":
-            return {"PASS_THROUGH"}
+            is_edit = self.blocks_input and not event.type.startswith(
+                ("TIMER", "WINDOW", "MOUSEMOVE", "WHEEL", "MIDDLE")
+            )
+            return {"RUNNING_MODAL" if is_edit else "PASS_THROUGH"}
         if self._job.done:
             self.cancel(context)
             return super().execute(context)

@@ -27,7 +27,7 @@ def has_left_camera(context: Any) -> bool:
 
 def results(report: Report) -> list[str]:
     """What Live does for the frame time and for texture memory. The time without it is worked out, not measured."""
-    lines = ["Move the view to time it"] if state.is_live else []
+    lines = ["Move the view to time it"] if state.is_live else [report.summary()[-1]]
     if state.is_live and (seconds := state.governor.seconds(report.load)):
         ours, theirs = (f"{1000 * each:,.0f}" for each in seconds)
         is_faster = seconds[0] < _NOTICEABLE * seconds[1]
@@ -48,6 +48,12 @@ def hint(layout: Any, context: Any, text: str, icon: str = "INFO") -> Any:
     for index, line in enumerate(_wrapped(context, text)):
         column.label(text=line, icon="BLANK1" if index else icon, translate=False)
     return box
+
+
+def _result(layout: Any, context: Any, text: str) -> None:
+    column = layout.column(align=True)
+    for line in _wrapped(context, text):
+        column.label(text=line, translate=False)
 
 
 def _wrapped(context: Any, text: str) -> list[str]:
@@ -95,6 +101,19 @@ class FRUSTUM_LOD_PT_main(Sidebar):
         row.operator("frustum_lod.apply")
         row.operator("frustum_lod.restore")
         layout.prop(settings, "source")
+        if outcome := state.outcomes.get(context.scene.session_uid):
+            _result(layout, context, "\n".join(results(outcome.report)))
+
+        layout.separator()
+        row = layout.row(align=True)
+        row.scale_y = 1.6
+        row.operator("frustum_lod.light_render", text="Render", icon="RENDER_STILL")
+        row.operator("frustum_lod.light_render", text="Animation", icon="RENDER_ANIMATION").animation = True
+        row = layout.row()
+        row.use_property_split = False
+        row.prop(settings, "use_light_render")
+        row.operator("frustum_lod.bake", text="For a Farm...")
+        _result(layout, context, state.rendered.get(context.scene.session_uid, ""))
 
         for job in job_operator.running:
             layout.progress(factor=job.share, text=f"{job.doing} (Esc cancels)", translate=False)
@@ -115,14 +134,12 @@ class FRUSTUM_LOD_PT_main(Sidebar):
             hint(layout, context, f"Making smaller images: {state.smaller_images.count_due:,} to go", "TIME")
         elif state.levels.problem:
             hint(layout, context, state.levels.problem, "ERROR")
-        if outcome := state.outcomes.get(context.scene.session_uid):
-            for note in outcome.report.notes:
-                hint(layout, context, note)
+        for note in outcome.report.notes if outcome else ():
+            hint(layout, context, note)
 
 
 class FRUSTUM_LOD_PT_saved(SubPanel):
-    bl_label = "Savings"
-    bl_options: set[Any] = set()
+    bl_label = "Viewport Savings"
 
     @classmethod
     def poll(cls, context: Any) -> bool:
@@ -130,9 +147,7 @@ class FRUSTUM_LOD_PT_saved(SubPanel):
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         report = state.outcomes[context.scene.session_uid].report
-        column = layout.column(align=True)
-        for line in _wrapped(context, "\n".join([*results(report), *report.summary()])):
-            column.label(text=line)
+        _result(layout, context, "\n".join(report.summary()))
         if heaviest := report.heaviest[:_MOST_LISTED]:
             layout.label(text="Heaviest at full detail:")
         for each in heaviest:
@@ -254,14 +269,13 @@ class FRUSTUM_LOD_PT_overlay(SubPanel):
         layout.prop(settings, "show_bounds")
 
 
+# Blender shows them in the order in which they are registered.
+FIRST = (FRUSTUM_LOD_PT_main, FRUSTUM_LOD_PT_saved)
 CLASSES = (
-    FRUSTUM_LOD_PT_main,
-    FRUSTUM_LOD_PT_saved,
+    FRUSTUM_LOD_PT_object,
     FRUSTUM_LOD_PT_hidden,
     FRUSTUM_LOD_PT_culling,
     FRUSTUM_LOD_PT_levels,
-    FRUSTUM_LOD_PT_object,
-    FRUSTUM_LOD_PT_lines,
     FRUSTUM_LOD_PT_overlay,
-    FRUSTUM_LOD_PT_file,
 )
+LAST = (FRUSTUM_LOD_PT_lines, FRUSTUM_LOD_PT_file)

@@ -12,6 +12,7 @@ from . import (
     cloud_operators,
     cloud_panel,
     column_dialog,
+    f12,
     level_operators,
     menus,
     operators,
@@ -31,10 +32,13 @@ _CLASSES = (
     *survey_operators.CLASSES,
     *level_operators.CLASSES,
     *shortcuts.CLASSES,
+    *f12.CLASSES,
+    *panels.FIRST,
+    *render_operators.CLASSES,
     *panels.CLASSES,
     *cloud_panel.CLASSES,
     *scatter_operators.CLASSES,
-    *render_operators.CLASSES,
+    *panels.LAST,
 )
 _command: list[Any] = []
 
@@ -46,7 +50,7 @@ def register() -> None:
         bpy.utils.register_class(cls)
     settings.attach()
     handlers.register()
-    guards.register(scripted_operators.GUARD, shortcuts.GUARD, menus.GUARD)
+    guards.register(scripted_operators.GUARD, shortcuts.GUARD, menus.GUARD, f12.GUARD)
     overlay.register()
     bpy.types.TOPBAR_MT_file_import.append(cloud_operators.import_menu)
     bpy.types.TOPBAR_MT_file_export.append(survey_operators.export_menu)

@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
-from ..blender import graphics_card, marks
+from ..blender import files, graphics_card, marks
 from ..blender.settings import settings_of
 from ..core import InputError
+from ..events.timers import Timer
 from ..jobs.processes import Series
-from ..render import pipelines, verify
+from ..render import baking, pipelines, verify
 from ..viewport.state import state
 from .job_operator import JobOperator
 from .operators import Action
@@ -20,19 +21,22 @@ from .panels import SubPanel, hint
 class Baking(JobOperator):
     bl_options: set[Any] = set()
 
-    chunk: IntProperty(
+    def summary(self, context: Any) -> dict[str, Any]:
+        summary = self._job.result()
+        heaviest = max(summary["files"], key=baking.baked_bytes)
+        lines = [pipelines.made_for(heaviest), *pipelines.memory_of(heaviest), *pipelines.checks_of(heaviest)]
+        state.baked[context.scene.session_uid] = lines
+        for warning in summary["warnings"]:
+            self.report({"WARNING"}, warning)
+        return summary
+
+
+def _chunk() -> Any:
+    return IntProperty(
         name="Chunk",
         description="Bake this many frames at a time, each chunk with only the detail that it needs. 0 is all at once",
         min=0,
     )
-
-    def summary(self, context: Any) -> dict[str, Any]:
-        summary = self._job.result()
-        heaviest = max(summary["files"], key=lambda entry: sum(each["baked"] for each in entry["memory"].values()))
-        state.baked[context.scene.session_uid] = [*pipelines.memory_of(heaviest), *pipelines.checks_of(heaviest)]
-        for warning in summary["warnings"]:
-            self.report({"WARNING"}, warning)
-        return summary
 
 
 class Bake(Baking):
@@ -45,11 +49,49 @@ class Bake(Baking):
     check_existing: BoolProperty(default=True, options={"HIDDEN"})
     filter_blender: BoolProperty(default=True, options={"HIDDEN"})
     filter_folder: BoolProperty(default=True, options={"HIDDEN"})
+    job: BoolProperty(
+        name="Movable Job", description="Bring all that the render reads into the folder, with a job template"
+    )
+    frame_start: IntProperty(name="Frame Start", min=0, max=files.MAX_FRAME, options={"SKIP_SAVE"})
+    frame_end: IntProperty(name="End", min=0, max=files.MAX_FRAME, options={"SKIP_SAVE"})
+    percent: IntProperty(
+        name="Size",
+        description="The bake is made for this share of the resolution, and renders at it",
+        default=100,
+        min=1,
+        soft_max=200,
+        subtype="PERCENTAGE",
+        options={"SKIP_SAVE"},
+    )
+    use_automatic_chunks: BoolProperty(
+        name="Automatic Chunks", description="Cut the shot into chunks if that saves much memory"
+    )
+    chunk: _chunk()
+    memory: FloatProperty(
+        name="Memory, GB", description="What the render must fit in. 0 is the scene's", min=0, options={"SKIP_SAVE"}
+    )
+
+    def draw(self, context: Any) -> None:
+        layout, render = self.layout, context.scene.render
+        layout.use_property_split, layout.use_property_decorate = True, False
+        for name in ("job", "frame_start", "frame_end", "percent"):
+            layout.prop(self, name)
+        width, height = (side * self.percent // 100 for side in (render.resolution_x, render.resolution_y))
+        layout.label(text=f"Made for {width} by {height} pixels", icon="INFO")
+        layout.prop(self, "use_automatic_chunks")
+        row = layout.row()
+        row.enabled = not self.use_automatic_chunks
+        row.prop(self, "chunk")
+        layout.prop(self, "memory")
 
     def invoke(self, context: Any, event: Any) -> set[Any]:
         if self.filepath:
             return super().invoke(context, event)
-        self._interactive = True
+        self._interactive, scene, given = True, context.scene, self.properties.is_property_set
+        self.frame_start, self.frame_end = scene.frame_start, scene.frame_end
+        self.percent, self.memory = max(scene.render.resolution_percentage, 100), settings_of(scene).render_memory
+        self.job = self.job or not given("job")
+        self.use_automatic_chunks = self.use_automatic_chunks or not given("use_automatic_chunks")
         home = Path(bpy.data.filepath or "untitled.blend")
         self.filepath = str(home.with_name(f"{home.stem}_baked.blend"))
         context.window_manager.fileselect_add(self)
@@ -57,22 +99,32 @@ class Bake(Baking):
 
     def begin(self, context: Any) -> Series:
         target = Path(bpy.path.ensure_ext(bpy.path.abspath(self.filepath), ".blend"))
-        return Series(pipelines.bake(context.scene, target, None, self.chunk or None))
+        scene, given = context.scene, self.properties.is_property_set
+        first, last = (getattr(self if given(name) else scene, name) for name in ("frame_start", "frame_end"))
+        chunk = baking.AUTOMATIC if self.use_automatic_chunks else self.chunk or None
+        limits = chunk, round(self.memory * 2**30) or None, self.percent if given("percent") else None
+        pipeline = pipelines.job if self.job else pipelines.for_farm
+        return Series(pipeline(scene, target, range(first, last + 1, scene.frame_step), *limits))
 
     def act(self, context: Any) -> str:
         summary = self.summary(context)
         first = summary["files"][0]
         share = f"{first['triangles']['baked']:,} of {first['triangles']['full']:,} triangles"
-        return f"Baked {summary['list'] or first['path']}: {share}{_warned(summary)}"
+        where = Path(summary.get("job") or summary["list"] or first["path"])
+        state.rendered[context.scene.session_uid] = "Baked {} for {} by {}".format(
+            where.name, *first["made_for"]["size"]
+        )
+        return f"Baked {where}: {share}{_warned(summary)}"
 
 
 class Render(Baking):
-    """Bake, and render the bake in the background. An animation goes to the scene's output path"""
+    """Render a bake in another process, for a scene that does not fit in memory beside its render"""
 
     bl_idname = "frustum_lod.render"
     bl_label = "Render"
 
     animation: BoolProperty(name="Animation", description="Every frame, not the present one", options={"SKIP_SAVE"})
+    chunk: _chunk()
 
     def begin(self, context: Any) -> Series:
         frame = context.scene.frame_current
@@ -85,7 +137,7 @@ class Render(Baking):
         summary = self.summary(context)
         pictures = summary["pictures"]
         if pictures and self._only_shows():
-            _show(context, _packed(pictures[0], "Frustum LOD Render"))
+            _show_soon.start(_loaded(pictures[0], "Frustum LOD Render"))
             return f"Rendered. Use Image > Save As to keep the picture{_warned(summary)}"
         return f"Rendered {pictures[0] if len(pictures) == 1 else f'{len(pictures)} files'}{_warned(summary)}"
 
@@ -109,7 +161,7 @@ class Verify(JobOperator):
         [result] = outcome["frames"]
         state.verified[context.scene.session_uid] = result
         if self._interactive and not bpy.app.background:
-            _show(context, _picture(result, "difference"))
+            _show_soon.start(_picture(result, "difference"))
         return f"{_verdict(result)}{_warned(outcome)}"
 
 
@@ -127,7 +179,7 @@ class ShowVerified(Action):
         return context.scene.session_uid in state.verified
 
     def act(self, context: Any) -> None:
-        _show(context, _picture(state.verified[context.scene.session_uid], self.picture))
+        _show(_picture(state.verified[context.scene.session_uid], self.picture))
 
 
 class FitCard(Action):
@@ -150,11 +202,11 @@ def _verdict(result: dict[str, Any]) -> str:
 
 
 def _picture(result: dict[str, Any], kind: str) -> Any:
-    return _packed(result["pictures"][kind], f"Verify: {kind.title()}")
+    return _loaded(result["pictures"][kind], f"Verify: {kind.title()}")
 
 
-def _packed(path: str, name: str) -> Any:
-    """The picture, in place of the last of this name. It is packed, since Blender deletes its temporary folder."""
+def _loaded(path: str, name: str) -> Any:
+    """The picture, in place of the last of this name. Like Render Result, it adds no pixels to the file."""
     for old in [each for each in bpy.data.images if marks.role_of(each) == name]:
         # One that a material or a brush has taken is the user's now.
         if not (old.use_fake_user or _used_outside_editors(old)):
@@ -162,7 +214,8 @@ def _packed(path: str, name: str) -> Any:
     image = bpy.data.images.load(path)
     image.name = name
     marks.give_role(image, name)
-    image.pack()
+    # Only a picture of linear light has not been through the view transform yet.
+    image.use_view_as_render = Path(path).suffix.lower() in (".exr", ".hdr")
     return image
 
 
@@ -175,28 +228,34 @@ def _warned(summary: dict[str, Any]) -> str:
     return "".join(f". {warning}" for warning in pipelines.warnings_of(summary)[:1])
 
 
-def _show(context: Any, image: Any) -> None:
+def _show(image: Any) -> None:
     """Show a picture in an image editor that is open, or else in a new window, as F12 does."""
-    windows = context.window_manager.windows
+    windows = bpy.context.window_manager.windows
     area = next((area for window in windows for area in window.screen.areas if area.ui_type == "IMAGE_EDITOR"), None)
     if area is None:
-        bpy.ops.wm.window_new()
+        with bpy.context.temp_override(window=windows[0], area=windows[0].screen.areas[0]):
+            bpy.ops.wm.window_new()
         area = windows[-1].screen.areas[0]
         area.ui_type = "IMAGE_EDITOR"
-    area.spaces.active.image = image
+    space: Any = area.spaces.active
+    space.image = image
+
+
+# An operator that opens a window while it is modal never ends.
+_show_soon = Timer(_show, waits_for_render=False)
 
 
 class FRUSTUM_LOD_PT_render(SubPanel):
-    bl_label = "Render"
+    bl_label = "Render Details"
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         row = layout.row(align=True)
         row.prop(settings, "render_memory")
         row.operator("frustum_lod.fit_card", text="", icon="MEMORY")
-        column = layout.column(align=True)
-        column.operator("frustum_lod.render", text="Render Image", icon="RENDER_STILL")
-        column.operator("frustum_lod.render", text="Render Animation", icon="RENDER_ANIMATION").animation = True
-        layout.operator("frustum_lod.bake", text="Bake for a Farm...", icon="FILE_BLEND")
+        layout.label(text="In Another Process")
+        row = layout.row(align=True)
+        row.operator("frustum_lod.render", text="Render", icon="RENDER_STILL")
+        row.operator("frustum_lod.render", text="Animation", icon="RENDER_ANIMATION").animation = True
         if lines := state.baked.get(context.scene.session_uid):
             hint(layout, context, "\n".join(["In the last bake", *lines]), "MEMORY")
         layout.operator("frustum_lod.verify", text="Verify This Frame", icon="CHECKMARK")

@@ -148,12 +148,15 @@ def _option_of(item: Any, name: str) -> Any:
 
 
 def _add_copy(keymap: Any, item: Any, operator: str) -> Any:
-    """Blender puts an add-on's items ahead of its own."""
+    _copies.append(copy_of(keymap, item, operator))
+    return _copies[-1][1]
+
+
+def copy_of(keymap: Any, item: Any, operator: str) -> tuple[Any, Any]:
+    """An item for the same keys, with its keymap. Blender puts an add-on's items ahead of its own."""
     keys: Any = bpy.context.window_manager.keyconfigs.addon
     ours = keys.keymaps.new(keymap.name, space_type=keymap.space_type, region_type=keymap.region_type)
-    copy = ours.keymap_items.new(operator, **{name: getattr(item, name) for name in _EVENT})
-    _copies.append((ours, copy))
-    return copy
+    return ours, ours.keymap_items.new(operator, **{name: getattr(item, name) for name in _EVENT})
 
 
 CLASSES = (MakeWay, SelectInOutliner, BeforeEye, NoticeInput)

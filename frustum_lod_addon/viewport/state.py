@@ -96,15 +96,20 @@ class State:
         self.ready_to_render: set[tuple[int, str]] = set()
         self.changed_by_render: set[int] = set()
         self.baked: dict[int, list[str]] = {}  # where the last bake's memory goes, by scene
+        self.rendered: dict[int, str] = {}  # one line about the last render, by scene
         self.verified: dict[int, dict[str, Any]] = {}  # the last result of the Verify button, by scene
         self.picked = ""  # the survey coordinates of the last point that was clicked
         self.snapping_for: object = None  # the views and points for which covered points were marked
         stream.trim(0)
 
-    def forget(self) -> None:
-        """Drop every reference to Blender's data: undo and loading invalidate them all."""
+    def forget_scene(self) -> None:
+        """Have the next update read it afresh."""
         self.inventory = None
         self.level_search.stop()
+
+    def forget(self) -> None:
+        """Drop every reference to Blender's data: undo and loading invalidate them all."""
+        self.forget_scene()
         self.levels.chains.forget()
         for feature in self.features:
             feature.forget()

@@ -140,3 +140,94 @@ def test_a_baked_simulation_is_no_cause_for_a_warning_and_goes_with_the_job(scen
     bpy.context.scene.frame_set(3)
     fallen = bpy.data.objects["Cube"].evaluated_get(bpy.context.evaluated_depsgraph_get())
     assert np.mean(observe.vertices(fallen), axis=0)[2] == pytest.approx(-1.5)
+
+
+@pytest.mark.slow
+def test_a_job_holds_a_librarys_disk_cache_and_the_colour_configuration(scene, tmp_path, monkeypatch):
+    def height(path):
+        bpy.ops.wm.open_mainfile(filepath=str(path))
+        bpy.context.scene.frame_set(12)
+        return np.mean(observe.vertices(bpy.data.objects["Flag"].evaluated_get(bpy.context.evaluated_depsgraph_get())))
+
+    (home := tmp_path / "home").mkdir()
+    flag = build.add("Flag", build.primitive("grid", x_segments=3, y_segments=3, size=1), build.AHEAD)
+    bpy.ops.wm.save_as_mainfile(filepath=str(home / "flag.blend"))
+    cache = flag.modifiers.new("Cloth", "CLOTH").point_cache
+    cache.frame_end, cache.use_disk_cache = 12, True
+    with bpy.context.temp_override(point_cache=cache, object=flag):
+        bpy.ops.ptcache.bake(bake=True)
+    bpy.ops.wm.save_mainfile()
+    scene = build.empty_scene()
+    with bpy.data.libraries.load(str(home / "flag.blend"), link=True) as (_, wanted):
+        wanted.objects = ["Flag"]
+    scene.collection.objects.link(wanted.objects[0])
+    scene.frame_end = 12
+    bpy.ops.wm.save_as_mainfile(filepath=str(home / "shot.blend"))
+    expected = height(home / "shot.blend")
+    shutil.copytree(bpy.utils.system_resource("DATAFILES", path="colormanagement"), home / "colour")
+    monkeypatch.setenv("OCIO", str(home / "colour/config.ocio"))
+    (tmp_path / "a").mkdir()
+    folder = moved_job(home / "shot.blend", tmp_path / "a" / "..")
+    assert height(folder / f"{NAME}.blend") == pytest.approx(expected) != 0
+    assert "_files/ocio/config.ocio" in (folder / f"{NAME}.job.yaml").read_text("utf-8")
+    assert list((folder / f"{NAME}_files/ocio").rglob("AgX_Base_sRGB.cube"))
+
+
+def test_a_bake_is_made_for_the_full_size_and_for_layers_that_are_off(scene, tmp_path):
+    build.add("Rock", build.rock(6), (0, 12, 0))
+    build.cube("Later", collection=build.collection("Later"))
+    scene.view_layers.new("Off").use = False
+    scene.view_layers[0].layer_collection.children["Later"].exclude = True
+    scene.render.resolution_percentage, scene.frame_end = 25, 3
+    full, small = (api.bake(scene, tmp_path / f"{n}.blend", percent=n)["files"][0] for n in (None, 25))
+    assert (full["made_for"]["size"], small["made_for"]["size"]) == ([320, 180], [80, 45])
+    assert full["triangles"]["baked"] > small["triangles"]["baked"]
+    bpy.ops.wm.open_mainfile(filepath=full["path"])
+    assert len(bpy.data.objects["Later"].data.polygons) == 6
+    assert (bpy.context.scene.render.resolution_percentage, bpy.context.scene.render.use_persistent_data) == (25, True)
+
+
+def test_an_edit_has_each_of_its_scenes_baked(scene, tmp_path):
+    edit, scene.frame_end = bpy.data.scenes.new("Edit"), 1
+    build.sun(), build.add("Rock", build.rock(6), (0, 40, 0))
+    bpy.ops.scene.new(type="FULL_COPY")
+    other, editor = bpy.context.scene, edit.sequence_editor_create()
+    other.objects["Rock.001"].location.x = 5
+    for frame, each in enumerate((scene, other), 1):
+        (editor.strips if hasattr(editor, "strips") else editor.sequences).new_scene(each.name, each, frame, frame)
+    bpy.context.window.scene, edit.frame_end, edit.render.resolution_x, edit.render.resolution_y = edit, 2, 320, 180
+    expected = observe.renders(edit, animation=True)
+    api.bake(edit, tmp_path / "edit.blend")
+    pictures = shots.render_plainly(tmp_path / "edit.blend", tmp_path / "pictures")
+    assert min(observe.psnr(*pair) for pair in zip(pictures, expected, strict=True)) > 42
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "edit.blend"))
+    assert [len(bpy.data.objects[name].data.polygons) < 10_000 for name in ("Rock", "Rock.001")] == [True, True]
+
+
+@pytest.mark.slow
+def test_chunks_choose_their_length_where_that_saves_memory(scene, tmp_path):
+    for x in (0, 200):
+        build.poster(tmp_path / f"{x}.png", 4096, (x, 0.11, 0)).scale = (0.5, 0.5, 0.5)
+    build.animate(scene.camera, "location", {24: (0, 0, 0), 25: (200, 0, 0)})
+    scene.frame_end, scene.camera.data.clip_start = 48, 0.01
+    for image in bpy.data.images:
+        image.pixels[0] = 0.5 + bpy.data.images.find(image.name) / 4
+        image.save()
+    spans = [each["frames"] for each in api.bake(scene, tmp_path / "shot.blend", chunk="auto")["files"]]
+    assert [(each["start"], each["end"]) for each in spans] == [(1, 24), (25, 48)]
+
+
+@pytest.mark.skipif(bpy.app.version < (5, 2), reason="Cycles has no texture cache")
+def test_a_job_holds_the_texture_cache_of_an_image_that_stays_whole(scene, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    build.poster(home / "poster.png", 256, build.AHEAD)
+    bpy.data.images[0].frustum_lod_keep, scene.frame_end = True, 1
+    scene.render.use_texture_cache = scene.render.use_auto_generate_texture_cache = True
+    observe.render(scene)
+    bpy.ops.wm.save_as_mainfile(filepath=str(home / "shot.blend"))
+    folder = moved_job(home / "shot.blend", tmp_path)
+    [cached] = folder.rglob("*.tx")
+    before = cached.stat().st_mtime_ns
+    bpy.ops.wm.open_mainfile(filepath=str(folder / f"{NAME}.blend"))
+    observe.render(bpy.context.scene)
+    assert [each.stat().st_mtime_ns for each in folder.rglob("*.tx")] == [before]

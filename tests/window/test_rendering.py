@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from support import observe
+
 SHOT = """
     from frustum_lod_addon.ui import job_operator
     from support import scatters, shots
@@ -10,17 +12,46 @@ SHOT = """
 """
 
 
-def test_render_image_shows_the_picture_and_leaves_the_scene(window, tmp_path):
+def test_render_in_another_process_shows_the_picture_and_leaves_the_scene(window, tmp_path):
     window.run(SHOT)
     window.run(f"scene.render.filepath = {str(tmp_path / 'shot')!r}; live.start(scene)")
     window.settle()
     before = window.run("observe.blocks()")
     assert window.run("bpy.ops.frustum_lod.render('INVOKE_DEFAULT')") == ["RUNNING_MODAL"]
-    window.until("'Frustum LOD Render' in bpy.data.images", timeout=120)
+    window.until("len(bpy.context.window_manager.windows) == 2", timeout=120)
     assert np.std(window.run("bpy.data.images['Frustum LOD Render'].pixels[:]")[::4]) > 0.02
-    assert not list(tmp_path.iterdir())
-    assert window.run("observe.blocks()") == before
+    assert not (list(tmp_path.iterdir()) or window.run("bool(bpy.data.images['Frustum LOD Render'].packed_file)"))
+    assert window.run("observe.blocks(), list(bpy.context.window.modal_operators)") == [before, []]
     assert window.run("[w.screen.areas[0].ui_type for w in bpy.context.window_manager.windows][1:]") == ["IMAGE_EDITOR"]
+    window.close_second()
+
+
+def test_f12_renders_the_bake_into_render_result(window, tmp_path):
+    def f12():
+        window.run("done.clear()")
+        window.input("mousemove", 500, 400, "mousemove", 502, 400, "key", "F12")
+        window.until("done and not bpy.app.is_job_running('RENDER')", timeout=120)
+        window.run(f"bpy.data.images['Render Result'].save_render({str(tmp_path / 'shown.png')!r}, scene=scene)")
+        assert window.run("[len(each.modal_operators) for each in bpy.context.window_manager.windows]") == [0, 0]
+        window.close_second()
+        return observe.pixels(tmp_path / "shown.png")
+
+    window.run(SHOT)
+    window.run("""
+        done, far = [], build.add("Far", build.rock(6), (0, 60, 9))
+        bpy.app.handlers.render_complete.append(lambda *_: done.append(len(bpy.data.libraries)))
+        live.start(scene)
+    """)
+    window.settle()
+    plain, before = f12(), window.run("observe.user_data(), observe.blocks()")
+    window.run("scene.frustum_lod.use_light_render = True")
+    assert observe.psnr(f12(), plain) > 40
+    assert window.run("done, len(bpy.data.libraries)") == [[1], 0]
+    assert window.run("observe.user_data(), observe.blocks()") == before
+    window.run("bpy.ops.wm.call_menu(name='TOPBAR_MT_render'); done.clear()")
+    window.input("key", "r")
+    window.until("done and not bpy.app.is_job_running('RENDER')", timeout=120)
+    assert window.run("done") == [1]
     window.close_second()
 
 
@@ -56,7 +87,7 @@ def test_verify_shows_its_pictures(window):
     window.run(SHOT)
     assert window.run("bpy.ops.frustum_lod.verify('INVOKE_DEFAULT')") == ["RUNNING_MODAL"]
     shown = "[w.screen.areas[0].spaces.active.image.name for w in list(bpy.context.window_manager.windows)[1:]]"
-    window.until("'Verify: Difference' in bpy.data.images", timeout=180)
+    window.until("len(bpy.context.window_manager.windows) == 2", timeout=180)
     assert window.run(shown) == ["Verify: Difference"]
     window.run("bpy.ops.frustum_lod.show_verified(picture='baked')")
     assert window.run(shown) == ["Verify: Baked"]

@@ -12,7 +12,10 @@ _REMOVAL = "What is off screen was removed: its shadows, reflections and bounced
 
 class EmptiedObjects(Pass):
     def __init__(self, study: Study, summary: Summary) -> None:
-        unused = (obj for obj in study.shot.objects if obj.type == "MESH" and obj not in study.used)
+        # A farm may switch on a view layer that is off now.
+        layers = (layer for layer in study.scene.view_layers if not layer.use)
+        needed = study.used | study.relations.reached_from(obj for layer in layers for obj in layer.objects)
+        unused = (obj for obj in study.shot.objects if obj.type == "MESH" and obj not in needed)
         self._names = summary.removed | {obj.name_full for obj in unused if not study.dependencies.all_scripted}
         summary.entry["removed"] = sorted(summary.removed)
         if study.settings.remove_off_screen:

@@ -1,0 +1,78 @@
+"""F12 in the real window, plain and light, with AgX, a compositor and multilayer EXR."""
+
+import os
+import re
+
+from frustum_lod_addon.core.difference import Difference
+from frustum_lod_addon.core.exr import Passes
+from support import observe
+
+from . import flight
+from .shots import shots
+from .timing import figure, target
+from .window import in_a_window
+
+PERCENT = int(os.environ.get("FRUSTUM_LOD_PERCENT", 100))
+_SET_UP = """
+    import time
+    scene.render.resolution_percentage, scene.view_settings.view_transform = {percent}, "AgX"
+    scene.view_layers[0].use_pass_z = scene.view_layers[0].use_pass_diffuse_color = True
+    build.use_multilayer(scene.render.image_settings)
+    build.write_pass(scene, "Depth", {folder!r} + "/nodes")
+    said, done, scene.render.dither_intensity = [], [], 0
+    bpy.app.handlers.render_stats.append(lambda text, *_: said.append((time.monotonic(), text)))
+    bpy.app.handlers.render_complete.append(lambda *_: done.append(1))
+"""
+
+
+def press(window, seed):
+    """The picture, its passes, the seconds to the first sample, and Cycles' peak memory in MB."""
+    started = window.run(
+        f"scene.cycles.seed == {seed} or setattr(scene.cycles, 'seed', {seed}); done.clear(); said.clear(); time.monotonic()"
+    )
+    window.input("mousemove", 500, 400, "mousemove", 502, 400, "key", "F12")
+    window.until("done and not bpy.app.is_job_running('RENDER')", flight.LONG)
+    said, folder = window.run("said"), window.folder
+    window.run(f"""
+        result = bpy.data.images["Render Result"]
+        result.save_render({str(folder / "all.exr")!r}, scene=scene)
+        with ExitStack() as undo:
+            formats.use(undo, scene.render.image_settings, "PNG", 8, "RGBA", is_packed=True)
+            result.save_render({str(folder / "shown.png")!r}, scene=scene)
+    """)
+    written = [path.name for path in (folder / "nodes").iterdir() if not path.unlink()]
+    left = window.run("sum(len(each.modal_operators) for each in bpy.context.window_manager.windows)")
+    window.close_second()
+    first = next(when for when, text in said if re.search(r"Sample [1-9]", text))
+    # Blender 4 gives the whole process's memory first.
+    peak = max(float(each) for _, text in said for each in re.findall(r"Mem: ?([\d.]+)M(?! \()", text))
+    return (
+        observe.pixels(folder / "shown.png"),
+        (sorted(Passes(folder / "all.exr").names), written, left),
+        first - started,
+        peak,
+    )
+
+
+def measure(window):
+    window.run(
+        flight.SET_UP + "    from contextlib import ExitStack\n    from frustum_lod_addon.blender import formats"
+    )
+    for path in shots():
+        flight.opened(window, path.resolve())
+        window.run(_SET_UP.format(percent=PERCENT, folder=str(window.folder)))
+        plain = [press(window, seed) for seed in (0, 1)]
+        window.run("scene.frustum_lod.use_light_render = True")
+        first, again = press(window, 1), press(window, 1)
+        pictures = [plain[1][0], plain[0][0]], [again[0], press(window, 0)[0]]
+        figures, name = Difference.between(*pictures).figures(), path.stem
+        target(f"{name}: PSNR, dB", figures["psnr"], at_least=45)
+        target(f"{name}: worst tile, dB", figures["worst_tile"], at_least=35)
+        target(f"{name}: passes, files or operators differ: {plain[0][1]}", first[1] != plain[0][1], at_most=0)
+        target(f"{name}: share of Cycles' {plain[0][3]:,.0f} MB", first[3] / plain[0][3], at_most=0.3)
+        figure(f"{name}: seconds to the first sample, at first", first[2], f"and {plain[1][2]:.1f} for a plain F12")
+        target(f"{name}: the same the second time, over a plain one", again[2] / plain[1][2], at_most=1)
+
+
+def run():
+    in_a_window(measure)

@@ -1,0 +1,80 @@
+"""F12 from a bake gives the picture of a plain one, and leaves nothing. See tests/window for the keys."""
+
+import bpy
+import numpy as np
+import pytest
+
+from frustum_lod_addon.events import light_render
+from frustum_lod_addon.viewport.state import state
+from support import build, observe, shots
+
+
+def result(scene, path):
+    """What Render Result holds for this scene."""
+    bpy.data.images["Render Result"].save_render(str(path), scene=scene)
+    return observe.pixels(path)
+
+
+@pytest.fixture
+def shot(scene, tmp_path):
+    """With a holdout, an excluded collection, a linked one, and an object in the scene's own collection."""
+    (asset := build.collection("Asset", linked=False)).objects.link(build.cube("Linked", (-2, 12, 1)))
+    bpy.data.libraries.write(str(tmp_path / "asset.blend"), {asset})
+    scene = build.empty_scene()
+    with bpy.data.libraries.load(str(tmp_path / "asset.blend"), link=True) as (_, wanted):
+        wanted.collections = ["Asset"]
+    scene.collection.children.link(wanted.collections[0])
+    build.sun()
+    rock = build.add("Rock", build.rock(6), (0, 40, 0))
+    rock.data.materials.append(shots.randomly_coloured())
+    for name, x in (("Held Out", 2), ("Excluded", 0)):
+        build.cube(name, (x, 12, -1), build.collection(name))
+    layers = scene.view_layers[0].layer_collection.children
+    layers["Held Out"].holdout = layers["Excluded"].exclude = True
+    observe.set_up_cycles(scene, samples=16)
+    return scene
+
+
+def test_it_gives_the_plain_picture_and_leaves_nothing(shot, tmp_path):
+    bpy.ops.render.render()
+    plain, before = (
+        result(shot, tmp_path / "plain.png"),
+        (observe.user_data(), observe.blocks(), len(bpy.data.libraries)),
+    )
+    shot.render.film_transparent = False
+    bpy.ops.render.render()
+    shot.render.film_transparent = True
+    bpy.ops.frustum_lod.light_render()
+    assert "MB" in state.rendered[shot.session_uid]
+    ours = result(shot, tmp_path / "ours.png")
+    assert 45 < observe.psnr(ours, plain) < 100
+    assert np.abs(ours - plain)[..., 3].mean() < 1e-3
+    assert (observe.user_data(), observe.blocks(), len(bpy.data.libraries)) == before
+    assert not (shot.render.use_lock_interface or any(each.hide_render for each in bpy.data.collections))
+    assert light_render.start_bake(shot, range(1, 2)) is None
+    shot.objects["Sun"].rotation_euler.x += 0.1
+    (job := light_render.start_bake(shot, range(1, 2))).cancel()
+    assert job
+
+
+def test_paint_that_is_not_saved_renders(shot, tmp_path):
+    build.poster(tmp_path / "poster.png", 512, (0, 8, 0))
+    image = bpy.data.images["poster.png"]
+    image.pixels.foreach_set(np.tile(np.float32([1, 0, 0, 1]), 512**2))
+    bpy.ops.frustum_lod.light_render()
+    assert "MB" in state.rendered[shot.session_uid]
+    red, green, *_ = result(shot, tmp_path / "ours.png")[80:100, 150:170].mean(axis=(0, 1))
+    assert red > 3 * green
+    assert image.is_dirty and not image.packed_file
+
+
+@pytest.mark.parametrize("why", ["a tenth", "sequencer"])
+def test_it_says_why_it_renders_the_source(scene, tmp_path, why):
+    build.cube()
+    if why == "sequencer":
+        editor = scene.sequence_editor_create()
+        (editor.strips if hasattr(editor, "strips") else editor.sequences).new_scene(
+            "Self", bpy.data.scenes.new("Other"), 1, 300
+        )
+    bpy.ops.frustum_lod.light_render()
+    assert why in state.rendered[scene.session_uid]
