@@ -12,7 +12,8 @@ from .timing import alone, command, empty_cache, figure, target
 
 _PLAIN = (
     "import bpy, sys; bpy.ops.wm.open_mainfile(filepath=sys.argv[1]); render = bpy.context.scene.render; "
-    "render.use_persistent_data, render.filepath = sys.argv[2] == 'True', sys.argv[3]; bpy.ops.render.render(animation=True)"
+    "render.use_persistent_data, render.filepath = sys.argv[2] == 'True', sys.argv[3]; "
+    "bpy.ops.render.render(animation=True)"
 )
 
 

@@ -27,16 +27,16 @@ _SET_UP = """
 
 def press(window, seed):
     """The picture, its passes, the seconds to the first sample, and Cycles' peak memory in MB."""
-    started = window.run(
-        f"scene.cycles.seed == {seed} or setattr(scene.cycles, 'seed', {seed}); done.clear(); said.clear(); time.monotonic()"
-    )
+    window.run(f"scene.cycles.seed == {seed} or setattr(scene.cycles, 'seed', {seed})")
+    started = window.run("done.clear(); said.clear(); time.monotonic()")
     window.input("mousemove", 500, 400, "mousemove", 502, 400, "key", "F12")
     window.until("done and not bpy.app.is_job_running('RENDER')", flight.LONG)
     said, folder = window.run("said"), window.folder
     window.run(f"""
         result = bpy.data.images["Render Result"]
-        result.save_render({str(folder / "all.exr")!r}, scene=scene)
         with ExitStack() as undo:
+            formats.use(undo, scene.render.image_settings, "OPEN_EXR_MULTILAYER", 32, "RGBA")
+            result.save_render({str(folder / "all.exr")!r}, scene=scene)
             formats.use(undo, scene.render.image_settings, "PNG", 8, "RGBA", is_packed=True)
             result.save_render({str(folder / "shown.png")!r}, scene=scene)
     """)
@@ -48,7 +48,7 @@ def press(window, seed):
     peak = max(float(each) for _, text in said for each in re.findall(r"Mem: ?([\d.]+)M(?! \()", text))
     return (
         observe.pixels(folder / "shown.png"),
-        (sorted(Passes(folder / "all.exr").names), written, left),
+        (sorted(Passes(folder / "all.exr").channels), written, left),
         first - started,
         peak,
     )

@@ -95,8 +95,9 @@ class Prototypes:
         return self._keep(np.isin([each.stands_for for each in self._all], full_meshes).tolist())
 
     def keep_followers(self, numbers: set[int]) -> bool:
-        """The same for all followers but these. Blender would pose each on every frame."""
-        return self._keep([key[1] != _FOLLOWER or number in numbers for key, number in self._numbers.items()])
+        """The same for all followers but these, once they are many. Blender would pose each on every frame."""
+        stay = [key[1] != _FOLLOWER or number in numbers for key, number in self._numbers.items()]
+        return stay.count(False) > len(numbers) and self._keep(stay)
 
     def is_intact(self) -> bool:
         """Whether all are still there. Deleting a mesh deletes its objects too."""

@@ -159,7 +159,7 @@ class SceneStandIns:
         return rows
 
     def _of_characters(self, now: Situation, rows: Array, levels: Array) -> list[int]:
-        """The numbers of their prototypes. At rest, those that are no longer drawn go."""
+        """The numbers of their prototypes. At rest, those that are no longer drawn may go."""
         inventory, prototypes = now.inventory, self._prototypes
 
         def number_of(row: int, level: int) -> int:
