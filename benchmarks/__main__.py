@@ -18,6 +18,7 @@ NAMES = [
     "preview",
     "idle",
     "points",
+    "streaming",
     "levels",
     "render",
     "shots",

@@ -34,11 +34,10 @@ def run():
         target("index: 100M points over 10M", costs[LARGE][0] / costs[SMALL][0], at_most=12)
         target("index: MB for 100M points", costs[LARGE][1], at_most=1500)
         flights = {count: alone(flight, indexes[count], surveys.side_of(count)) for count in indexes}
-    for count, (first, whole, times, _) in flights.items():
+    for count, (first, whole, _) in flights.items():
         figure(f"first picture of {count:,} points", first * 1000, f"ms; at the full budget, {whole * 1000:,.0f} ms")
-        figure("  an update in flight: median", np.median(times) * 1000, f"ms; longest {max(times) * 1000:,.0f} ms")
     target("first picture: 100M points over 10M", flights[LARGE][0] / flights[SMALL][0], at_most=2)
-    target("fly-through: MB added with 100M points", flights[LARGE][3], at_most=1000)
+    target("fly-through: MB added with 100M points", flights[LARGE][2], at_most=1000)
     coverage()
 
 
@@ -83,11 +82,10 @@ def flight(index, side):
     before = peak_megabytes()
     first = seconds(lambda: api.import_points(scene, [index]) and updates.apply(scene, limit_loading=True))
     whole = first + seconds(lambda: api.apply(scene))
-    times = []
     for step in np.linspace(-0.5, 0.5, 150):
         camera.location, camera.rotation_euler.z = (side * 0.3 * np.sin(6 * step), side * step, 30), 2 * step
-        times.append(seconds(lambda: updates.apply(scene, defer_measuring=True, limit_loading=True)))
-    return first, whole, times, peak_megabytes() - before
+        api.apply(scene)
+    return first, whole, peak_megabytes() - before
 
 
 def pixels_with_points(scene, points):

@@ -132,7 +132,7 @@ def import_points(
     columns: str | None = None,
     crs: str | None = None,
 ) -> list[bpy.types.Object]:
-    """Add point files, or a folder of them, to a scene as one streamed cloud, indexing them first if need be.
+    """Add point files, a folder of them or URLs to a scene as one streamed cloud, indexing files first if need be.
 
     `unit` is AUTO, as the files say, or METRES, FEET, US_FEET or MILLIMETRES. `up` is the files' vertical axis.
     `columns` says what those of a text file hold, as in "-,y,x,z,-". `crs` is the files' system, as in "EPSG:4326".
@@ -144,7 +144,7 @@ def import_points(
         None if columns is None else arguments.text(columns, "columns"),
         None if crs is None else arguments.text(crs, "crs"),
     )
-    index = importing.Indexing.for_scene(arguments.scene(scene), arguments.paths(paths), options)
+    index = importing.Indexing.for_scene(arguments.scene(scene), arguments.places(paths), options)
     return [importing.add(scene, index)]
 
 

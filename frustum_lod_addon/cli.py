@@ -13,7 +13,9 @@ from pathlib import Path
 
 from . import register
 from .core import InputError
+from .jobs import workspace
 from .jobs.processes import Series, WorkerCrash
+from .points import remote
 from .points.options import UNITS, Options
 
 Result = tuple[str, int]  # what to print, and the exit status
@@ -71,7 +73,9 @@ def _parser(program: str) -> argparse.ArgumentParser:
     report.set_defaults(run=_report)
 
     index = commands.add_parser("index", help="make one COPC file of point clouds")
-    index.add_argument("clouds", type=Path, nargs="+", metavar="CLOUD", help="a file, or a folder of tiles")
+    index.add_argument(
+        "clouds", type=remote.place_of, nargs="+", metavar="CLOUD", help="a file, a folder of tiles, or a URL"
+    )
     index.add_argument("--unit", type=str.upper, choices=UNITS, default="AUTO", help="default: as the files say")
     index.add_argument("--up", type=str.upper, choices=list("XYZ"), default="Z", help="the files' vertical axis")
     index.add_argument("--columns", help="what those of a text file hold, such as -,y,x,z,-")
@@ -103,6 +107,8 @@ def _parser(program: str) -> argparse.ArgumentParser:
     check.add_argument("--max-off", type=float, default=0.1, metavar="PERCENT", help="of the pixels; default: 0.1")
     check.add_argument("--min-tile", type=float, metavar="DB", help="for the worst region; default: --min-psnr less 10")
     check.add_argument("--json", action="store_true", help="print the figures as JSON")
+    for command in (report, bake, render, check):
+        command.add_argument("--online", action="store_true", help="let the scene's clouds be fetched from their URLs")
     return parser
 
 
@@ -114,7 +120,7 @@ def _demo(options: argparse.Namespace) -> Result:
 
 
 def _report(options: argparse.Namespace) -> Result:
-    _start_blender()
+    _start_blender(options.online)
     from . import api
     from .blender import files
     from .blender.settings import settings_of
@@ -138,17 +144,24 @@ def _index(options: argparse.Namespace) -> Result:
     sources, target = indexes.sources_among(options.clouds), options.output
     if target.suffix.lower() != ".laz":
         raise InputError(f"{target}: the name of an index must end in .copc.laz")
-    request = {"paths": list(map(str, sources)), "target": str(target), "options": vars(given)}
-    if "bpy" in sys.modules:
-        tasks.start("index", **request).result(_show_progress)
-    else:
-        tasks.run({"task": "index", **request}, _show_progress)
+    request = {"paths": list(map(remote.text_of, sources)), "target": str(target), "options": vars(given)}
+    with workspace.temporary() as folder:
+        # Outside Blender, naming a URL is asking for it.
+        is_in_blender = "bpy" in sys.modules and sys.modules["bpy"].app.binary_path
+        remote.access.is_online, remote.access.folder = (
+            not is_in_blender or sys.modules["bpy"].app.online_access,
+            folder,
+        )
+        if "bpy" in sys.modules:
+            tasks.start("index", **request).result(_show_progress)
+        else:
+            tasks.run({"task": "index", "access": remote.access.as_request(), **request}, _show_progress)
     counts = copc.Copc(target).tree.counts
     return f"{target}: {counts.sum():,} points in {len(counts):,} nodes", 0
 
 
 def _bake(options: argparse.Namespace) -> Result:
-    _start_blender()
+    _start_blender(options.online)
     from .render import pipelines
 
     pipeline = pipelines.job if options.job else pipelines.for_farm
@@ -158,7 +171,7 @@ def _bake(options: argparse.Namespace) -> Result:
 
 
 def _render(options: argparse.Namespace) -> Result:
-    _start_blender()
+    _start_blender(options.online)
     from .render import pipelines
 
     steps = pipelines.render(
@@ -169,7 +182,7 @@ def _render(options: argparse.Namespace) -> Result:
 
 
 def _verify(options: argparse.Namespace) -> Result:
-    _start_blender()
+    _start_blender(options.online)
     from .render import verify
 
     min_tile = options.min_psnr - verify.TILE_ALLOWANCE if options.min_tile is None else options.min_tile
@@ -208,11 +221,13 @@ def _show_progress(share: float, doing: str) -> None:
         print(f"\033[K{share:4.0%} {doing[:70]}", end="\r", file=sys.stderr, flush=True)
 
 
-def _start_blender() -> None:
+def _start_blender(is_online: bool = False) -> None:
     try:
-        import_module("bpy")
+        bpy = import_module("bpy")
     except ImportError as error:
         raise InputError(f"This command needs Blender: install this package with its [bpy] extra ({error})") from None
+    if is_online and not bpy.app.online_access_override:
+        bpy.context.preferences.system.use_online_access = True
     register()
 
 

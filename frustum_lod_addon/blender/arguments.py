@@ -11,6 +11,8 @@ import bpy
 from bpy.types import ID, Object, Scene
 
 from ..core import InputError
+from ..points import remote
+from ..points.remote import Place, Url
 from . import stored
 from .settings import check_format, settings_of
 
@@ -46,9 +48,14 @@ def path(value: Any) -> Path:
     return Path(bpy.path.abspath(text))
 
 
-def paths(values: Any) -> list[Path]:
+def places(values: Any) -> list[Place]:
+    """Paths, or URLs."""
     is_several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
-    return [path(value) for value in values] if is_several else [path(values)]
+    found = (
+        remote.place_of(each) if isinstance(each, str) and "://" in each else each
+        for each in (values if is_several else [values])
+    )
+    return [each if isinstance(each, Url) else path(each) for each in found]
 
 
 def text(value: Any, name: str) -> str:

@@ -18,10 +18,21 @@ def start(module: str, request: Any) -> Job:
         f"importlib.import_module(({_PACKAGE!r} if {_PACKAGE!r} in sys.modules else 'frustum_lod_addon')"
         f" + '.{module}').main()"
     )
-    command = [sys.executable, "-c", code]
+    is_online = bpy.app.online_access
+    command = [
+        sys.executable,
+        "-c",
+        "import bpy; bpy.context.preferences.system.use_online_access = True; " * is_online + code,
+    ]
     if bpy.app.binary_path:
         command = [bpy.app.binary_path, "--background", "--python-use-system-env", *_enabling_us()]
-        command += ["--python-exit-code", "1", "--python-expr", code]
+        command += [
+            "--online-mode" if is_online else "--offline-mode",
+            "--python-exit-code",
+            "1",
+            "--python-expr",
+            code,
+        ]
     return Job(command, request)
 
 

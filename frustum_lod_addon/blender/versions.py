@@ -62,13 +62,13 @@ def working_space() -> str:
     return data.colorspace.working_space if hasattr(data, "colorspace") else _REC_709
 
 
-def in_working_space(colours: Array) -> Array:
-    """From linear Rec.709, as rows of RGBA."""
+def in_working_space(colours: Array, back: bool = False) -> Array:
+    """From linear Rec.709, or `back` to it, as rows of RGBA."""
     if working_space() == _REC_709:
         return colours
     matrix: Any = np.identity(4, np.float32)
     matrix[:3, :3] = [Color(primary).from_rec709_linear_to_scene_linear() for primary in np.identity(3).tolist()]
-    return np.einsum("nc,cd->nd", colours, matrix)
+    return np.einsum("nc,cd->nd", colours, np.linalg.inv(matrix) if back else matrix)
 
 
 def curves_of(block: ID) -> list[Any]:

@@ -99,6 +99,11 @@ def _modes_of(space: Any, scene: Scene) -> Modes:
     return Modes(True, True, kind == "RENDERED" and not engine.startswith("BLENDER_EEVEE"), wires, names)
 
 
+def are_all_plain_solid(scene: Scene) -> bool:
+    found = [space.shading for space in spaces(scene)]
+    return bool(found) and all(each.type == "SOLID" and not (each.show_xray or each.show_shadows) for each in found)
+
+
 def shows_hidden_things(scene: Scene) -> bool:
     """Whether some viewport may show what lies behind an opaque surface."""
     return any(

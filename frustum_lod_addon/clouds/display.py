@@ -49,10 +49,16 @@ def visible_in(context: Any) -> list[Any]:
     """The clouds that this viewport draws as they are, with no further modifier."""
     if not any(marks.role_of(group) == ROLE for group in bpy.data.node_groups):
         return []
-    clouds = filter(marks.is_cloud, context.visible_objects)
-    return [
-        obj for obj in clouds if len(obj.modifiers) == 1 and obj.modifiers[0].show_viewport and obj.mode == "OBJECT"
-    ]
+    return [obj for obj in context.visible_objects if marks.is_cloud(obj) and _has_no_more(obj)]
+
+
+def is_plain(obj: Object) -> bool:
+    """Whether Solid shading shows nothing of it but its points."""
+    return _has_no_more(obj) and obj.display_type in ("SOLID", "TEXTURED")
+
+
+def _has_no_more(obj: Object) -> bool:
+    return len(obj.modifiers) == 1 and obj.modifiers[0].show_viewport and obj.mode == "OBJECT"
 
 
 def set_up(obj: Object) -> None:

@@ -11,13 +11,13 @@ import bpy
 import numpy as np
 from bpy.types import Mesh, Object, Scene
 
-from ..blender import attributes, bulk, lock_interface, marks, origin, stored, user_folders
+from ..blender import arguments, attributes, bulk, lock_interface, marks, origin, stored, user_folders, versions
 from ..blender.settings import stamp_format
-from ..core import InputError
+from ..core import InputError, palette
 from ..jobs import workspace
-from ..points import copc, indexes, styling, survey, tasks
+from ..points import copc, indexes, remote, styling, survey, tasks
 from ..points.options import Options
-from . import display, placement, record, streaming
+from . import display, online, placement, record, streaming
 
 _AS_THEY_SAY = Options()
 
@@ -27,24 +27,29 @@ class Indexing:
 
     def __init__(
         self,
-        paths: Sequence[str | os.PathLike[str]],
+        paths: Sequence[Any],
         options: Options = _AS_THEY_SAY,
         beside: str = "",
         is_map: bool = False,
     ) -> None:
-        self.given = [Path(bpy.path.abspath(os.fspath(path))) for path in paths]
+        online.follow()
+        self.given: list[Any] = arguments.places(paths)
         self.sources, self.options = indexes.sources_among(self.given), options
-        request = {"paths": list(map(str, self.sources)), "options": vars(options), "cache": str(cache_folder())}
+        request = {
+            "paths": list(map(remote.text_of, self.sources)),
+            "options": vars(options),
+            "cache": str(cache_folder()),
+        }
         self.job = tasks.start("prepare", **request, beside=beside, is_map=is_map)
 
     @classmethod
-    def for_scene(cls, scene: Scene, paths: Sequence[str | os.PathLike[str]], options: Options) -> "Indexing":
+    def for_scene(cls, scene: Scene, paths: Sequence[Any], options: Options) -> "Indexing":
         return cls(paths, options, placement.scene_system(scene), origin.is_georeferenced(scene))
 
-    def result(self) -> tuple[list[Path], record.System]:
+    def result(self) -> tuple[list[Any], record.System]:
         """Wait for the files."""
         found = self.job.result()
-        return list(map(Path, found["paths"])), record.System(**found["system"])
+        return list(map(remote.place_of, found["paths"])), record.System(**found["system"])
 
 
 def cache_folder() -> Path:
@@ -75,17 +80,24 @@ def add(scene: Scene, index: Indexing) -> Any:
 
 
 def _name_of(index: Indexing) -> str:
+    if isinstance(url := index.given[0], remote.Url):
+        name = (
+            url.beside("").address.partition("?")[0].rstrip("/").rpartition("/")[2]
+            if url.name == "ept.json"
+            else url.name
+        )
+        return name.removesuffix(".laz").removesuffix(".copc")
     if len(index.given) == 1 and index.given[0].is_dir():
         return index.given[0].resolve().name
     names = [source.name.removesuffix(source.suffix).removesuffix(".copc") for source in index.sources]
     return os.path.commonprefix(names).rstrip(" _-.") or index.sources[0].parent.name  # noqa: RUF071
 
 
-def relocating(mesh: Mesh, paths: Sequence[str | os.PathLike[str]]) -> Indexing:
+def relocating(mesh: Mesh, paths: Sequence[Any]) -> Indexing:
     """Read these files as the cloud's own were read."""
     system = record.system_of(mesh)
     options = Options(**json.loads(mesh[marks.CLOUD].get("options", "{}")))
-    are_indexes = all(copc.is_copc(Path(bpy.path.abspath(os.fspath(path)))) for path in paths)
+    are_indexes = all(isinstance(each, Path) and copc.is_copc(each) for each in arguments.places(paths))
     beside = system.wkt if system else ""
     return Indexing(paths, _AS_THEY_SAY if are_indexes else options, beside, is_map=True)
 
@@ -139,7 +151,7 @@ def replace(original: Any, index: Indexing) -> Any:
     return obj
 
 
-def _new_cloud(scene: Scene, name: str, paths: list[Path], anchor: Any, units: Any, system: record.System) -> Any:
+def _new_cloud(scene: Scene, name: str, paths: list[Any], anchor: Any, units: Any, system: record.System) -> Any:
     stamp_format(scene)
     opened = survey.of(*paths)
     mesh: Any = bpy.data.meshes.new(name)
@@ -162,7 +174,14 @@ def _records_of(data: Any) -> Any:
     for attribute in (each for each in data.attributes if each.domain == "POINT"):
         name, kind = attribute.name.lower().removeprefix("scalar_"), attribute.data_type
         if kind in ("FLOAT_COLOR", "BYTE_COLOR") and "red" not in columns:
-            colours = bulk.read(attribute.data, "color_srgb", np.float32, 4).clip(0, 1)
+            linear = versions.in_working_space(
+                bulk.read(attribute.data, "color", np.float32, 4), back=kind == "FLOAT_COLOR"
+            )
+            colours = (
+                bulk.read(attribute.data, "color_srgb", np.float32, 4)
+                if kind == "BYTE_COLOR"
+                else palette.to_srgb(linear)
+            )
             columns |= zip(("red", "green", "blue"), colours.T, strict=False)
         elif kind == "FLOAT_VECTOR" and name in ("normal", "normals"):
             columns |= zip(("nx", "ny", "nz"), attributes.read(attribute).T, strict=True)

@@ -16,6 +16,8 @@ from ..blender import bulk, marks, measure, stored
 from ..core import InputError
 from ..core.arrays import Array, transform
 from ..points import survey
+from ..points.remote import Place, Url, place_of, text_of
+from . import online
 
 
 @dataclass(frozen=True)
@@ -34,18 +36,19 @@ def meshes() -> list[Any]:
     return [mesh for mesh in bpy.data.meshes if mesh.get(marks.CLOUD)]
 
 
-def create(mesh: Mesh, paths: Sequence[Path], anchor: Array, units: Array, system: System) -> None:
+def create(mesh: Mesh, paths: Sequence[Place], anchor: Array, units: Array, system: System) -> None:
     """`anchor` is the object's origin in the files' coordinates, and `units` the length of each axis's unit."""
     mesh[marks.CLOUD] = {"format": stored.FORMAT, "anchor": anchor.tolist(), "units": units.tolist(), "shown": ""}
     mesh[marks.CLOUD]["system"] = asdict(system)
     point_to(mesh, paths)
 
 
-def point_to(mesh: Mesh, paths: Sequence[Path]) -> None:
+def point_to(mesh: Mesh, paths: Sequence[Any]) -> None:
     opened, first = survey.of(*paths), paths[0]
     bounds = transform(to_object(mesh), opened.bounds)
-    mesh[marks.CLOUD].update({"path": str(first), "absolute": str(first), "shown": ""})
-    mesh[marks.CLOUD]["tiles"] = json.dumps([_way_to(path, first.parent) or str(path) for path in paths[1:]])
+    mesh[marks.CLOUD].update({"path": text_of(first), "absolute": text_of(first), "shown": ""})
+    ways = (text_of(path) if isinstance(path, Url) else _way_to(path, first.parent) or str(path) for path in paths[1:])
+    mesh[marks.CLOUD]["tiles"] = json.dumps(list(ways))
     # A float, since whole numbers in a record have 32 bits.
     mesh[marks.CLOUD].update({"count": float(opened.count), "bounds": bounds.ravel().tolist()})
 
@@ -76,23 +79,27 @@ def count(mesh: Mesh) -> int:
     return int(mesh[marks.CLOUD]["count"])
 
 
-def paths_of(mesh: Mesh) -> list[Path]:
+def paths_of(mesh: Mesh) -> list[Place]:
     """Where the COPC files are. The relative path follows a moved project, and the absolute one an appended cloud."""
     record = mesh[marks.CLOUD]
+    if isinstance(place_of(record["absolute"]), Url):
+        return list(map(place_of, [record["absolute"], *json.loads(record["tiles"])]))
     relative = Path(os.path.normpath(bpy.path.abspath(record["path"], library=mesh.library)))
     first = next((path for path in (relative, Path(record["absolute"])) if path.is_file()), relative)
     return [first, *(first.parent / name for name in json.loads(record.get("tiles", "[]")))]
 
 
-def survey_of(mesh: Mesh) -> survey.Survey:
+def survey_of(mesh: Mesh, may_wait: bool = False) -> survey.Survey:
+    """Unless it `may_wait` for a server, it raises `NotFetched` until that has answered."""
     if mesh[marks.CLOUD]["format"] > stored.FORMAT:
         raise InputError(f'Cloud "{mesh.name}" was saved by a newer Frustum LOD: update the extension')
-    return survey.of(*paths_of(mesh))
+    online.follow()
+    return (survey.of if may_wait else survey.without_waiting)(*paths_of(mesh))
 
 
-def store_path(mesh: Mesh, path: Path, blend: str) -> None:
+def store_path(mesh: Mesh, path: Place, blend: str) -> None:
     """Store the first file's path relative to the file `blend`. Blender does not remap paths in custom properties."""
-    if mesh.library is None:
+    if mesh.library is None and isinstance(path, Path):
         mesh[marks.CLOUD]["path"] = mesh[marks.CLOUD]["absolute"] = str(path)
         if blend and (way := _way_to(path, Path(blend).parent)):
             mesh[marks.CLOUD]["path"] = f"//{way}"

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -16,12 +16,13 @@ from ..blender import instances, marks, versions
 from ..blender.settings import settings_of
 from ..core import CameraContext, InputError, octree
 from ..core.arrays import Array
-from ..points import stream, styling
+from ..core.boxes import Boxes
+from ..points import remote, stream, styling
 from ..points.survey import PREVIEW_POINTS
 from . import display, looks, record
 
-# How many points an update may read from disk, when loading is limited.
-LOAD_LIMIT = 250_000
+# A render's points have this radius in pixels at least. Each then covers the pixel that it lies in.
+_LEAST_RADIUS = 1.0
 _CACHED_PER_BUDGET = 2
 _MOST_ROUNDS = 32
 
@@ -39,6 +40,11 @@ class Choice:
     limit: int  # its share of the budget. The nodes hold more if the roots alone are over that
     style: styling.Style
     matrix: Array  # from the file's coordinates to the world
+    least: Array | None = None  # by row, the least spacing of its points
+
+    @property
+    def is_thinned(self) -> bool:
+        return int(self.stream.tree().counts[self.rows].sum()) > self.limit
 
     @property
     def count(self) -> int:
@@ -50,6 +56,7 @@ class Plan:
     choices: list[Choice]
     problems: list[str]
     budget: int
+    is_opening: bool = False  # a cloud waits for its server
 
 
 # By the session uid of a cloud's mesh: what the viewport was last filled with.
@@ -70,7 +77,8 @@ def for_render(scene: Scene, views: Sequence[View], off_screen: float | None = N
     """What any of the views needs. Each frame is chosen afresh, so that a farm's machines agree."""
     settings = settings_of(scene)
     error, budget = settings.render_pixel_error, settings.render_point_budget
-    return _plan(views, settings.margin, off_screen or settings.off_screen_factor, error, budget, {}, may_read=True)
+    plan = _plan(views, settings.margin, off_screen or settings.off_screen_factor, error, budget, {}, may_read=True)
+    return replace(plan, choices=[replace(each, least=_least_spacings(each, views)) for each in plan.choices])
 
 
 def placements_in(depsgraph: Depsgraph) -> Placements:
@@ -91,29 +99,41 @@ def placements_in(depsgraph: Depsgraph) -> Placements:
     return found
 
 
-def show(plan: Plan, shown: Shown, limit_loading: bool = False, renders: bool = False) -> bool:
-    """Fill the meshes, coarse nodes first, and note that in `shown`. Returns whether more is left to load."""
-    if not plan.choices:
-        return False
-    meshes = {mesh.session_uid: mesh for mesh in record.meshes()}
-    allowance, pending = LOAD_LIMIT if limit_loading else np.inf, False
-    for choice in sorted(plan.choices, key=lambda choice: len(choice.rows)):
-        if (mesh := meshes.get(choice.mesh)) is None:
-            continue
-        if mesh[marks.CLOUD]["shown"] == _key(choice, renders):
-            choice.stream.load(choice.rows, 0)
-            continue
+def show(plan: Plan, shown: Shown, renders: bool = False) -> None:
+    """Load all that it has, fill the meshes, and note that in `shown`."""
+    for choice, mesh in _with_meshes(plan):
+        choice.stream.load(choice.rows)
+        _fill(mesh, choice, renders)
+        shown[choice.mesh] = choice
+    _trim(plan)
+
+
+def show_soon(plan: Plan, shown: Shown, flying: Shown, may_fly: Container[int], in_motion: bool) -> bool:
+    """The same, with what other threads have loaded so far. Returns whether more is on its way.
+
+    While its nodes come and go, a mesh that `may_fly` is left empty, and the overlay draws what `flying` has for it.
+    """
+    pending, before = False, dict(flying)
+    flying.clear()
+    for choice, mesh in _with_meshes(plan):
         # Reading tells how many points a filter leaves, and the next plan may then afford more.
-        pending |= not choice.stream.is_counted(choice.rows)
-        unread = choice.stream.unread(choice.rows)
-        ready = replace(choice, rows=choice.stream.load(choice.rows, allowance))
-        allowance -= unread
-        pending |= len(ready.rows) < len(choice.rows)
-        # Refilling costs more than one load does, so it waits until there is half as much again to show.
-        if len(ready.rows) == len(choice.rows) or ready.count > 1.5 * len(mesh.vertices) or _has_moved_on(ready, shown):
-            _fill(mesh, ready, renders)
+        is_counted = choice.stream.is_counted(choice.rows)
+        ready = replace(choice, rows=choice.stream.load_soon(choice.rows))
+        is_whole = len(ready.rows) == len(choice.rows)
+        is_loading = not ((is_whole and is_counted) or choice.stream.problem)
+        pending |= is_loading
+        if not len(ready.rows) or (choice.mesh not in before and mesh[marks.CLOUD]["shown"] == _key(ready, False)):
+            continue
+        if choice.mesh in may_fly and (in_motion or is_loading) and not ready.is_thinned:
+            flying[choice.mesh] = ready
+            if len(mesh.vertices):
+                display.fill(mesh, {"position": np.empty((0, 3))})
+                mesh[marks.CLOUD]["shown"] = ""
+        # Refilling costs more than loading, so it waits until there is half as much again to show.
+        elif not is_loading or ready.count > 1.5 * len(mesh.vertices) or _has_moved_on(ready, shown):
+            _fill(mesh, ready, False)
             shown[choice.mesh] = ready
-    stream.trim(_CACHED_PER_BUDGET * plan.budget + sum(map(_in_roots, plan.choices)))
+    _trim(plan)
     return pending
 
 
@@ -125,7 +145,8 @@ def show_previews(meshes: Iterable[Mesh]) -> None:
             opened, has_crop = record.survey_of(mesh), looks.settings_of(mesh).crop
             user = next((obj for obj in bpy.data.objects if obj.data == mesh), None) if has_crop else None
             source = stream.of(opened, looks.filter_of(mesh, user))
-            rows = source.load(opened.top)
+            with remote.without_waiting():
+                rows = source.load(opened.top)
             _fill(mesh, Choice(0, source, rows, PREVIEW_POINTS, looks.style_of(mesh, opened), np.identity(4)), False)
         except InputError:
             display.thin(mesh, PREVIEW_POINTS)
@@ -143,7 +164,7 @@ def suspend(blend: str, shown: Shown) -> Callable[[], None]:
         for mesh, path in paths.items():
             record.store_path(mesh, path, bpy.data.filepath)
             if (choice := shown.get(mesh.session_uid)) and not mesh.is_editmode:
-                with suppress(InputError):
+                with suppress(InputError), remote.without_waiting():
                     _fill(mesh, replace(choice, rows=choice.stream.load(choice.rows)), False)
 
     return resume
@@ -152,17 +173,18 @@ def suspend(blend: str, shown: Shown) -> Callable[[], None]:
 def _plan(
     views: Sequence[View], margin: float, off_screen: float, error: float, budget: int, previous: Shown, may_read: bool
 ) -> Plan:
-    """With `may_read`, it reads what a filter leaves of the nodes. Otherwise it goes by estimates."""
+    """With `may_read`, it waits for servers and reads what a filter leaves. Otherwise it goes by estimates."""
     sightings: dict[Any, list[tuple[Any, CameraContext, Array]]] = defaultdict(list)
     for context, placements in views:
         for obj, matrices in placements.items():
             sightings[obj.data] += [(obj, context, matrix @ record.to_object(obj.data)) for matrix in matrices]
-    opened, problems = {}, []
+    opened, problems, is_opening = {}, [], False
     for mesh in sightings:
         try:
-            opened[mesh] = stream.of(record.survey_of(mesh), looks.filter_of(mesh, sightings[mesh][0][0]))
+            opened[mesh] = stream.of(record.survey_of(mesh, may_read), looks.filter_of(mesh, sightings[mesh][0][0]))
         except InputError as problem:
             problems.append(f'Cloud "{sightings[mesh][0][0].name}" has only its preview. {problem}')
+            is_opening |= isinstance(problem, remote.NotFetched)
     opened = {mesh: source for mesh, source in opened.items() if not mesh.is_editmode}
     sources, gaps, before = list(opened.values()), [], []
     for mesh, source in opened.items():
@@ -189,7 +211,33 @@ def _plan(
         limit = count * budget // total if total > budget else budget - total + count
         style = looks.style_of(mesh, source.survey)
         choices.append(Choice(mesh.session_uid, source, rows, limit, style, sightings[mesh][0][2]))
-    return Plan(choices, problems, budget)
+    stopped = (source.problem for source in sources if source.problem and not may_read)
+    return Plan(choices, problems + [f"Some points are missing. {each}" for each in stopped], budget, is_opening)
+
+
+def _least_spacings(choice: Choice, views: Sequence[View]) -> Array:
+    """By the view that has each node nearest, so that no point is larger than it must be."""
+    tree, scales = choice.stream.survey.tree, np.zeros(len(choice.rows))
+    for context, placements in views:
+        for obj in (obj for obj in placements if obj.data.session_uid == choice.mesh):
+            for matrix in (each @ record.to_object(obj.data) for each in placements[obj]):
+                boxes = Boxes.placed(tree.bounds[choice.rows], matrix[None])
+                scales = np.fmax(
+                    scales, context.scale_at(boxes.gaps(context.position)) * np.linalg.norm(matrix[:3, :3], 2)
+                )
+    least = np.zeros(len(tree.counts), np.float32)
+    least[choice.rows] = _LEAST_RADIUS / np.where(scales > 0, scales, np.inf)
+    return least
+
+
+def _with_meshes(plan: Plan) -> list[tuple[Choice, Any]]:
+    meshes = {mesh.session_uid: mesh for mesh in record.meshes()} if plan.choices else {}
+    return [(choice, meshes[choice.mesh]) for choice in plan.choices if choice.mesh in meshes]
+
+
+def _trim(plan: Plan) -> None:
+    if plan.choices:
+        stream.trim(_CACHED_PER_BUDGET * plan.budget + sum(map(_in_roots, plan.choices)))
 
 
 def _in_roots(choice: Choice) -> int:
@@ -211,6 +259,7 @@ def _key(choice: Choice, renders: bool) -> str:
         choice.count,
         choice.style,
         renders,
+        choice.least is None or choice.least.tobytes(),
         versions.working_space(),
     )
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
@@ -218,7 +267,7 @@ def _key(choice: Choice, renders: bool) -> str:
 
 def _fill(mesh: Mesh, choice: Choice, renders: bool) -> None:
     if mesh[marks.CLOUD]["shown"] != (key := _key(choice, renders)):
-        points = choice.stream.points(choice.rows, choice.limit)
+        points = choice.stream.points(choice.rows, choice.limit, choice.least)
         values = styling.attributes(choice.stream.survey, points, record.to_object(mesh), choice.style)
         display.fill(mesh, values | {"Color": versions.in_working_space(values["Color"])}, renders)
         mesh[marks.CLOUD]["shown"] = key

@@ -10,7 +10,7 @@ from ..blender import bulk, marks
 from ..core import InputError
 from ..core.arrays import Array, transform
 from ..jobs.processes import Job
-from ..points import tasks
+from ..points import remote, tasks
 from . import looks, record
 
 EXPORT_SUFFIXES = (".laz", ".las", ".ply")
@@ -24,7 +24,7 @@ def start_export(obj: Object, target: Path) -> Job:
     if target.suffix.lower() not in EXPORT_SUFFIXES:
         raise InputError(f"{target}: the name of an export must end in {', '.join(EXPORT_SUFFIXES)}")
     mesh = bulk.mesh_of(obj)
-    paths = [str(file.path) for file in record.survey_of(mesh).files]
+    paths = [remote.text_of(file.path) for file in record.survey_of(mesh, may_wait=True).files]
     shown = vars(looks.filter_of(mesh, obj))
     return tasks.start("export", paths=paths, target=str(target.absolute()), **shown, **_systems(obj))
 

@@ -15,3 +15,8 @@ def of_levels(levels: Array) -> Array:
 
 def to_linear(colours: Array) -> Array:
     return np.where(colours <= 0.04045, colours / 12.92, ((colours + 0.055) / 1.055) ** 2.4)
+
+
+def to_srgb(colours: Array) -> Array:
+    colours = colours.clip(0, 1)
+    return np.where(colours <= 0.0031308, colours * 12.92, 1.055 * colours ** (1 / 2.4) - 0.055)

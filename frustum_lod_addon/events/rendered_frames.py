@@ -1,6 +1,7 @@
 """Give each rendered frame its own lines and points, whatever the viewport shows."""
 
 import sys
+from contextlib import ExitStack
 
 import bpy
 from bpy.types import Depsgraph, Scene
@@ -8,11 +9,16 @@ from bpy.types import Depsgraph, Scene
 from .. import lines
 from ..bake import render_depsgraph
 from ..blender import camera, viewports
+from ..blender.undoable import put
 from ..clouds import display, record, streaming
+from ..core import InputError
+from ..points.remote import Url
 from ..viewport.features import ClippedLines, CloudPoints
 from ..viewport.inventory.reader import key_of
 from ..viewport.state import state
 from . import scheduler, timers
+
+_failed = ExitStack()
 
 
 def begin_frame() -> None:
@@ -31,17 +37,30 @@ def prepare(scene: Scene, depsgraph: Depsgraph) -> None:
     state.changed_by_render.add(scene.session_uid)
     context = camera.from_scene(scene, depsgraph)
     lines.clip(marked, context, depsgraph, write=True)
-    plan = streaming.for_render(scene, [(context, clouds)])
-    for problem in plan.problems:
-        print(f"Frustum LOD: {problem}. It is left out of the render", file=sys.stderr)
     for obj in clouds:
         display.follow_material(obj)
-    streaming.show(plan, {}, renders=True)
+    try:
+        plan = streaming.for_render(scene, [(context, clouds)])
+        streaming.show(plan, {}, renders=True)
+        problems = plan.problems
+    except InputError as error:
+        problems = [str(error)]
+    if problems and any(isinstance(record.paths_of(obj.data)[0], Url) for obj in clouds):
+        _fail(scene, problems[0])
+    for problem in problems:
+        print(f"Frustum LOD: {problem}. It is left out of the render", file=sys.stderr)
+
+
+def _fail(scene: Scene, problem: str) -> None:
+    """No handler can cancel a render. But Blender ends one that it cannot save, with an error that names the path."""
+    state.problem = f"The render lacks points. {problem}"
+    put(_failed, scene.render, filepath=f"{__file__}/Frustum LOD could not fetch the points of this frame")
 
 
 def finish() -> None:
     """Give the viewport its own lines and points back. On the render's thread, that is left to `follow_state`."""
     state.ready_to_render.clear()
+    _failed.close()
     if not bpy.app.is_job_running("RENDER"):
         _back_to_viewport()
 
@@ -61,7 +80,8 @@ def _back_to_viewport() -> None:
         if outcome := state.outcomes.get(scene.session_uid):
             view_layer = viewports.view_layer_of(scene)
             lines.clip(lines.marked_objects(scene), outcome.context, view_layer.depsgraph, write=True)
-            streaming.show(outcome.report.clouds, state.feature(CloudPoints).shown, limit_loading=state.is_live)
+            if not state.is_live:
+                streaming.show(outcome.report.clouds, state.feature(CloudPoints).shown)
             scheduler.wake()
         else:
             state.feature(ClippedLines).restore([scene])

@@ -12,9 +12,11 @@ from ..core.arrays import Array
 from ..jobs import workspace
 from ..jobs.progress import Progress
 from . import reference, survey
+from .copc import Copc
 from .filters import WITHHELD, Filter
 from .indexing import frames, systems
 from .readers import las
+from .remote import Place
 from .source import AXES, COLOURS
 from .survey import Survey
 
@@ -33,10 +35,10 @@ class WayBack:
         return frames.convert(places.T, self._frame, self.original).T if self._frame and self.original else places
 
 
-def write(paths: Sequence[Path], shown: Filter, way_back: WayBack, target: Path, progress: Progress) -> int:
+def write(paths: Sequence[Place], shown: Filter, way_back: WayBack, target: Path, progress: Progress) -> int:
     """Returns the number of points."""
     whole = survey.of(*paths)
-    if target.exists() and any(map(target.samefile, paths)):
+    if target.exists() and any(isinstance(each, Path) and target.samefile(each) for each in paths):
         raise InputError(f"{target}: is the file that the cloud streams, so choose another name")
     batches = _batches(whole, shown, way_back, progress)
     with workspace.beside(target) as folder:
@@ -58,8 +60,10 @@ def _batches(whole: Survey, shown: Filter, way_back: WayBack, progress: Progress
 
 def _write_las(path: Path, whole: Survey, way_back: WayBack, batches: Batches) -> int:
     first = whole.files[0]
-    with first.path.open("rb") as file:
-        own = las.in_full(file, first.header)
+    own = laspy.LasHeader(version="1.4", point_format=first.header.point_format)
+    if isinstance(first, Copc):
+        with first.path.open("rb") as file:
+            own = las.in_full(file, first.header)
     header = laspy.LasHeader(version="1.4", point_format=own.point_format)
     header.global_encoding.gps_time_type = own.global_encoding.gps_time_type
     header.global_encoding.wkt, header.generating_software = True, "Frustum LOD"

@@ -9,17 +9,22 @@ from typing import Any
 
 from ..core import InputError
 from ..jobs import workspace
-from . import copc, readers
+from . import copc, readers, remote
+from .remote import Url
 
-_SUFFIX = ".copc.laz"
+_SUFFIX, _READ_SINCE = ".copc.laz", "0.2.0"
 # Beside scans, these hold notes and lists of tiles.
 _NOTES = (".txt", ".csv", ".tsv")
 
 
-def sources_among(paths: Sequence[Path]) -> list[Path]:
+def sources_among(paths: Sequence[Any]) -> list[Any]:
     """Each file once, with a folder standing for those in it. The indexes that we made of any of them are dropped."""
     if not paths:
         raise InputError("No point cloud files were given")
+    if any(urls := [isinstance(path, Url) for path in paths]):
+        if not all(urls):
+            raise InputError("Files and URLs cannot make one cloud: import them separately")
+        return list(dict.fromkeys(paths))
     files = [file for path in paths for file in (_tiles_in(path) if path.is_dir() else [path])]
     unique = sorted({path.resolve(): path.absolute() for path in files}.values())
     for path in unique:
@@ -49,8 +54,16 @@ def is_current(index: Path, sources: Sequence[Path], reading: list[Any]) -> bool
     return found == wanted or (is_read_alike and found == wanted | {"format": 1})
 
 
-def fingerprint(sources: Sequence[Path], reading: list[Any]) -> dict[str, object]:
-    states = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sources]
+def fingerprint(sources: Sequence[Any], reading: list[Any]) -> dict[str, object]:
+    read = [*sources, *filter(None, map(readers.projection_of, sources))]
+    states: list[Any] = [
+        (str(each), remote.version_of(each))
+        if isinstance(each, Url)
+        else (each.name, each.stat().st_size, each.stat().st_mtime_ns)
+        for each in read
+    ]
+    # These are read with more care than in version 0.1.0, so its indexes are made anew.
+    states += [(_READ_SINCE,)] * any(readers.check(path) in ("text", "grid", "e57") for path in sources)
     return {"format": copc.FORMAT, "first": sources[0].name, "sources": _digest([*states, *reading])}
 
 

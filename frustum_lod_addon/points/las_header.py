@@ -87,7 +87,9 @@ def read(file: BinaryIO) -> Header:
     minor, at, points_at, record_count, point_format, point_size, count, *numbers = _COMMON.unpack_from(start)
     if not (_COMMON.size <= at and at + record_count * VLR.size <= points_at <= size and point_size):
         raise InputError("is cut short or damaged within its header")
-    extended_at, extended_count, count = _SINCE_1_4.unpack(start) if minor >= 4 else (0, 0, count)
+    extended_at, extended_count, long_count = _SINCE_1_4.unpack(start) if minor >= 4 else (0, 0, 0)
+    # Some writers of LAS 1.4 fill in only the older count.
+    count = long_count or count
     scales, offsets, bounds = np.array(numbers[:3]), np.array(numbers[3:6]), np.reshape(numbers[6:], (3, 2)).T[::-1]
     if not (np.isfinite([scales, offsets]).all() and (scales > 0).all()):
         raise InputError("has scales or offsets in its header that cannot be right")

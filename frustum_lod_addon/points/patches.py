@@ -4,6 +4,7 @@ They are kept in Morton order. So each octant is a slice, and neighbours in the 
 """
 
 from dataclasses import dataclass
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def join(parts: list[Points]) -> Points:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0] if name in parts[-1]}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Patch:
     points: Points
     starts: Array  # of the eight octants, and the end
@@ -38,11 +39,24 @@ class Patch:
     def octant(self, number: int) -> Points:
         return take(self.points, slice(*self.starts[number : number + 2]))
 
+    def runs(self, octants: list[bool]) -> list[slice]:
+        """The points of these octants."""
+        found: list[slice] = []
+        for start, end in compress(pairwise(self.starts.tolist()), octants):
+            start = found.pop().start if found and found[-1].stop == start else start
+            found += [slice(start, end)] * (end > start)
+        return found
+
     @classmethod
     def of(cls, points: Points, corner: Array, side: float, limits: Array, fallback: float) -> "Patch":
-        """`limits` is the largest spacing in each octant. `fallback` is for points with no neighbours."""
+        """`limits` is the largest spacing in each octant. `fallback` is for points with no neighbours.
+
+        Points that were reprojected are sorted by their places `in_cube`.
+        """
         per_side = 1 << morton.MAX_DEPTH
-        places = ((points["position"][:, axis] - corner[axis]) * (per_side / side) for axis in range(3))
+        places = (
+            (points.get("in_cube", points["position"])[:, axis] - corner[axis]) * (per_side / side) for axis in range(3)
+        )
         codes = morton.codes(np.clip(place, 0, per_side - 1).astype(np.int32) for place in places)
         ranked = codes.astype(np.int64) << 32 | np.arange(len(codes))
         ranked.sort()

@@ -14,6 +14,7 @@ class Reference:
     name: str = ""  # of a system, as WKT or a code, from a file of another format
     across: float | None = None  # metres in a unit, where a header gives one
     up: float | None = None
+    file: str = ""  # the .prj file that the name is from
 
     def __bool__(self) -> bool:
         return bool(self.records or self.name or self.across or self.up)

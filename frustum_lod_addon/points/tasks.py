@@ -10,12 +10,14 @@ import numpy as np
 from ..core import InputError
 from ..jobs import processes
 from ..jobs.progress import Progress
+from . import remote
 from .filters import Filter
 from .options import Options
 
 
 def start(task: str, **request: Any) -> processes.Job:
-    return processes.Job([sys.executable, "-P", "-m", "frustum_lod_addon.points.tasks"], {"task": task, **request})
+    request |= {"task": task, "access": remote.access.as_request()}
+    return processes.Job([sys.executable, "-P", "-m", "frustum_lod_addon.points.tasks"], request)
 
 
 def run(request: dict[str, Any], progress: Progress) -> Any:
@@ -24,7 +26,8 @@ def run(request: dict[str, Any], progress: Progress) -> Any:
         from . import exporting, indexing
     except ImportError as error:
         raise InputError(f"Point clouds need a library that could not be loaded ({error})") from None
-    task, paths = request["task"], [Path(path) for path in request.get("paths", ())]
+    task, paths = request["task"], list[Any](map(remote.place_of, request.get("paths", ())))
+    remote.access.is_online, remote.access.folder = request["access"][0], Path(request["access"][1])
     if task == "index":
         return indexing.write(paths, Path(request["target"]), Options(**request["options"]), progress)
     if task == "prepare":

@@ -9,13 +9,13 @@ from bpy.props import CollectionProperty, EnumProperty, FloatProperty, StringPro
 from bpy.types import Object
 from mathutils import Matrix
 
-from ..blender import bulk, camera, marks, origin, viewports
+from ..blender import arguments, bulk, camera, marks, origin, viewports
 from ..clouds import importing, record
 from ..core import InputError
 from ..core.arrays import transform
 from ..events import live
 from ..jobs.processes import Job
-from ..points import indexes, readers
+from ..points import indexes, readers, remote
 from ..points.options import Options
 from ..points.readers import READERS
 from ..points.readers.columns import UnclearColumns
@@ -39,10 +39,10 @@ class PointFiles(JobOperator):
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
-    def paths(self) -> list[Path]:
+    def paths(self) -> list[Any]:
         """The chosen files, or with none, the folder that is open."""
         chosen = [Path(self.directory, file.name) for file in self.files if file.name]
-        return chosen or [Path(path) for path in (self.filepath, self.directory) if path][:1]
+        return chosen or [remote.place_of(path) for path in (self.filepath, self.directory) if path][:1]
 
 
 class ImportPoints(PointFiles):
@@ -82,8 +82,8 @@ class ImportPoints(PointFiles):
 
     def execute(self, context: Any) -> set[Any]:
         if self._interactive and not (bpy.app.background or self.columns) and (unclear := self._unclear_columns()):
-            arguments = {name: getattr(self, name) for name in ("filepath", "directory", "unit", "up", "crs")}
-            column_dialog.ask(unclear, arguments | {"files": [{"name": file.name} for file in self.files]})
+            given = {name: getattr(self, name) for name in ("filepath", "directory", "unit", "up", "crs")}
+            column_dialog.ask(unclear, given | {"files": [{"name": file.name} for file in self.files]})
             return {"CANCELLED"}
         return super().execute(context)
 
@@ -93,15 +93,11 @@ class ImportPoints(PointFiles):
         return self._index.job
 
     def act(self, context: Any) -> str:
-        obj = importing.add(context.scene, self._index)
-        if self._interactive and not bpy.app.background:
-            _present(context, obj)
-        apart = ". It has no place in the scene's survey, so it lies at the origin"
-        return f"{obj.name}: {record.count(obj.data):,} points{apart * origin.is_apart(context.scene, obj)}"
+        return _add(context, self._index, self._interactive)
 
     def _unclear_columns(self) -> UnclearColumns | None:
         try:
-            for path in indexes.sources_among([Path(bpy.path.abspath(str(path))) for path in self.paths()]):
+            for path in indexes.sources_among(arguments.places(self.paths())):
                 if readers.check(path) == "text":
                     readers.open_source(path)
         except UnclearColumns as unclear:
@@ -109,6 +105,30 @@ class ImportPoints(PointFiles):
         except (InputError, OSError):
             pass  # the import itself says what is wrong
         return None
+
+
+class ImportUrl(JobOperator):
+    """Stream a COPC file or an Entwine dataset from a web server. Only what the view needs is fetched"""
+
+    bl_idname = "frustum_lod.import_url"
+    bl_label = "Import Point Cloud from a URL"
+    bl_options = {"UNDO"}
+
+    url: StringProperty(name="URL", description="That of a .copc.laz file, or of an ept.json")
+    crs: StringProperty(name="Reference System", description="Where it names none or a wrong one, such as EPSG:4326")
+
+    def invoke(self, context: Any, _event: Any) -> set[Any]:
+        self._interactive = True
+        return context.window_manager.invoke_props_dialog(self, width=600, confirm_text="Import")
+
+    def begin(self, context: Any) -> Job:
+        if not isinstance(remote.place_of(self.url), remote.Url):
+            raise InputError(f'"{self.url}" is no URL: it must start with https:// or http://')
+        self._index = importing.Indexing.for_scene(context.scene, [self.url], Options(crs=self.crs or None))
+        return self._index.job
+
+    def act(self, context: Any) -> str:
+        return _add(context, self._index, self._interactive)
 
 
 class LocateCloud(PointFiles):
@@ -204,6 +224,15 @@ def clip_owner(context: Any) -> Any:
 
 def import_menu(menu: Any, _context: Any) -> None:
     menu.layout.operator(ImportPoints.bl_idname, text="Point Cloud, Streamed (.las .laz .e57 .ply .pcd .xyz)")
+    menu.layout.operator(ImportUrl.bl_idname, text="Point Cloud, Streamed from a URL")
+
+
+def _add(context: Any, index: importing.Indexing, is_interactive: bool) -> str:
+    obj = importing.add(context.scene, index)
+    if is_interactive and not bpy.app.background:
+        _present(context, obj)
+    apart = ". It has no place in the scene's survey, so it lies at the origin"
+    return f"{obj.name}: {record.count(obj.data):,} points{apart * origin.is_apart(context.scene, obj)}"
 
 
 def _extend(owner: Any, distance: float) -> None:
@@ -233,4 +262,4 @@ def _present(context: Any, obj: Object) -> None:
     live.start(context.scene)
 
 
-CLASSES = (ImportPoints, LocateCloud, StreamPoints, AddCrop, ExtendClip, FRUSTUM_LOD_FH_points)
+CLASSES = (ImportPoints, ImportUrl, LocateCloud, StreamPoints, AddCrop, ExtendClip, FRUSTUM_LOD_FH_points)

@@ -23,6 +23,7 @@ class FRUSTUM_LOD_PT_clouds(SubPanel):
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         row = layout.row(align=True)
         row.operator("frustum_lod.import_points", text="Import", icon="IMPORT")
+        row.operator("frustum_lod.import_url", text="URL", icon="URL")
         row.operator("frustum_lod.stream_points")
         column = layout.column(align=True)
         column.prop(settings, "point_budget")

@@ -12,7 +12,11 @@ from typing import Any
 import gpu
 from gpu_extras.batch import batch_for_shader
 
-from ..blender import attributes, marks
+from ..blender import attributes, marks, versions
+from ..clouds import display, record
+from ..points import styling
+from ..viewport.features import CloudPoints
+from ..viewport.state import state
 
 _NOTHING = 1e30  # the depth where there is no point
 _VERTEX = """
@@ -50,13 +54,14 @@ void main() {
 }
 """
 
-# By the session uid of a cloud's mesh: the digest of its points, and their batch.
-_batches: dict[int, tuple[str, Any]] = {}
+_INPUTS = ("position", "radius", "Color")
+# By the session uid of a cloud's mesh, and by what each batch holds: all of the mesh, or in flight one node.
+_batches: dict[int, dict[object, Any]] = {}
 
 
 def draw(context: Any, clouds: Sequence[Any], strength: float) -> None:
     shading = context.space_data.shading
-    clouds = [obj for obj in clouds if obj.display_type in ("SOLID", "TEXTURED") and _can_draw(obj.data)]
+    clouds = [obj for obj in clouds if display.is_plain(obj) and _can_draw(obj.data)]
     if not clouds:
         release()
     if not clouds or shading.type != "SOLID" or shading.show_xray:
@@ -70,12 +75,15 @@ def draw(context: Any, clouds: Sequence[Any], strength: float) -> None:
         "shift": (projection[0][3], projection[1][3], projection[1][1] * size[1] / 2, strength),
     }
 
+    runs = {mesh: runs_of(mesh) for mesh in {obj.data for obj in clouds}}
+
     def draw_with(shader: Any) -> None:
         for name, values in constants.items():
             shader.uniform_float(name, values)
         for obj in clouds:
             shader.uniform_float("to_view", view @ obj.matrix_world)
-            _batch_of(obj.data).draw(shader)
+            for batch, run in runs[obj.data]:
+                batch.draw_range(shader, elem_start=run.start, elem_count=run.stop - run.start)
 
     depths, _, target = _target(*size)
     gpu.state.blend_set("NONE")
@@ -103,16 +111,34 @@ def release() -> None:
     _target.cache_clear()
 
 
+def runs_of(mesh: Any) -> list[tuple[Any, slice]]:
+    """The batches to draw, each with a run of its points. Only those that are new are sent to the card."""
+    old, found = _batches.get(mesh.session_uid, {}), []
+    if not (choice := state.feature(CloudPoints).flying.get(mesh.session_uid)):
+        # Those of the last flight stay, for the next.
+        kept = {key: each for key, each in old.items() if not isinstance(key, str)}
+        if (key := f"{mesh[marks.CLOUD]['shown']} {len(mesh.vertices)}") not in old:
+            content = {name: attributes.read(mesh.attributes[name]) for name in _INPUTS}
+            old[key] = _batch_of(content | {"Color": versions.in_working_space(content["Color"], back=True)})
+        _batches[mesh.session_uid] = kept | {key: old[key]}
+        return [(old[key], slice(0, len(mesh.vertices)))]
+    own = _batches[mesh.session_uid] = {}
+    for row, patch, runs in choice.stream.pieces(choice.stream.at_hand(choice.rows)):
+        if (node := (choice.stream, row, choice.style)) not in old:
+            content = styling.attributes(choice.stream.survey, patch.points, record.to_object(mesh), choice.style)
+            old[node] = _batch_of({name: content[name] for name in _INPUTS})
+        own[node] = old[node]
+        found += [(own[node], run) for run in runs]
+    return found
+
+
 def _can_draw(mesh: Any) -> bool:
-    return bool(len(mesh.vertices)) and "radius" in mesh.attributes and "Color" in mesh.attributes
+    is_filled = bool(len(mesh.vertices)) and "radius" in mesh.attributes and "Color" in mesh.attributes
+    return is_filled or mesh.session_uid in state.feature(CloudPoints).flying
 
 
-def _batch_of(mesh: Any) -> Any:
-    key = f"{mesh[marks.CLOUD]['shown']} {len(mesh.vertices)}"
-    if _batches.get(mesh.session_uid, ("",))[0] != key:
-        content: Any = {name: attributes.read(mesh.attributes[name]) for name in ("position", "radius", "Color")}
-        _batches[mesh.session_uid] = key, batch_for_shader(_shader(_LIGHT), "POINTS", content)
-    return _batches[mesh.session_uid][1]
+def _batch_of(content: Any) -> Any:
+    return batch_for_shader(_shader(_LIGHT), "POINTS", content)
 
 
 @lru_cache(maxsize=4)

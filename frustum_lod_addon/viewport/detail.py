@@ -91,7 +91,9 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
     np.copyto(chosen, part_levels[:count], where=has_chain | (is_character & allowed))
 
     # Bringing an object back is slow, so while the view moves a stand-in stays one even at full detail.
-    is_stood_in_for = ((visibility.hidden | visibility.disabled) & now.in_motion) | at_full_detail | has_images
+    # In an optimized scene it stays one at rest too, where any change has Blender smooth the picture all over again.
+    stays = now.in_motion or (now.is_live and settings.use_automatic_levels)
+    is_stood_in_for = ((visibility.hidden | visibility.disabled) & stays) | at_full_detail | has_images
     is_stood_in_for = (is_stood_in_for & (as_whole | by_pieces)) | (by_pieces & table.is_still & many)
     # A prototype at full detail would count as a user of a selected object's mesh.
     is_stood_in_for &= ~(visibility.selected | is_character)

@@ -11,7 +11,6 @@ from mathutils import Color
 import frustum_lod_addon
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk
-from frustum_lod_addon.clouds import streaming
 from frustum_lod_addon.events import handlers
 from frustum_lod_addon.jobs import processes
 from frustum_lod_addon.points import stream, survey
@@ -134,13 +133,12 @@ def test_detail_follows_the_view_the_transform_and_the_budget(scene, hill):
     assert sum(map(len, stream._cache.values())) < 100_000
 
 
-def test_limited_loading_loads_a_little_at_a_time(scene, hill, monkeypatch):
-    monkeypatch.setattr(streaming, "LOAD_LIMIT", 50_000)
+def test_live_loads_in_other_threads_and_shows_what_has_come(scene, hill):
     scene.frustum_lod.pixel_error, sizes = 0.01, []
     look_down(scene, 100)
     while updates.apply(scene, limit_loading=True).loading:
         sizes.append(len(hill.data.vertices))
-    assert len(sizes) > 4 and sizes == sorted(sizes) and sizes[0] < 100_000
+    assert sizes == sorted(sizes) and sizes[0] < 100_000
     assert len(hill.data.vertices) == 400_000
 
 

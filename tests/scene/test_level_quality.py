@@ -8,6 +8,7 @@ import pytest
 
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk
+from frustum_lod_addon.jobs import disk_cache
 from frustum_lod_addon.levels import chains, fingerprint, workers
 from frustum_lod_addon.simplify import cache, ladder
 from support import assets, build
@@ -102,13 +103,13 @@ def test_nothing_is_simplified_twice_and_a_damaged_cache_is_harmless(scene, cach
 
 
 def test_the_cache_stays_within_its_size(scene, cache_folder, monkeypatch):
-    monkeypatch.setattr(cache, "MOST_BYTES", 100_000)
+    monkeypatch.setattr(disk_cache, "MOST_BYTES", 100_000)
     assert api.generate_levels([build.add("Rock", build.rock(5, seed)) for seed in range(6)]) == {}
     assert 0 < sum(path.stat().st_size for path in cache_folder.iterdir()) <= 100_000
 
 
 def test_the_cache_deletes_only_its_own_files(cache_folder, monkeypatch):
-    monkeypatch.setattr(cache, "MOST_BYTES", 0)
+    monkeypatch.setattr(disk_cache, "MOST_BYTES", 0)
     results = cache.Cache(cache_folder)
     results.write_facts("a" * 64, [1])
     theirs = {"notes.txt", "b" * 64 + ".json", "c" * 32 + "_8x8.png"}

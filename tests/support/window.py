@@ -25,12 +25,12 @@ from support import build, observe
 """
 
 
-def install(blender, folder):
+def install(blender, folder, root=ROOT):
     """Build the zip and install it. Returns the environment in which Blender finds it."""
     environment = os.environ | {"BLENDER_USER_RESOURCES": str(folder / "user"), "TMPDIR": str(folder)}
     build = [
         sys.executable,
-        ROOT / "scripts" / "build_extension.py",
+        root / "scripts" / "build_extension.py",
         "--output",
         folder,
     ]
@@ -42,7 +42,7 @@ def install(blender, folder):
 
 
 class Window:
-    def __init__(self, blender, folder, environment):
+    def __init__(self, blender, folder, environment, prelude=PRELUDE):
         self.folder, self.log = folder, folder / "blender.log"
         screen = ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x800x24"]
         self.screen = subprocess.Popen(screen, stdout=subprocess.PIPE, text=True)
@@ -63,7 +63,7 @@ class Window:
             self.process = subprocess.Popen(
                 command, cwd=ROOT, env=self.environment, stdout=log, stderr=log, start_new_session=True
             )
-        self.run(PRELUDE)
+        self.run(prelude)
 
     def close(self):
         if self.process.poll() is None:

@@ -32,6 +32,26 @@ def test_a_dropped_scan_is_framed_in_colour_and_streams(window, tmp_path):
     assert any(red_share() > 0.008 for _ in range(40))
 
 
+def test_in_flight_the_overlay_draws_the_picture_that_the_mesh_gives_at_rest(window, tmp_path):
+    path = clouds.write_las(tmp_path / "hill.las", clouds.hill(60_000), red=255, green=0, blue=0)
+    window.run(f"""
+        from frustum_lod_addon.viewport.features import CloudPoints
+        [cloud], space.overlay.show_overlays = api.import_points(scene, [{str(path)!r}]), False
+        scene.camera.location, scene.camera.rotation_euler = (0, 0, 70), (0, 0, 0)
+        updates.apply(scene, defer_measuring=True, limit_loading=True) and None
+    """)
+    window.until("not updates.apply(scene, defer_measuring=True, limit_loading=True).loading")
+    assert window.run("len(cloud.data.vertices), len(state.feature(CloudPoints).flying)") == [0, 1]
+
+    def red():
+        shots = (observe.pixels(window.screenshot(tmp_path / "shot.png")) for _ in range(40))
+        return next(mask for mask in (each[..., 0] > each[..., 1] + 0.2 for each in shots) if mask.mean() > 0.02)
+
+    flying = red()
+    assert window.run("updates.apply(scene, limit_loading=True); len(cloud.data.vertices)") == 60_000
+    assert (red() != flying).sum() < 0.02 * flying.sum()
+
+
 def test_escape_cancels_indexing(window, tmp_path):
     drop(window, clouds.write_las(tmp_path / "big.las", clouds.hill(6_000_000)))
     window.input("key", "Escape")

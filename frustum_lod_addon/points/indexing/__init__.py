@@ -7,9 +7,10 @@ from typing import Any
 from ...core import InputError
 from ...jobs import workspace
 from ...jobs.progress import Progress, part, silent
-from .. import copc, indexes, readers
+from .. import copc, indexes, readers, remote, survey
 from ..options import Options
-from . import building, encoding, spilling, systems, writing
+from ..remote import Url
+from . import building, encoding, serving, spilling, systems, writing
 from .frames import Site
 from .systems import System
 
@@ -25,7 +26,7 @@ def write(sources: Sequence[Path], target: Path, options: Options = _AS_THEY_SAY
 
 
 def prepare(
-    sources: Sequence[Path], options: Options, beside: str, is_map: bool, cache: Path, progress: Progress = silent
+    sources: Sequence[Any], options: Options, beside: str, is_map: bool, cache: Path, progress: Progress = silent
 ) -> dict[str, Any]:
     """The files to stream, and their system. `beside` is the scene's system, or the path of an index that has it.
 
@@ -35,13 +36,19 @@ def prepare(
     has_places = lead.system.crs is not None and scene is not None and scene.crs is not None
     shared = lead.frame_beside(scene, is_map) if scene and has_places else None
     frame, paths = shared or lead.own_frame(), list(sources)
-    if not _stream_as_they_are(sources, options, lead, frame):
+    if isinstance(sources[0], Url):
+        paths = serving.ready_to_stream(
+            [lead if each == lead.path else _site(each, options, lead) for each in sources], frame
+        )
+    elif not _stream_as_they_are(sources, options, lead, frame):
         paths = [indexes.place_for(sources, _reading(options, lead, frame), cache)]
         _write(sources, paths[0], options, lead, frame, progress)
-    earlier = copc.Copc(sources[0]).converted_from if copc.is_copc(sources[0]) else ""
+    earlier = (
+        survey.open_file(sources[0]).converted_from if isinstance(sources[0], Url) or copc.is_copc(sources[0]) else ""
+    )
     own = systems.parse(earlier) or lead.system
     return {
-        "paths": [str(path) for path in paths],
+        "paths": list(map(remote.text_of, paths)),
         "metres": [frame.across, frame.up],
         "system": {
             "wkt": frame.wkt,
@@ -90,7 +97,7 @@ def _stream_as_they_are(sources: Sequence[Path], options: Options, lead: Site, f
     return all(_site(path, options, lead).is_in(frame) for path in others)
 
 
-def _site(path: Path, options: Options, lead: Site) -> Site:
+def _site(path: Any, options: Options, lead: Site) -> Site:
     with readers.blaming(path):
         return Site.of(path, readers.open_source(path, options.columns), options, lead.system)
 
@@ -104,7 +111,7 @@ def _reading(options: Options, lead: Site, frame: System) -> list[Any]:
 def _write(
     sources: Sequence[Path], target: Path, options: Options, lead: Site, frame: System, progress: Progress
 ) -> None:
-    if target.exists() and any(target.samefile(source) for source in sources):
+    if target.exists() and any(isinstance(each, Path) and target.samefile(each) for each in sources):
         raise InputError(f"{target}: is one of the sources, which are never modified")
     if indexes.is_current(target, sources, reading := _reading(options, lead, frame)):
         return

@@ -68,6 +68,12 @@ class System:
             return whole.to_wkt("WKT1_GDAL")
         return whole.to_wkt()
 
+    @property
+    def _is_turned(self) -> bool:
+        """Whether its axes point south or west, so that it would lie mirrored or upside down. Polar ones all do."""
+        directions = {axis.direction for axis in self.crs.axis_info} if self.crs is not None else set()
+        return len(directions) > 1 and bool(directions & {"south", "west"})
+
     def las_records(self) -> dict[int, bytes]:
         return self.records | ({WKT: self.wkt.encode() + b"\0"} if self.wkt else {})
 
@@ -92,7 +98,7 @@ class System:
 
     def distortion(self, place: Array) -> float:
         """By what share lengths are off around this place."""
-        if not self.is_flat:
+        if not self.is_flat or self._is_turned:
             return math.inf
         ends = [self.on_earth(place + step) for step in np.diag([1, 1, 0]) / self.across]
         if None in ends or np.abs(place[:2]).max() * self.across < _LOCAL:
@@ -117,6 +123,10 @@ def of(stated: Reference, options: Options) -> System:
         if found_text := parse(stated.name or _text(stated.records)):
             found = replace(found_text, records=stated.records)
             found = found.with_units(None, units.get(keys.get(_VERTICAL_UNIT)) if found.vertical is None else None)
+        elif stated.file:
+            raise InputError(
+                f"has a system in {stated.file} that cannot be read. Set the option crs, or remove that file"
+            )
         else:
             found = replace(_of_keys(keys), records={n: data for n, data in stated.records.items() if n != WKT})
             found = found.with_units(units.get(keys.get(_LINEAR_UNIT)), units.get(keys.get(_VERTICAL_UNIT)))

@@ -12,6 +12,7 @@ import numpy as np
 from ...core.arrays import Array
 from .. import copc, reference
 from ..las_header import EVLR, LASZIP
+from ..nodes import ENTRY
 from .encoding import Encoding
 
 Key = tuple[int, int, int, int]  # level, x, y, z
@@ -104,7 +105,7 @@ class Writer:
         """Nodes that gave all their points to their parents are listed only if they have children."""
         parents = {(level - 1, x // 2, y // 2, z // 2) for (level, x, y, z), _ in self._nodes}
         nodes = [(key, count) for key, count in self._nodes if count or key in parents]
-        entries = np.zeros(len(nodes), copc.ENTRY)
+        entries = np.zeros(len(nodes), ENTRY)
         entries["key"], entries["count"] = zip(*nodes, strict=True)
         self._file.seek(self._plan.header.offset_to_point_data)
         sizes = np.array([size for _, size in lazrs.read_chunk_table(self._file, self._laszip)], np.int64)

@@ -3,10 +3,13 @@
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 from ...core import InputError
+from ..reference import DEGREES
+from ..remote import Place, Url
 from ..source import Source
 from . import grid, text
 
@@ -18,8 +21,10 @@ _SIGNATURES = {"las": b"LASF", "e57": b"ASTM-E57", "ply": (b"ply\n", b"ply\r")}
 _LIBRARY_ERRORS = ("LaspyException", "LazrsError", "PanicException", "E57Exception")
 
 
-def check(path: Path) -> str:
+def check(path: Place) -> str:
     """The name of the file's reader, after the checks that cost nothing."""
+    if isinstance(path, Url):
+        return "served"
     if not path.is_file():
         raise InputError("is a folder" if path.is_dir() else "no such file")
     reader = READERS.get(path.suffix.lower())
@@ -37,19 +42,30 @@ def check(path: Path) -> str:
     return "grid" if reader == "text" and grid.SIGNATURE.match(start) else reader
 
 
-def open_source(path: Path, columns: str | None = None) -> Source:
-    if (reader := check(path)) == "text":
-        return text.read(path, columns)
-    return import_module(f".{reader}", __package__).read(path)
+def open_source(path: Place, columns: str | None = None) -> Source:
+    if isinstance(path, Url):
+        return import_module(".served", __package__).read(path)
+    reader = check(path)
+    source = text.read(path, columns) if reader == "text" else import_module(f".{reader}", __package__).read(path)
+    if not (source.reference.records or source.reference.name not in ("", DEGREES)) and (beside := projection_of(path)):
+        name = beside.read_text("utf-8-sig", "replace").strip()
+        source.reference = replace(source.reference, name=name, file=beside.name)
+    return source
+
+
+def projection_of(path: Place) -> Path | None:
+    """The file beside it that names its system."""
+    own = () if isinstance(path, Url) else (path.with_suffix(suffix) for suffix in (".prj", ".PRJ"))
+    return next((each for each in own if each.is_file() and each.stat().st_size), None)
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def blaming(path: Place) -> Iterator[None]:
     """Whatever goes wrong in reading within becomes one line that names the file."""
     try:
         yield
     except InputError as error:
-        error.args = (f"{path}: {error}",)
+        error.args = (str(error) if str(error).startswith(f"{path}: ") else f"{path}: {error}",)
         raise
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror or error})") from None

@@ -1,6 +1,7 @@
 """E57, through pye57's binding of libE57Format. Its `E57` class reads whole scans, and can delete a bad file."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 _COLOURS = ("colorRed", "colorGreen", "colorBlue")
 _NORMALS = ("nor:normalX", "nor:normalY", "nor:normalZ")
+_GREY = 160  # for a scan with no colours among scans that have them
 
 
 def read(path: Path) -> Source:
@@ -27,19 +29,42 @@ def read(path: Path) -> Source:
 
 def _batches(file: Any) -> Iterator[tuple[Array, float]]:
     try:
-        scans = [ScanHeader(node) for node in file.root()["data3D"]]
+        scans = [scan for scan in map(ScanHeader, file.root()["data3D"]) if scan.point_count]
         total, done = sum(scan.point_count for scan in scans), 0
-        for scan in (scan for scan in scans if scan.point_count):
+        limits = [_limits(scan.node, "intensityLimits", "intensity") for scan in scans]
+        has_colour = any(set(_COLOURS) <= set(scan.point_fields) for scan in scans)
+        for scan, own in zip(scans, limits, strict=True):
+            # Each scan has a scale of its own, which a range over all of them would lose.
+            scale = own if len(set(limits) - {None}) > 1 else None
+            brightest = _brightest(file, scan) if scans[1:] else None
             for values, count in _raw_batches(file, scan):
                 done += count
-                yield _posed(scan, values), done / total
+                if scale and "intensity" in values:
+                    values["intensity"] = (values["intensity"] - scale[0]) / (scale[1] - scale[0])
+                yield _posed(scan, values, brightest, has_colour), done / total
         if done < total:
             raise too_few(total, done)
     finally:
         file.close()
 
 
-def _raw_batches(file: Any, scan: Any) -> Iterator[tuple[dict[str, Array], int]]:
+def _limits(scan: Any, group: str, name: str) -> tuple[float, float] | None:
+    if not (scan.isDefined(group) and all(scan[group].isDefined(name + end) for end in ("Minimum", "Maximum"))):
+        return None
+    low, high = (_number(scan[group][name + end]) for end in ("Minimum", "Maximum"))
+    return (low, high) if low < high else None
+
+
+def _brightest(file: Any, scan: Any) -> float:
+    """Of the colours in its first batch, which tell its range where the scans of a file differ in theirs."""
+    if not set(_COLOURS) <= set(scan.point_fields):
+        return 0
+    with closing(_raw_batches(file, scan)) as batches:
+        values = next(batches, ({}, 0))[0]
+    return max(float(values[name].max(initial=0)) for name in _COLOURS) if values else 0
+
+
+def _raw_batches(file: Any, scan: Any) -> Generator[tuple[dict[str, Array], int], None, None]:
     system = "cartesian" if set(_CARTESIAN) <= set(scan.point_fields) else "spherical"
     if system == "spherical" and not set(_SPHERICAL) <= set(scan.point_fields):
         raise InputError("has a scan with neither Cartesian nor spherical coordinates")
@@ -59,7 +84,7 @@ def _raw_batches(file: Any, scan: Any) -> Iterator[tuple[dict[str, Array], int]]
         reader.close()
 
 
-def _posed(scan: Any, values: dict[str, Array]) -> Array:
+def _posed(scan: Any, values: dict[str, Array], brightest: float | None, has_colour: bool) -> Array:
     if _CARTESIAN[0] in values:
         local = np.array([values[name] for name in _CARTESIAN])
     else:
@@ -71,17 +96,24 @@ def _posed(scan: Any, values: dict[str, Array]) -> Array:
     if set(_NORMALS) <= set(values):
         fields |= zip(NORMALS, rotation @ np.array([values[name] for name in _NORMALS]), strict=True)
     if set(_COLOURS) <= set(values):
-        fields |= {ours: _colour(scan.node, values, theirs) for ours, theirs in zip(COLOURS, _COLOURS, strict=True)}
+        fields |= {
+            ours: _colour(scan.node, values, theirs, brightest) for ours, theirs in zip(COLOURS, _COLOURS, strict=True)
+        }
+    elif has_colour:
+        fields |= dict.fromkeys(COLOURS, np.full(local.shape[1], _GREY, np.float32))
     if "intensity" in values:
         fields["intensity"] = values["intensity"].astype(np.float32)
     return batch_of(fields)
 
 
-def _colour(scan: Any, values: dict[str, Array], name: str) -> Array:
-    """Writers often state the wrong one of the usual ranges, so those are told by the values, later."""
+def _colour(scan: Any, values: dict[str, Array], name: str, brightest: float | None) -> Array:
+    """Writers often state the wrong one of the usual ranges, so those are told by the values."""
     colour, path = values[name].astype(np.float32), f"colorLimits/{name}Maximum"
     limit = scan["colorLimits"][f"{name}Maximum"] if scan.isDefined("colorLimits") and scan.isDefined(path) else None
     top = _number(limit) if limit is not None else 0
+    if brightest is not None and not (1 < top < 65535 and brightest <= top):
+        top = 1 if brightest <= 1 and top <= 1 else 255 if brightest <= 255 else 65535
+        return colour * np.float32(255 / top)
     return colour * np.float32(255 / top) if 1 < top < 65535 else colour
 
 

@@ -20,6 +20,7 @@ MAX_LINE = 100_000
 _BLOCK_LINES = 50_000
 # A spreadsheet's error, such as #N/A or #DIV/0!, is no comment.
 _FILLER = re.compile(r"""[\s,;|"\x1a]*(#(?!N/A|[A-Z/0]+[!?])|//|%|$)""")
+_TOTALS = re.compile(r"(grand |sub ?-?)?totals?|sum|summe|gesamt|average|mean")
 
 
 def is_filler(line: str) -> bool:
@@ -87,8 +88,32 @@ class Lines(AbstractContextManager["Lines"]):
             yield fields
 
     def remaining(self, layout: Layout, ignored: Callable[[str], bool]) -> Iterator[dict[str, Array]]:
+        """A row of totals is refused: it is known by its label, or as the last row by its sums."""
+        last: Array = np.zeros(3)
+        sums, before, number = np.zeros(3), np.full((2, 3), np.nan), 0
         while lines := self.take(_BLOCK_LINES):
-            yield self._parse(lines, layout, ignored)
+            if layout.width > len(layout.columns) and _TOTALS.search("".join(lines).lower()):
+                self._refuse_labelled(lines, layout)
+            fields = self._parse(lines, layout, ignored)
+            if len(fields["X"]):
+                places = np.nan_to_num([fields[axis] for axis in AXES], posinf=0, neginf=0)
+                earlier = np.c_[places[:, :-1], last] if number else places[:, :-1]
+                before[0] = np.fmin(before[0], earlier.min(axis=1, initial=np.inf))
+                before[1] = np.fmax(before[1], earlier.max(axis=1, initial=-np.inf))
+                sums, last = sums + earlier.sum(axis=1), places[:, -1]
+                number = self.number - next(n for n, line in enumerate(reversed(lines)) if not is_filler(line))
+            yield fields
+        is_far = ((last < 2 * before[0] - before[1]) | (last > 2 * before[1] - before[0])).any()
+        if is_far and (before[0] < before[1]).any() and np.allclose(last, sums, rtol=1e-4, atol=1e-9):
+            raise InputError(f"line {number} has the totals of the rows above it, and no point: delete it")
+
+    def _refuse_labelled(self, lines: list[str], layout: Layout) -> None:
+        for number, line in enumerate(lines, self.number - len(lines) + 1):
+            cells = [] if is_filler(line) else split(line.lower(), layout.separator)
+            if cells and 0 not in layout.columns.values() and _TOTALS.fullmatch(cells[0].rstrip(":")):
+                raise InputError(
+                    f"line {number} sums up other rows, and is no point: delete or rename it ({line.strip()[:80]!r})"
+                )
 
     def _parse(self, lines: list[str], layout: Layout, ignored: Callable[[str], bool]) -> dict[str, Array]:
         with suppress(ValueError):

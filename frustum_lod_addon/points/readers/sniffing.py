@@ -49,6 +49,8 @@ def sniff(lines: list[str], wanted: str | None, is_pts: bool) -> tuple[Layout, i
             width = max(len(names), layout.width if given else 0)
             return replace(layout, columns=given or named, width=width), first, names
     first = min(index for index, shape in shapes.items() if set(numeric[:3]) <= set(shape[1]))
+    # A row whose point has a name, where the rest have numbers, is no title.
+    first = min([first, *(n for n in shapes if n < first and _is_like(split(lines[n], separator), table[0], numeric))])
     above = next((_names(line, separator) for line in reversed(lines[:first]) if line.strip(" \t\n,;|")), [])
     names = above if len(above) == layout.width and all(above) and (separator or known_columns(above)) else []
     # A damaged first row is not a title.
@@ -63,6 +65,13 @@ def sniff(lines: list[str], wanted: str | None, is_pts: bool) -> tuple[Layout, i
         cause = f"has no {missing} among its fields ({', '.join(names)[:200]})"
         raise columns.UnclearColumns(cause, [names, *table], readings)
     return replace(layout, columns=columns.only_reading(table, numeric, values, is_pts)), first, []
+
+
+def _is_like(cells: list[str], row: list[str], numeric: tuple[int, ...]) -> bool:
+    """Whether three of its numbers stand where the row's do. A title's are a date's, with no decimals."""
+    shared = [n for n in numeric if n < len(cells) and _NUMBER.fullmatch(cells[n])]
+    has_decimals = [any(re.search(r"[.,]", each[n]) for n in shared) for each in (cells, row)]
+    return len(shared) >= len(AXES) and (has_decimals[0] or not has_decimals[1] or len(cells) == len(row))
 
 
 def _shape(line: str) -> tuple[str | None, tuple[int, ...]] | None:
