@@ -117,11 +117,12 @@ def show_soon(plan: Plan, shown: Shown, flying: Shown, may_fly: Container[int], 
     flying.clear()
     for choice, mesh in _with_meshes(plan):
         # Reading tells how many points a filter leaves, and the next plan may then afford more.
-        is_counted = choice.stream.is_counted(choice.rows)
+        is_counted, problem = choice.stream.is_counted(choice.rows), choice.stream.problem
         ready = replace(choice, rows=choice.stream.load_soon(choice.rows))
         is_whole = len(ready.rows) == len(choice.rows)
         is_loading = not ((is_whole and is_counted) or choice.stream.problem)
-        pending |= is_loading
+        # The next plan tells the user that a problem has come or gone.
+        pending |= is_loading or problem != choice.stream.problem
         if not len(ready.rows) or (choice.mesh not in before and mesh[marks.CLOUD]["shown"] == _key(ready, False)):
             continue
         if choice.mesh in may_fly and (in_motion or is_loading) and not ready.is_thinned:

@@ -219,6 +219,7 @@ _HANDLERS = {
         redo_pre=lambda *_: undo.before(),
         undo_post=lambda *_: undo.after(),
         redo_post=lambda *_: undo.after(),
+        render_init=lambda scene, *_: rendered_frames.begin(scene),
         render_pre=lambda *_: rendered_frames.begin_frame(),
         render_complete=lambda *_: rendered_frames.finish(),
         render_cancel=lambda *_: rendered_frames.finish(),

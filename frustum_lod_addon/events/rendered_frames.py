@@ -1,10 +1,11 @@
 """Give each rendered frame its own lines and points, whatever the viewport shows."""
 
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 
 import bpy
-from bpy.types import Depsgraph, Scene
+from bpy.types import Depsgraph, Mesh, Scene
 
 from .. import lines
 from ..bake import render_depsgraph
@@ -12,7 +13,7 @@ from ..blender import camera, viewports
 from ..blender.undoable import put
 from ..clouds import display, record, streaming
 from ..core import InputError
-from ..points.remote import Url
+from ..points.remote import Url, without_waiting
 from ..viewport.features import ClippedLines, CloudPoints
 from ..viewport.inventory.reader import key_of
 from ..viewport.state import state
@@ -21,8 +22,26 @@ from . import scheduler, timers
 _failed = ExitStack()
 
 
+def begin(scene: Scene) -> None:
+    """Blender notes the path of a still before it sets up the frame, so its points are fetched now."""
+    if bpy.app.is_job_running("RENDER") or not (_are_served(record.meshes()) and camera.active_camera(scene)):
+        return
+    (view_layer := viewports.view_layer_of(scene)).update()
+    view = camera.from_scene(scene, view_layer.depsgraph), streaming.placements_in(view_layer.depsgraph)
+    try:
+        plan = streaming.for_render(scene, [view])
+        for choice in plan.choices:
+            choice.stream.load(choice.rows)
+        problems = plan.problems
+    except InputError as error:
+        problems = [str(error)]
+    if problems:
+        _fail(scene, problems[0])
+
+
 def begin_frame() -> None:
     state.ready_to_render.clear()
+    _failed.close()
 
 
 def prepare(scene: Scene, depsgraph: Depsgraph) -> None:
@@ -45,10 +64,14 @@ def prepare(scene: Scene, depsgraph: Depsgraph) -> None:
         problems = plan.problems
     except InputError as error:
         problems = [str(error)]
-    if problems and any(isinstance(record.paths_of(obj.data)[0], Url) for obj in clouds):
+    if problems and _are_served(obj.data for obj in clouds):
         _fail(scene, problems[0])
     for problem in problems:
         print(f"Frustum LOD: {problem}. It is left out of the render", file=sys.stderr)
+
+
+def _are_served(meshes: Iterable[Mesh]) -> bool:
+    return any(isinstance(record.paths_of(mesh)[0], Url) for mesh in meshes)
 
 
 def _fail(scene: Scene, problem: str) -> None:
@@ -81,7 +104,9 @@ def _back_to_viewport() -> None:
             view_layer = viewports.view_layer_of(scene)
             lines.clip(lines.marked_objects(scene), outcome.context, view_layer.depsgraph, write=True)
             if not state.is_live:
-                streaming.show(outcome.report.clouds, state.feature(CloudPoints).shown)
+                # What a server has not sent leaves the preview in place.
+                with suppress(InputError), without_waiting():
+                    streaming.show(outcome.report.clouds, state.feature(CloudPoints).shown)
             scheduler.wake()
         else:
             state.feature(ClippedLines).restore([scene])

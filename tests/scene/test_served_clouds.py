@@ -94,7 +94,7 @@ def test_a_refusal_names_its_cause(scene, server, how, cause):
 def test_a_server_that_goes_away_loses_nothing_and_no_render_finishes_without_its_points(scene, server, tmp_path):
     [cloud] = api.import_points(scene, f"{server.url}/hill.copc.laz")
     server.is_gone, scene.frustum_lod.render_pixel_error = True, 0.01
-    assert "missing" in live_until_loaded(scene).notes[0] + updates.apply(scene, limit_loading=True).report.notes[0]
+    assert "missing" in live_until_loaded(scene).notes[0]
     assert 0 < len(cloud.data.vertices) < COUNT
     scene.render.filepath, scene.frame_end = str(tmp_path / "out" / "frame"), 2
     for options in ({"write_still": True}, {"animation": True}):
@@ -132,7 +132,8 @@ def write_ept(folder, places, crs, scale):
     for key, count in zip(*np.unique(keys, return_counts=True), strict=True):
         node = laspy.create(point_format=3, file_version="1.2")
         node.header.scales, node.header.offsets = scale, low
-        node.xyz, node.green, node.classification = places[keys == key], np.full(count, 65535), np.full(count, 6)
+        node.x, node.y, node.z = places[keys == key].T
+        node.green, node.classification = np.full(count, 65535), np.full(count, 6)
         node.write(folder / f"ept-data/{key}.laz")
         below = dict.fromkeys(set(keys.tolist()), -1) if key == "0-0-0-0" else {}
         (folder / f"ept-hierarchy/{key}.json").write_text(json.dumps(below | {key: int(count)}))
