@@ -156,8 +156,8 @@ def _index(options: argparse.Namespace) -> Result:
             tasks.start("index", **request).result(_show_progress)
         else:
             tasks.run({"task": "index", "access": remote.access.as_request(), **request}, _show_progress)
-    counts = copc.Copc(target).tree.counts
-    return f"{target}: {counts.sum():,} points in {len(counts):,} nodes", 0
+    counts = (index := copc.Copc(target)).tree.counts
+    return f"{target}: {counts.sum():,} points in {len(counts):,} nodes{indexes.left_out([index])}", 0
 
 
 def _bake(options: argparse.Namespace) -> Result:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from ..core import InputError
 from ..jobs import workspace
 from . import copc, readers, remote
+from .nodes import NodeFile
 from .remote import Url
 
 _SUFFIX, _READ_SINCE = ".copc.laz", "0.2.0"
@@ -49,9 +50,16 @@ def place_for(sources: Sequence[Path], reading: list[Any], cache: Path) -> Path:
 
 def is_current(index: Path, sources: Sequence[Path], reading: list[Any]) -> bool:
     found, wanted = _made_from(index), fingerprint(sources, reading)
+    found.pop("left_out", None)
     # An index of format 1 may have misread a table, or lack a splat's colour.
     is_read_alike = not reading and all(readers.check(path) not in ("text", "grid", "ply") for path in sources)
     return found == wanted or (is_read_alike and found == wanted | {"format": 1})
+
+
+def left_out(files: Iterable[NodeFile]) -> str:
+    """A sentence to follow another, if their tables had rows with no place."""
+    count = sum(file.made_from.get("left_out", 0) for file in files)
+    return f". Rows left out, as a coordinate is NaN or infinite: {count:,}" * bool(count)
 
 
 def fingerprint(sources: Sequence[Any], reading: list[Any]) -> dict[str, object]:

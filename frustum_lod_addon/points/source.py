@@ -43,6 +43,7 @@ class Source:
     header: Any = None  # laspy's, of a LAS file, whose coordinates are integers
     scales: Array = field(default_factory=lambda: np.ones(3))
     offsets: Array = field(default_factory=lambda: np.zeros(3))
+    left_out: list[int] = field(default_factory=list)  # of each batch so far, a table's rows that have no place
 
     def places(self, batch: Array) -> Array:
         """(3, n)"""

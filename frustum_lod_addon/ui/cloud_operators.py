@@ -232,7 +232,8 @@ def _add(context: Any, index: importing.Indexing, is_interactive: bool) -> str:
     if is_interactive and not bpy.app.background:
         _present(context, obj)
     apart = ". It has no place in the scene's survey, so it lies at the origin"
-    return f"{obj.name}: {record.count(obj.data):,} points{apart * origin.is_apart(context.scene, obj)}"
+    notes = apart * origin.is_apart(context.scene, obj) + indexes.left_out(record.survey_of(obj.data).files)
+    return f"{obj.name}: {record.count(obj.data):,} points{notes}"
 
 
 def _extend(owner: Any, distance: float) -> None:

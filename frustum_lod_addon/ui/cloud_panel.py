@@ -10,6 +10,7 @@ from ..blender.settings import settings_of
 from ..clouds import looks, record
 from ..core import InputError
 from ..core.boxes import Boxes
+from ..points import indexes
 from ..points.styling import CLASSES as CLASS_NAMES
 from ..points.styling import RAMPS
 from ..viewport.state import state
@@ -55,6 +56,8 @@ def _cloud(layout: Any, context: Any, obj: Object) -> None:
     if system := record.system_of(bulk.mesh_of(obj)):
         lines = [system.survey_name or "No reference system", f"Unit: {system.unit}"]
         hint(layout, context, "\n".join(lines + [f"Shown in {system.name}"] * bool(system.converted_from)), "WORLD")
+    if left_out := indexes.left_out(record.survey_of(bulk.mesh_of(obj)).files):
+        hint(layout, context, left_out.removeprefix(". "))
     if origin.is_apart(context.scene, obj):
         hint(layout, context, "It has no place in the scene's survey, so it does not line up with the other clouds")
     layout.operator("frustum_lod.pick_point", icon="EYEDROPPER")

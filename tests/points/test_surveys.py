@@ -11,6 +11,7 @@ from frustum_lod_addon.core import InputError
 from frustum_lod_addon.points import indexing, readers
 from frustum_lod_addon.points.options import Options
 from support import clouds
+from support.commands import frustum_lod
 
 PLACES = (np.random.default_rng(0).random((14, 3)) * (900, 700, 50) + (412_000, 5_403_000, 200)).round(3)
 GRID = "ncols 3\nnrows 2\nxllcenter {}\nyllcenter {}\ncellsize {}\nNODATA_value {}\n{} 1 2\n3 4 5\n"
@@ -22,7 +23,7 @@ def indexed(path, **options):
 
 
 def table(path, *rows):
-    path.write_text("\n".join(",".join(map(str, row)) for row in rows) + "\n")
+    path.write_text("\n".join(",".join(map(str, row)) for row in rows) + "\n", "utf-8")
     return path
 
 
@@ -30,6 +31,20 @@ def table(path, *rows):
 def test_a_first_row_with_a_name_is_a_point(tmp_path, title):
     rows = [("CP1", *PLACES[0], "TOP"), *((n, *place, "GND") for n, place in enumerate(PLACES[1:], 1))]
     assert len(indexed(table(tmp_path / "a.csv", *title, *rows), columns="-,y,x,z,-")) == len(PLACES)
+
+
+@pytest.mark.parametrize("header", [[], [("Name", "Easting", "Northing", "Elevation")]])
+@pytest.mark.parametrize("cell", ["", "#DIV/0!", "about 412000.5", "\uff14\uff11\uff0e\uff12"])
+def test_a_first_row_with_a_spoiled_cell_is_refused_with_its_line(tmp_path, header, cell):
+    rows = [*header, ("P0", cell, *PLACES[0, 1:]), *((f"P{n}", *each) for n, each in enumerate(PLACES[1:], 1))]
+    with pytest.raises(InputError, match=f"line {len(header) + 1} "):
+        indexed(table(tmp_path / "a.csv", *rows), columns="-,x,y,z")
+
+
+def test_rows_with_no_place_are_counted_aloud(tmp_path):
+    source = table(tmp_path / "a.csv", ("x", "y", "z"), ("nan", 1, 2), *PLACES, (1, 2, "inf"))
+    for _ in range(2):
+        assert frustum_lod("index", source, "-o", tmp_path / "a.copc.laz").stdout.rstrip().endswith("infinite: 2")
 
 
 @pytest.mark.parametrize(

@@ -127,6 +127,8 @@ def _write(
     with workspace.beside(target) as folder:
         spills = spilling.spill(sources, source_of, folder, part(progress, 0, 0.3))
         plan = encoding.Encoding(spills)
+        if left_out := sum(sum(each.source.left_out) for each in spills):
+            fingerprint["left_out"] = left_out
         with (folder / "index").open("w+b") as file:
             converted_from = "" if frame is lead.system else lead.system.wkt
             writer = writing.Writer(file, plan, frame.las_records(), fingerprint, converted_from)

@@ -15,6 +15,7 @@ from .rows import Layout, is_filler, split
 # A comma comes late, because with any other separator it may be a decimal mark.
 _SEPARATORS = (";", "\t", "|", ",", None)
 _NUMBER = re.compile(r"[-+]?(\d[\d,.']*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_DECIMALS = re.compile(r"\s*[-+]?\d+[.,]\d+[\s,;|]+[-+]?\d")
 _ROW = re.compile(r"\W*\d+\W+\w|#(N/A|[A-Z/0]+[!?])")
 
 
@@ -39,11 +40,18 @@ def sniff(lines: list[str], wanted: str | None, is_pts: bool) -> tuple[Layout, i
     if given and max(given.values()) >= layout.width:
         raise InputError(f'has only {layout.width} columns, and "{wanted}" names more')
 
+    def is_damaged(line: str) -> bool:
+        """Whether it is a row with a spoiled cell, which must not pass for a title or for units."""
+        own = split(line, separator)
+        kept = sum(bool(_NUMBER.fullmatch(own[column])) for column in numeric if column < len(own))
+        return len(own) == layout.width and kept >= len(AXES) - 1 and not is_filler(line)
+
     for index in reversed(range(typical[0])):
         names = _names(lines[index], separator)
         if set(AXES) <= set(named := known_columns(names)):
             # A row of units, or the number of points, may follow the header.
-            first = next(n for n in range(index + 1, len(lines)) if n in shapes or _ROW.match(lines[n]))
+            below = range(index + 1, len(lines))
+            first = next(n for n in below if n in shapes or _ROW.match(lines[n]) or is_damaged(lines[n]))
             for units in (_names(line, separator) for line in lines[index + 1 : first] if not is_filler(line)):
                 names = [f"{a} [{b}]" for a, b in zip(names, units, strict=True)] if len(units) == len(names) else names
             width = max(len(names), layout.width if given else 0)
@@ -53,8 +61,7 @@ def sniff(lines: list[str], wanted: str | None, is_pts: bool) -> tuple[Layout, i
     first = min([first, *(n for n in shapes if n < first and _is_like(split(lines[n], separator), table[0], numeric))])
     above = next((_names(line, separator) for line in reversed(lines[:first]) if line.strip(" \t\n,;|")), [])
     names = above if len(above) == layout.width and all(above) and (separator or known_columns(above)) else []
-    # A damaged first row is not a title.
-    while first and re.match(r"\s*[-+]?\d+[.,]\d+[\s,;|]+[-+]?\d", lines[first - 1]):
+    while first and (_DECIMALS.match(line := lines[first - 1]) or (is_damaged(line) and re.search(r"\d\.\d", line))):
         first, names = first - 1, []
     if given:
         return replace(layout, columns=given), first, names

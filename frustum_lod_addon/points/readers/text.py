@@ -28,7 +28,8 @@ def read(path: Path, columns: str | None = None) -> Source:
         sample = lines.take(SAMPLE_LINES)
     layout, first, names = sniffing.sniff(sample, columns, path.suffix.lower() == ".pts")
     headings = [names[index] if (index := layout.columns[axis]) < len(names) else "" for axis in AXES]
-    return Source(_batches(path, layout, sample[:first]), _reference(*headings))
+    left_out: list[int] = []
+    return Source(_batches(path, layout, sample[:first], left_out), _reference(*headings), left_out=left_out)
 
 
 def _reference(x: str, y: str, z: str) -> Reference:
@@ -42,7 +43,9 @@ def _reference(x: str, y: str, z: str) -> Reference:
     return Reference(name=DEGREES, up=up) if in_degrees else Reference(across=along or across, up=up)
 
 
-def _batches(path: Path, layout: rows.Layout, preamble: list[str]) -> Iterator[tuple[Array, float]]:
+def _batches(
+    path: Path, layout: rows.Layout, preamble: list[str], left_out: list[int]
+) -> Iterator[tuple[Array, float]]:
     """In PTS, a count stands before each scan. Files that were joined repeat their header."""
     has_counts = path.suffix.lower() == ".pts"
     repeated = {line.strip() for line in preamble}
@@ -63,6 +66,7 @@ def _batches(path: Path, layout: rows.Layout, preamble: list[str]) -> Iterator[t
         lines.skip(len(preamble))
         for fields in lines.remaining(layout, ignored):
             held += len(fields["X"])
-            yield batch_of(fields), lines.share
+            left_out.append(len(fields["X"]) - len(batch := batch_of(fields)))
+            yield batch, lines.share
     if held < sum(claims):
         raise too_few(sum(claims), held)
