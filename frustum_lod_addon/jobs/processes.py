@@ -44,6 +44,14 @@ def _environment() -> dict[str, str]:
     return kept | {"PYTHONPATH": os.pathsep.join(import_paths()), "PYTHONNOUSERSITE": "1", "PYTHONUNBUFFERED": "1"}
 
 
+def piped(command: Sequence[str]) -> "subprocess.Popen[bytes]":
+    """A worker for many short questions."""
+    flags = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=_environment(), creationflags=flags
+    )
+
+
 class WorkerCrash(RuntimeError):
     """The other process ended without an answer. All that it printed is in the file `log`."""
 

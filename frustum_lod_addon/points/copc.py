@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core import InputError
 from ..core.arrays import Array
-from . import las_header, readers, remote
+from . import las_header, readers, remote, unpacking
 from .nodes import ENTRY, MAX_NODES, NodeFile
 from .remote import Place, Url
 from .source import too_few
@@ -59,17 +59,12 @@ class Copc(NodeFile):
 
     def decode(self, rows: Sequence[int], chunks: list[bytes]) -> list[Array]:
         """On all cores."""
-        import lazrs
-
         counts = self._entries["count"][list(rows)]
-        records = np.zeros(int(counts.sum(dtype=np.int64)), self.kind)
         with readers.blaming(self.path):
             for chunk in chunks:
                 self._check_chunk(chunk)
-            if chunks:
-                table = list(zip(counts[counts > 0].tolist(), map(len, chunks), strict=True))
-                lazrs.decompress_points_with_chunk_table(b"".join(chunks), self._laszip, records.view(np.uint8), table)
-        return np.split(records, counts.cumsum(dtype=np.int64)[:-1])
+            raw = unpacking.of_chunks(chunks, counts[counts > 0].tolist(), self._laszip, self.kind.itemsize)
+        return np.split(np.frombuffer(raw, self.kind), counts.cumsum(dtype=np.int64)[:-1])
 
     def _spans(self, spans: list[tuple[int, int]]) -> list[bytes]:
         def read(span: tuple[int, int]) -> bytes:

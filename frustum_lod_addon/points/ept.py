@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core import InputError
 from ..core.arrays import Array
-from . import las_header, readers, remote
+from . import las_header, readers, remote, unpacking
 from .filters import WITHHELD
 from .las_header import Header
 from .nodes import ENTRY, MAX_NODES, NodeFile
@@ -114,14 +114,11 @@ def _key(name: str) -> tuple[int, ...]:
 
 
 def _of_las(content: bytes, count: int) -> tuple[Array, dict[str, Array]]:
-    import lazrs
-
-    header = las_header.read(file := io.BytesIO(content))
+    header = las_header.read(io.BytesIO(content))
     if header.count != count or not header.is_compressed:
         raise InputError("has a node whose file is not as its hierarchy says")
-    raw = np.zeros((count, header.point_size), np.uint8)
-    file.seek(header.points_at)
-    lazrs.LasZipDecompressor(file, header.laszip).decompress_many(raw.ravel().data)
+    unpacked = unpacking.of_file(content, header.points_at, header.laszip, count * header.point_size)
+    raw = np.frombuffer(unpacked, np.uint8).reshape(count, -1)
 
     def field(start: int, kind: str, width: int = 1) -> Array:
         return raw[:, start : start + width * np.dtype(kind).itemsize].copy().view(kind)

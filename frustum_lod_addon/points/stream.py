@@ -2,6 +2,8 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -18,7 +20,9 @@ from .source import COLOURS
 from .survey import Survey
 
 _cache: OrderedDict[tuple["Stream", int], Patch] = OrderedDict()
-_decoding, _AT_ONCE = threading.Lock(), 16
+_AT_ONCE = 16
+_one_at_a_time, _is_free = threading.Lock(), threading.Event()
+_is_free.set()
 
 
 class Stream:
@@ -113,11 +117,13 @@ class Stream:
 
     def _load_one(self, row: int, parent: Patch | Errand | None) -> Patch:
         file, own = self.survey.file_of(row), [self.survey.own_row(row)]
-        chunks = file.fetch(own)
+        _is_free.wait()
+        [records] = file.decode(own, file.fetch(own))
         above = parent.wait() if isinstance(parent, Errand) else parent
         # More threads would only take Python's lock from the window more often.
-        with _decoding:
-            return self._patch(row, file.decode(own, chunks)[0], above)
+        with _one_at_a_time:
+            _is_free.wait()
+            return self._patch(row, records, above)
 
     def _attributes(self, records: Array, places: Array) -> Points:
         survey = self.survey
@@ -160,6 +166,16 @@ class Stream:
 def of(survey: Survey, shown: Filter) -> Stream:
     """The same stream, while the survey and the filter are the same."""
     return Stream(survey, shown)
+
+
+@contextmanager
+def loading_held() -> Iterator[None]:
+    """The threads that load begin no work meanwhile, which would take turns with this one."""
+    _is_free.clear()
+    try:
+        yield
+    finally:
+        _is_free.set()
 
 
 def trim(limit: int) -> None:

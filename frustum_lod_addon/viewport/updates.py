@@ -12,6 +12,7 @@ from ..blender.settings import settings_of, stamp_format
 from ..clouds import placement
 from ..core import InputError
 from ..levels import cached
+from ..points import stream
 from . import decision
 from .features import CloudPoints, LessSubdivision, Scatters
 from .inventory.reader import key_of
@@ -40,6 +41,7 @@ def make_missing_levels(scene: Scene) -> bool:
 
 
 @state.at_work()
+@stream.loading_held()
 def apply(scene: Scene, defer_measuring: bool = False, limit_loading: bool = False) -> Outcome:
     """Update a scene's viewport. The outcome says whether any work is left for a later call."""
     started = time.perf_counter()

@@ -7,7 +7,7 @@ from bpy.types import Mesh, Scene
 
 from ...blender import viewports
 from ...clouds import display, record, streaming
-from ...points import stream
+from ...points import stream, unpacking
 from ..report import Report
 from ..situation import Kept, Situation
 from .base import Feature
@@ -53,3 +53,4 @@ class CloudPoints(Feature):
         self.shown.clear()
         self.flying.clear()
         stream.trim(0)
+        unpacking.stop()
