@@ -29,6 +29,11 @@ from .open_copy import OpenCopy
 from .passes import FIRST, LAST, Summary
 from .study import Study
 
+_NOT_STREAMED = (
+    "Cycles streamed these images from .tx files, and the bake has smaller copies with none: {}. "
+    "A copy loads whole, which may take more memory. Set Always Keep on an image to go on streaming it"
+)
+
 
 class Draft:
     def __init__(self, study: Study, warnings: list[str]) -> None:
@@ -170,6 +175,8 @@ class Draft:
         made = {each.name: each for each in self.changes if each.is_applied}
         entry["changes"] = [{"name": n, "kind": c.kind, "objects": self.objects_of(c)} for n, c in made.items()]
         entry["streamed"] = [name for name, each in made.items() if getattr(each, "is_streamed", False)]
+        if whole := [n for n, each in made.items() if getattr(each, "was_streamed", 0) and n not in entry["streamed"]]:
+            self._summary.warnings.append(_NOT_STREAMED.format(", ".join(whole)))
         entry["instances"] = {key: self.study.shot.instances[key] for key in ("count", "triangles")}
         tried = dict.fromkeys((each.name for each in self.changes), Reason.NEEDED.value)
         if measured:

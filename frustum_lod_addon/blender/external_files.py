@@ -44,11 +44,8 @@ class Reference:
         else:
             found = [path]
         found = [each for each in found if each.is_file()]
-        # Cycles streams an image from these.
         is_image = isinstance(self.owner, bpy.types.Image)
-        return found + [
-            tx for each in found if is_image for tx in each.parent.glob(f"blender_tx/{glob.escape(each.name)}*.tx")
-        ]
+        return found + [tx for each in found if is_image for tx in texture_caches_of(each)]
 
     def point_to(self, path: str) -> None:
         setattr(self.owner, self.field, path)
@@ -66,6 +63,11 @@ def stamps(home: Path | None) -> list[tuple[str, int, int]]:
     blends = [home, *(_absolute(each.filepath, each) for each in bpy.data.libraries)]
     read |= {path for blend in blends if blend for path in caches_of(blend).glob("*")}
     return [(str(each), each.stat().st_size, each.stat().st_mtime_ns) for each in sorted(read) if each.is_file()]
+
+
+def texture_caches_of(image: Path) -> list[Path]:
+    """Cycles streams the image from these."""
+    return list(image.parent.glob(f"blender_tx/{glob.escape(image.name)}*.tx"))
 
 
 def caches_of(blend: Path) -> Path:

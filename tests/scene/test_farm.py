@@ -231,3 +231,11 @@ def test_a_job_holds_the_texture_cache_of_an_image_that_stays_whole(scene, tmp_p
     bpy.ops.wm.open_mainfile(filepath=str(folder / f"{NAME}.blend"))
     observe.render(bpy.context.scene)
     assert [each.stat().st_mtime_ns for each in folder.rglob("*.tx")] == [before]
+
+
+@pytest.mark.skipif(bpy.app.version < (5, 2), reason="Cycles has no texture cache")
+def test_a_copy_in_place_of_a_streamed_image_is_told(scene, tmp_path):
+    build.poster(tmp_path / "poster.png", 1024, build.AHEAD)
+    scene.render.use_texture_cache = scene.render.use_auto_generate_texture_cache = True
+    observe.render(scene)
+    assert "none: poster.png" in "".join(api.bake(scene, tmp_path / "bake.blend", range(1, 2))["warnings"])

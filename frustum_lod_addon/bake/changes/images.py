@@ -12,6 +12,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ...blender.external_files import texture_caches_of
 from ...core.arrays import Array
 from ...levels.workers import Workers
 from ...textures import streamed
@@ -47,6 +48,8 @@ class ImageChange(Change):
         self.is_readable, self.texels = True, np.zeros(1)
         self.is_streamed, self._has_tiles = False, images[0].source == "TILED"
         self._own_file = None if images[0].packed_file or self._has_tiles else files_of(images[0])[1001]
+        is_cached = self._own_file and texture_caches_of(self._own_file)
+        self.was_streamed = bool(is_cached and streamed.can_be_used(study.scene))
         self._stream = partial(streamed.write, colour_space=images[0].colorspace_settings.name, folder=study.folder)
 
     def measure(self, limit: float, workers: Workers) -> None:
