@@ -20,6 +20,8 @@ _SET_UP = """
     build.use_multilayer(scene.render.image_settings)
     build.write_pass(scene, "Depth", {folder!r} + "/nodes")
     said, done, scene.render.dither_intensity = [], [], 0
+    # Blender 5.2 can hang when it draws a render while any handler of its statistics runs.
+    bpy.context.preferences.view.render_display_type = "NONE"
     bpy.app.handlers.render_stats.append(lambda text, *_: said.append((time.monotonic(), text)))
     bpy.app.handlers.render_complete.append(lambda *_: done.append(1))
 """
@@ -42,7 +44,6 @@ def press(window, seed):
     """)
     written = [path.name for path in (folder / "nodes").iterdir() if not path.unlink()]
     left = window.run("sum(len(each.modal_operators) for each in bpy.context.window_manager.windows)")
-    window.close_second()
     first = next(when for when, text in said if re.search(r"Sample [1-9]", text))
     # Blender 4 gives the whole process's memory first.
     peak = max(float(each) for _, text in said for each in re.findall(r"Mem: ?([\d.]+)M(?! \()", text))
