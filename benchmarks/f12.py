@@ -62,10 +62,12 @@ def measure(window):
     for path in shots():
         flight.opened(window, path.resolve())
         window.run(_SET_UP.format(percent=PERCENT, folder=str(window.folder)))
-        plain = [press(window, seed) for seed in (0, 1)]
+        # Blender 5.2 reports the peak of all renders so far, so the light ones come first.
         window.run("scene.frustum_lod.use_light_render = True")
-        first, again = press(window, 1), press(window, 1)
-        pictures = [plain[1][0], plain[0][0]], [again[0], press(window, 0)[0]]
+        first, again, other = (press(window, seed) for seed in (1, 1, 0))
+        window.run("scene.frustum_lod.use_light_render = False")
+        plain = [press(window, seed) for seed in (0, 1)]
+        pictures = [plain[1][0], plain[0][0]], [again[0], other[0]]
         figures, name = Difference.between(*pictures).figures(), path.stem
         target(f"{name}: PSNR, dB", figures["psnr"], at_least=45)
         target(f"{name}: worst tile, dB", figures["worst_tile"], at_least=35)
