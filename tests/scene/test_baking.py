@@ -201,7 +201,7 @@ def test_paths_resolve_and_what_a_farm_would_miss_is_listed(scene, tmp_path):
 def test_the_scene_that_is_asked_for_is_baked(scene, tmp_path):
     rocks(scene, Rock=(0, 4, 0))
     other = scene.copy()
-    other.name, other.render.resolution_percentage, other.use_fake_user = "Small", 2, True
+    other.name, other.render.resolution_x, other.render.resolution_y, other.use_fake_user = "Small", 6, 4, True
     bake_and_open(other, tmp_path)
     assert [each.name for each in bpy.data.scenes] == ["Small"]
     assert triangles("Rock") < 5120
