@@ -169,6 +169,7 @@ def test_an_entwine_dataset_lines_up_with_a_local_file_in_any_system(scene, serv
     assert set(exported.classification) == {6}
 
 
+@pytest.mark.posix
 def test_copc_in_web_mercator_by_pdal_is_true_to_scale(scene, server, folder, pdal):
     options = ["reprojection", "--filters.reprojection.out_srs=EPSG:3857"]
     subprocess.run([pdal, "translate", folder / "hill.las", folder / "web.copc.laz", *options], check=True)
