@@ -41,7 +41,8 @@ def test_the_file_gains_nothing(scene, tmp_path):
     api.optimize(scene)
     assert (observe.user_data(), observe.blocks()) == before
     triangles = api.apply(scene).to_dict()["triangles"]
-    assert triangles["drawn"] == sum(each.triangles for each in observe.drawn()) < triangles["full"] / 10
+    assert (drawn := sum(each.triangles for each in observe.drawn())) < triangles["full"] / 10
+    assert triangles["drawn"] == drawn or not versions.HAS_NODE_MESSAGES
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "after.blend"), compress=False)
     assert (tmp_path / "after.blend").stat().st_size - (tmp_path / "before.blend").stat().st_size < 5000
     api.restore(scene)
