@@ -22,9 +22,7 @@ def make_set(scene, count, image=None):
     """A disc of objects around the camera: shared and own meshes, families, collections, and things that move."""
     random, rock, box = np.random.default_rng(0), build.rock(3), build.primitive("cube", size=1)
     rock.materials.append(build.poster(image, 1024, (3, 40, 0)).data.materials[0] if image else build.material())
-    rock.uv_layers.new().uv.foreach_set(
-        "vector", bulk.positions(rock)[bulk.corner_vertices(rock), :2].ravel() / 3 + 0.5
-    )
+    rock.uv_layers.new().uv.foreach_set("vector", bulk.positions(rock)[bulk.corner_vertices(rock), :2].ravel() * 4)
     groups, objects = [build.collection(f"Group {number}") for number in range(3)], []
     for number in range(count):
         distance, angle = random.uniform(8, 90), number * 2.4
