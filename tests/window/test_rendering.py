@@ -32,7 +32,9 @@ def test_f12_renders_the_bake_into_render_result(window, tmp_path):
         window.input("mousemove", 500, 400, "mousemove", 502, 400, "key", "F12")
         window.until("done and not bpy.app.is_job_running('RENDER')", timeout=120)
         window.run(f"bpy.data.images['Render Result'].save_render({str(tmp_path / 'shown.png')!r}, scene=scene)")
-        assert window.run("[len(each.modal_operators) for each in bpy.context.window_manager.windows]") == [0, 0]
+        # Blender's own operator ends with the next event.
+        window.input("mousemove", 504, 400)
+        window.until("[len(each.modal_operators) for each in bpy.context.window_manager.windows] == [0, 0]")
         window.close_second()
         return observe.pixels(tmp_path / "shown.png")
 
