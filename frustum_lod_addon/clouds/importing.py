@@ -174,14 +174,11 @@ def _records_of(data: Any) -> Any:
     for attribute in (each for each in data.attributes if each.domain == "POINT"):
         name, kind = attribute.name.lower().removeprefix("scalar_"), attribute.data_type
         if kind in ("FLOAT_COLOR", "BYTE_COLOR") and "red" not in columns:
-            linear = versions.in_working_space(
-                bulk.read(attribute.data, "color", np.float32, 4), back=kind == "FLOAT_COLOR"
-            )
-            colours = (
-                bulk.read(attribute.data, "color_srgb", np.float32, 4)
-                if kind == "BYTE_COLOR"
-                else palette.to_srgb(linear)
-            )
+            if kind == "BYTE_COLOR":
+                colours = bulk.read(attribute.data, "color_srgb", np.float32, 4)
+            else:
+                linear = bulk.read(attribute.data, "color", np.float32, 4)
+                colours = palette.to_srgb(versions.in_working_space(linear, back=True))
             columns |= zip(("red", "green", "blue"), colours.T, strict=False)
         elif kind == "FLOAT_VECTOR" and name in ("normal", "normals"):
             columns |= zip(("nx", "ny", "nz"), attributes.read(attribute).T, strict=True)

@@ -64,10 +64,7 @@ class CachedChains:
         """The mesh of this session uid, or None. Undo and Purge delete those of ours that nothing draws."""
         if self._meshes is None:
             self._meshes = dict(zip(bulk.uids(bpy.data.meshes).tolist(), bpy.data.meshes.values(), strict=True))
-        try:
-            return mesh if (mesh := self._meshes.get(uid)) and mesh.session_uid else None
-        except ReferenceError:
-            return None
+        return mesh if marks.exists(mesh := self._meshes.get(uid)) else None
 
     def note_mesh(self, mesh: Any) -> int:
         if self._meshes is not None:

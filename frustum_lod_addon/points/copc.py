@@ -99,5 +99,5 @@ def _check_counts(entries: Array, claimed: int, size: int) -> None:
     held = int(entries["count"].sum(dtype=np.int64))
     if held < claimed or (entries["offset"] + entries["size"].astype(np.uint64) > size).any():
         raise too_few(claimed, held if held < claimed else None)
-    if not held or held > claimed:
-        raise InputError("has a hierarchy with more points than its header" if held else "holds no points")
+    if held > claimed:
+        raise InputError("has a hierarchy with more points than its header")

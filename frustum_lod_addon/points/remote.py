@@ -83,9 +83,9 @@ def text_of(place: Place) -> str:
 
 
 @contextmanager
-def without_waiting(is_so: bool = True) -> Iterator[None]:
+def without_waiting() -> Iterator[None]:
     """Within this block, only the cache is read."""
-    before, _this_thread.is_hurried = getattr(_this_thread, "is_hurried", False), is_so
+    before, _this_thread.is_hurried = getattr(_this_thread, "is_hurried", False), True
     try:
         yield
     finally:

@@ -46,7 +46,8 @@ def _cloud(layout: Any, context: Any, obj: Object) -> None:
         text=f"{obj.name}: {record.count(bulk.mesh_of(obj)):,} points", icon="POINTCLOUD_DATA", translate=False
     )
     try:
-        style = looks.style_of(bulk.mesh_of(obj), record.survey_of(bulk.mesh_of(obj)))
+        opened = record.survey_of(bulk.mesh_of(obj))
+        style = looks.style_of(bulk.mesh_of(obj), opened)
     except InputError as error:
         box = hint(layout, context, f"This is a preview, and will not render. {error}", "ERROR")
         box.operator("frustum_lod.locate_cloud", icon="FILEBROWSER")
@@ -56,7 +57,7 @@ def _cloud(layout: Any, context: Any, obj: Object) -> None:
     if system := record.system_of(bulk.mesh_of(obj)):
         lines = [system.survey_name or "No reference system", f"Unit: {system.unit}"]
         hint(layout, context, "\n".join(lines + [f"Shown in {system.name}"] * bool(system.converted_from)), "WORLD")
-    if left_out := indexes.left_out(record.survey_of(bulk.mesh_of(obj)).files):
+    if left_out := indexes.left_out(opened.files):
         hint(layout, context, left_out.removeprefix(". "))
     if origin.is_apart(context.scene, obj):
         hint(layout, context, "It has no place in the scene's survey, so it does not line up with the other clouds")

@@ -108,8 +108,7 @@ def restore(scenes: Sequence[Scene]) -> None:
         feature.restore(scenes)
     for scene in scenes:
         state.outcomes.pop(scene.session_uid, None)
-    state.inventory = None
-    state.level_search.stop()
+    state.forget_scene()
 
 
 @state.at_work()

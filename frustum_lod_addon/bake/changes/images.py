@@ -48,8 +48,8 @@ class ImageChange(Change):
         self.is_readable, self.texels = True, np.zeros(1)
         self.is_streamed, self._has_tiles = False, images[0].source == "TILED"
         self._own_file = None if images[0].packed_file or self._has_tiles else files_of(images[0])[1001]
-        is_cached = self._own_file and texture_caches_of(self._own_file)
-        self.was_streamed = bool(is_cached and streamed.can_be_used(study.scene))
+        may_stream = streamed.can_be_used(study.scene)
+        self.was_streamed = bool(may_stream and self._own_file and texture_caches_of(self._own_file))
         self._stream = partial(streamed.write, colour_space=images[0].colorspace_settings.name, folder=study.folder)
 
     def measure(self, limit: float, workers: Workers) -> None:

@@ -1,11 +1,15 @@
 """What every viewport feature has."""
 
 from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
+import bpy
 from bpy.types import Scene, ViewLayer
 
 from ..report import Report
 from ..situation import Situation
+
+Own = TypeVar("Own")
 
 
 class Feature:
@@ -26,3 +30,24 @@ class Feature:
 
     def forget(self) -> None:
         """Drop every reference to Blender's data, and change none of it."""
+
+
+class WithOwnObjects(Feature, Generic[Own]):
+    """One that adds objects to scenes. They are deleted for a save."""
+
+    def __init__(self, remove: Callable[[Sequence[Scene]], None]) -> None:
+        self._remove = remove
+        self._by_scene: dict[int, Own] = {}  # by session uid
+
+    def restore(self, scenes: Sequence[Scene]) -> None:
+        self._remove(scenes)
+        for scene in scenes:
+            self._by_scene.pop(scene.session_uid, None)
+
+    def suspend(self, blend: str) -> Callable[[], None]:
+        """The update that follows a save makes them again."""
+        self.restore(list(bpy.data.scenes))
+        return lambda: None
+
+    def forget(self) -> None:
+        self._by_scene.clear()

@@ -1,6 +1,5 @@
 """The stand-ins of scatters."""
 
-from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +21,7 @@ from ...scatters.reading import Scatter
 from ...scatters.stand_ins import Limits
 from ..report import Report
 from ..situation import Situation
-from .base import Feature
+from .base import WithOwnObjects
 
 
 @dataclass
@@ -34,9 +33,11 @@ class StandIn:
     frame: int = 0  # on which it was read
 
 
-class Scatters(Feature):
+class Scatters(WithOwnObjects[dict[int, StandIn]]):
+    """A scene's stand-ins go by the session uids of their originals."""
+
     def __init__(self) -> None:
-        self._by_scene: dict[int, dict[int, StandIn]] = {}  # by the session uids of the scene and of the original
+        super().__init__(stand_ins.remove)
         self.triangles: dict[int, int] = {}
 
     def present(self, now: Situation, report: Report) -> None:
@@ -97,19 +98,6 @@ class Scatters(Feature):
             own[uid].shown = False
             stand_ins.show(own[uid].obj, {}, Limits(0, 0, False, 0, 0, is_drawn=False))
         return gone
-
-    def restore(self, scenes: Sequence[Scene]) -> None:
-        stand_ins.remove(scenes)
-        for scene in scenes:
-            self._by_scene.pop(scene.session_uid, None)
-
-    def suspend(self, blend: str) -> Callable[[], None]:
-        """The update that follows a save makes them again."""
-        self.restore(list(bpy.data.scenes))
-        return lambda: None
-
-    def forget(self) -> None:
-        self._by_scene.clear()
 
     def _intact(self, scene: Scene, eyes: int) -> dict[int, StandIn]:
         """The user may have deleted, moved or hidden one of our objects."""

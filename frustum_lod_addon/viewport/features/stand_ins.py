@@ -1,9 +1,7 @@
 """Stand-ins: parts drawn as instances, so that a change of view costs one array write."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
-import bpy
 import numpy as np
 from bpy.types import Scene, ViewLayer
 
@@ -17,7 +15,7 @@ from ..inventory.versions import Input
 from ..report import Report
 from ..situation import Situation
 from . import instancers
-from .base import Feature
+from .base import WithOwnObjects
 from .instancers import Instancers
 from .light_materials import LightMaterials
 from .prototypes import Prototypes
@@ -28,9 +26,9 @@ _NEIGHBOURS = 16
 _MOST_EMPTIES = 64  # that differ in their look
 
 
-class StandIns(Feature):
+class StandIns(WithOwnObjects["SceneStandIns"]):
     def __init__(self) -> None:
-        self._by_scene: dict[int, SceneStandIns] = {}  # by session uid
+        super().__init__(instancers.remove)
 
     def present(self, now: Situation, report: Report) -> None:
         scene, uid = now.scene, now.scene.session_uid
@@ -45,19 +43,6 @@ class StandIns(Feature):
         scene = viewports.scene_of(view_layer)
         own = self._by_scene.get(scene.session_uid)
         return own.withdraw(changed).tolist() if own and own.suits(scene) else []
-
-    def restore(self, scenes: Sequence[Scene]) -> None:
-        instancers.remove(scenes)
-        for scene in scenes:
-            self._by_scene.pop(scene.session_uid, None)
-
-    def suspend(self, blend: str) -> Callable[[], None]:
-        """The update that follows a save makes them again."""
-        self.restore(list(bpy.data.scenes))
-        return lambda: None
-
-    def forget(self) -> None:
-        self._by_scene.clear()
 
     def _own(self, scene: Scene) -> "SceneStandIns":
         if scene.session_uid not in self._by_scene or not self._by_scene[scene.session_uid].suits(scene):
