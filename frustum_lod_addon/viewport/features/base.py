@@ -1,15 +1,13 @@
 """What every viewport feature has."""
 
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Any
 
 import bpy
 from bpy.types import Scene, ViewLayer
 
 from ..report import Report
 from ..situation import Situation
-
-Own = TypeVar("Own")
 
 
 class Feature:
@@ -32,12 +30,15 @@ class Feature:
         """Drop every reference to Blender's data, and change none of it."""
 
 
-class WithOwnObjects(Feature, Generic[Own]):
-    """One that adds objects to scenes. They are deleted for a save."""
+class WithOwnObjects(Feature):
+    """One that adds objects to scenes. They are deleted for a save.
+
+    It is no `Generic`: the cache of `typing` would keep bpy alive too long, and the 4.2 module then crashes at exit.
+    """
 
     def __init__(self, remove: Callable[[Sequence[Scene]], None]) -> None:
         self._remove = remove
-        self._by_scene: dict[int, Own] = {}  # by session uid
+        self._by_scene: dict[int, Any] = {}  # by session uid
 
     def restore(self, scenes: Sequence[Scene]) -> None:
         self._remove(scenes)

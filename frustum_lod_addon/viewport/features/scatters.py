@@ -33,8 +33,10 @@ class StandIn:
     frame: int = 0  # on which it was read
 
 
-class Scatters(WithOwnObjects[dict[int, StandIn]]):
+class Scatters(WithOwnObjects):
     """A scene's stand-ins go by the session uids of their originals."""
+
+    _by_scene: dict[int, dict[int, StandIn]]
 
     def __init__(self) -> None:
         super().__init__(stand_ins.remove)

@@ -26,7 +26,9 @@ _NEIGHBOURS = 16
 _MOST_EMPTIES = 64  # that differ in their look
 
 
-class StandIns(WithOwnObjects["SceneStandIns"]):
+class StandIns(WithOwnObjects):
+    _by_scene: dict[int, "SceneStandIns"]
+
     def __init__(self) -> None:
         super().__init__(instancers.remove)
 
