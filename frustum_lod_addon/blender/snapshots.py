@@ -1,19 +1,18 @@
 """Whether a scene is as it was. A script or an undo may change what no handler is told of, so this compares files."""
 
 import hashlib
-import struct
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
 
+from ..core import blend_addresses
 from ..core.arrays import Array
 from ..jobs import workspace
 from . import external_files, files, unsaved_paint
 
 _COUNTER_BYTES = 4
-_WITH_ADDRESSES, _BLOCK = b"BLENDER-v", struct.Struct("<4xIQ8x")
 
 
 class Snapshot:
@@ -40,23 +39,5 @@ def _written(scene: Any) -> Array:
     with workspace.temporary() as folder:
         bpy.data.libraries.write(str(folder / "scene.blend"), {scene})
         content = np.fromfile(folder / "scene.blend", np.uint8)
-    if content[: len(_WITH_ADDRESSES)].tobytes() == _WITH_ADDRESSES:
-        _number_addresses(content)
+    blend_addresses.normalize(content)
     return content
-
-
-def _number_addresses(content: Array) -> None:
-    """Before Blender 5, a file names each block by its place in memory. Name them by their order instead."""
-    addresses, start = [], len(_WITH_ADDRESSES) + 3
-    while start + _BLOCK.size <= len(content):
-        size, address = _BLOCK.unpack_from(content.data, start)
-        addresses.append(address)
-        start += _BLOCK.size + size
-    known, numbers = np.unique(np.array(addresses, np.uint64), return_index=True)
-    known, numbers = known[known > 0], numbers[known > 0]
-    for shift in range(8):
-        words = content[shift : shift + (len(content) - shift) // 8 * 8].view("<u8")
-        near = np.flatnonzero((words >= known[0]) & (words <= known[-1]))
-        rows = np.searchsorted(known, words[near])
-        is_address = known[rows] == words[near]
-        words[near[is_address]] = numbers[rows[is_address]]

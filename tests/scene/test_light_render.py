@@ -4,6 +4,7 @@ import bpy
 import numpy as np
 import pytest
 
+from frustum_lod_addon.blender.snapshots import Snapshot
 from frustum_lod_addon.events import light_render
 from frustum_lod_addon.viewport.state import state
 from support import build, observe, shots
@@ -51,12 +52,41 @@ def test_it_gives_the_plain_picture_and_leaves_nothing(shot, tmp_path):
     assert np.abs(ours - plain)[..., 3].mean() < 1e-3
     assert (observe.user_data(), observe.blocks(), len(bpy.data.libraries)) == before
     assert not (shot.render.use_lock_interface or any(each.hide_render for each in bpy.data.collections))
-    # The files of 4.5 hold stale addresses, so it may take an unchanged scene for a changed one.
-    if bpy.app.version[:2] != (4, 5):
-        assert light_render.start_bake(shot, range(1, 2)) is None
+    assert light_render.start_bake(shot, range(1, 2)) is None
     shot.objects["Sun"].rotation_euler.x += 0.1
     (job := light_render.start_bake(shot, range(1, 2))).cancel()
     assert job
+
+
+EDITS = {
+    "a vertex": lambda scene: setattr(scene.objects["Rock"].data.vertices[7].co, "x", 0.123),
+    "an edge": lambda scene: setattr(scene.objects["Rock"].data.edges[7], "use_edge_sharp", True),
+    "the order of materials": lambda scene: swap(scene.objects["Rock"].data.materials),
+    "which mesh is where": lambda scene: swap_meshes(scene.objects["Held Out"], scene.objects["Excluded"]),
+    "a node's link": lambda scene: (links := scene.objects["Rock"].active_material.node_tree.links).remove(links[0]),
+    "a sample": lambda scene: setattr(scene.cycles, "samples", 17),
+}
+
+
+def swap(materials):
+    materials[0], materials[1] = materials[1], materials[0]
+
+
+def swap_meshes(one, other):
+    one.data, other.data = other.data, one.data
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_snapshot_holds_until_an_edit(shot, edit):
+    shot.objects["Rock"].data.materials.append(shots.randomly_coloured())
+    shot.view_layers[0].update()
+    snapshot = Snapshot(shot)
+    for _ in range(5):
+        # What Blender allocates for the next file then lies elsewhere.
+        bpy.data.meshes.new("Unused")
+        assert snapshot.is_of(shot)
+    EDITS[edit](shot)
+    assert not snapshot.is_of(shot)
 
 
 def test_paint_that_is_not_saved_renders(shot, tmp_path):
