@@ -1,5 +1,6 @@
 """F12 in the real window, plain and light, with AgX, a compositor and multilayer EXR."""
 
+import math
 import os
 import re
 
@@ -14,17 +15,26 @@ from .window import in_a_window
 
 PERCENT = int(os.environ.get("FRUSTUM_LOD_PERCENT", 100))
 _SET_UP = """
-    import time
+    import time, _cycles
+    _cycles.enable_print_stats()
     scene.render.resolution_percentage, scene.view_settings.view_transform = {percent}, "AgX"
     scene.view_layers[0].use_pass_z = scene.view_layers[0].use_pass_diffuse_color = True
     build.use_multilayer(scene.render.image_settings)
-    build.write_pass(scene, "Depth", {folder!r} + "/nodes")
+    build.write_pass(scene, "Depth", {folder!r} + "/nodes/")
     said, done, scene.render.dither_intensity = [], [], 0
     # Blender 5.2 can hang when it draws a render while any handler of its statistics runs.
     bpy.context.preferences.view.render_display_type = "NONE"
     bpy.app.handlers.render_stats.append(lambda text, *_: said.append((time.monotonic(), text)))
     bpy.app.handlers.render_complete.append(lambda *_: done.append(1))
 """
+
+
+def printed_megabytes(window):
+    """Blender 4 calls no handler of statistics in a window. Cycles prints those of its meshes and images."""
+    window.run("import ctypes; ctypes.CDLL(None).fflush(None)")
+    last = window.log.read_text().rpartition("Render statistics:")[2]
+    totals = re.findall(r"Total memory: .*\(([\d,]+)\)", last)
+    return sum(int(each.replace(",", "")) for each in totals) / 2**20
 
 
 def press(window, seed):
@@ -43,15 +53,16 @@ def press(window, seed):
             result.save_render({str(folder / "shown.png")!r}, scene=scene)
     """)
     written = [path.name for path in (folder / "nodes").iterdir() if not path.unlink()]
-    left = window.run("sum(len(each.modal_operators) for each in bpy.context.window_manager.windows)")
-    first = next(when for when, text in said if re.search(r"Sample [1-9]", text))
-    # Blender 4 gives the whole process's memory first.
-    peak = max(float(each) for _, text in said for each in re.findall(r"Mem: ?([\d.]+)M(?! \()", text))
+    # Blender's own operator ends with the next event.
+    window.input("mousemove", 504, 400)
+    window.until("not any(each.modal_operators for each in bpy.context.window_manager.windows)")
+    first = next((when for when, text in said if re.search(r"Sample [1-9]", text)), math.nan)
+    peaks = [float(each) for _, text in said for each in re.findall(r"Mem: ?([\d.]+)M", text)]
     return (
         observe.pixels(folder / "shown.png"),
-        (sorted(Passes(folder / "all.exr").channels), written, left),
+        (sorted(Passes(folder / "all.exr").channels), written),
         first - started,
-        peak,
+        max(peaks) if peaks else printed_megabytes(window),
     )
 
 
@@ -71,8 +82,10 @@ def measure(window):
         figures, name = Difference.between(*pictures).figures(), path.stem
         target(f"{name}: PSNR, dB", figures["psnr"], at_least=45)
         target(f"{name}: worst tile, dB", figures["worst_tile"], at_least=35)
-        target(f"{name}: passes, files or operators differ: {plain[0][1]}", first[1] != plain[0][1], at_most=0)
+        target(f"{name}: passes or files differ: {plain[0][1]}", first[1] != plain[0][1], at_most=0)
         target(f"{name}: share of Cycles' {plain[0][3]:,.0f} MB", first[3] / plain[0][3], at_most=0.3)
+        if math.isnan(first[2]):
+            continue
         figure(f"{name}: seconds to the first sample, at first", first[2], f"and {plain[1][2]:.1f} for a plain F12")
         target(f"{name}: the same the second time, over a plain one", again[2] / plain[1][2], at_most=1)
 

@@ -1,6 +1,7 @@
 """Any files in the real window, after Optimize Scene and without it: the time of an orbit, and what is drawn."""
 
 import os
+import statistics
 import sys
 import time
 
@@ -12,6 +13,7 @@ from .timing import figure, target
 from .window import in_a_window
 
 FRAMES = int(os.environ.get("FRUSTUM_LOD_FLIGHT_FRAMES", 10))
+ROUNDS = int(os.environ.get("FRUSTUM_LOD_FLIGHT_ROUNDS", 3))
 SET_UP = f"""
     sys.path.append({str(ROOT)!r})
     from benchmarks import field, in_window
@@ -56,22 +58,26 @@ def optimize(window):
 
 
 def compare(window, name, step, frames=FRAMES):
-    """Without the add-on before and after, which shows the noise."""
+    """Runs with the add-on and without take turns, since this machine's speed drifts."""
     plain = picture(window)
-    before = from_the_start(window, step, frames)[0]
-    window.run(_TO_THE_START, LONG)
-    optimize(window)
-    ours = picture(window)
-    triangles = window.run("state.outcomes[scene.session_uid].report.totals()['triangles']")
-    first, (again, redraws) = cost(window, step, frames)[0], from_the_start(window, step, frames)
-    window.run("live.stop()", LONG)
-    after = from_the_start(window, step, frames)[0]
-    without = (before + after) / 2
-    figure(f"{name}: share of {triangles['full']:,} triangles, %", 100 * triangles["drawn"] / max(triangles["full"], 1))
-    target(f"{name}: screenshot, dB", observe.psnr(ours, plain), at_least=35)
-    figure(f"{name}: CPU ms of a frame without", 1000 * without / frames, f"± {abs(before - after) / without / 2:.0%}")
-    figure(f"{name}: {step}, the first time", first / without)
-    figure(f"{name}: {step}", again / without, f"({redraws} redraws for {frames} frames)")
+    without, ratios = [from_the_start(window, step, frames)[0]], []
+    for number in range(ROUNDS):
+        window.run(_TO_THE_START, LONG)
+        optimize(window)
+        ours = picture(window)
+        if not number:
+            triangles = window.run("state.outcomes[scene.session_uid].report.totals()['triangles']")
+            share = triangles["drawn"] / max(triangles["full"], 1)
+            figure(f"{name}: share of {triangles['full']:,} triangles, %", 100 * share)
+            target(f"{name}: screenshot, dB", observe.psnr(ours, plain), at_least=35)
+        seconds, redraws = cost(window, step, frames)
+        window.run("live.stop()", LONG)
+        without.append(from_the_start(window, step, frames)[0])
+        ratios.append(seconds / statistics.mean(without[-2:]))
+    noise = (max(without) - min(without)) / statistics.median(without) / 2
+    figure(f"{name}: CPU ms of a frame without", 1000 * statistics.median(without) / frames, f"± {noise:.0%}")
+    spread = f"({min(ratios):.2f} to {max(ratios):.2f}; {redraws} redraws for {frames} frames)"
+    figure(f"{name}: {step}", statistics.median(ratios), spread)
 
 
 def has_characters(window):

@@ -5,6 +5,9 @@ import os
 from . import flight
 from .window import in_a_window
 
+# A quarter of a turn, which uses up several reserves.
+_FRAMES = 60
+
 
 def measure(window):
     window.run(flight.SET_UP)
@@ -12,7 +15,7 @@ def measure(window):
         window.run(f"bpy.app.timers.register(lambda: field.scene_of({count}, distinct=True) and None)")
         window.until(f"len(scene.objects) == {count + 1}", flight.LONG)
         window.run("scene.frustum_lod.show_readout = False; in_window.look_as_the_camera()", flight.LONG)
-        flight.compare(window, f"{count:,} meshes", "orbit")
+        flight.compare(window, f"{count:,} meshes", "orbit", _FRAMES)
 
 
 def run():

@@ -4,8 +4,9 @@ from collections import deque
 
 import numpy as np
 
-# The seconds of an empty frame, of an object and of a triangle in view, until frames say otherwise.
-ON_A_CARD, IN_SOFTWARE = (4e-3, 5e-6, 2e-9), (0.2, 3e-5, 5e-7)
+# The seconds of an empty frame, of an object and of a triangle in view, until frames say otherwise. An object
+# costs the same either way, since that is Blender's own work.
+ON_A_CARD, IN_SOFTWARE = (4e-3, 5e-6, 2e-9), (0.2, 5e-6, 5e-7)
 # How far a frame's time strays, and how far those guesses may be off, as shares.
 _NOISE, _DOUBT = 0.2, 1.0
 _FRAMES, _LEAST_FACTOR = 64, 0.05

@@ -13,7 +13,7 @@ from ..clouds import display, streaming
 from ..core import CameraContext, levels
 from ..core.arrays import Array
 from ..scatters import counter
-from . import detail, occlusion, sighting
+from . import detail, occlusion, reserve, sighting
 from .report import Report
 from .situation import Kept, Situation, real_objects
 
@@ -80,6 +80,9 @@ def decide(now: Situation, shown_points: streaming.Shown) -> Report:
     states[table.is_line] = lines.clip(marked, context, now.view_layer.depsgraph, write=False)
     full, drawn, instances = _counts(now)
     chosen_detail = detail.choose(now, seen, chosen, drawn, reduce(np.logical_or, real.values()))
+    if now.is_for_speed and follows_viewports(now.scene):
+        kept[Kept.RESERVE] = ahead = reserve.choose(now, seen, chosen_detail)
+        chosen[ahead], occluded[objects] = 0, occluded[objects] & ~ahead
     # Only a character's cage tells its true count.
     full[measures.is_character] = measures.counts[measures.is_character]
     clouds = _clouds(now, shadows, shown_points, drawn)

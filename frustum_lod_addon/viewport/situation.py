@@ -44,6 +44,7 @@ class Kept(Enum):
     SNAP_TARGET = "it may be snapped to"
     ANIMATION_EDITOR = "an animation editor lists it"
     LIGHT = "holding it back would cost more than drawing it"
+    RESERVE = "it may soon come into view"
     BACKGROUND = "another window shows it as a background"
 
 
@@ -74,6 +75,12 @@ class Situation:
     @cached_property
     def settings(self) -> Any:
         return settings_of(self.scene)
+
+    @property
+    def is_for_speed(self) -> bool:
+        """Whether Live may draw more where that is quicker. These settings ask for another picture."""
+        settings = self.settings
+        return self.runs_live and not (settings.max_distance or settings.min_pixels or settings.triangle_budget)
 
     @property
     def level_errors(self) -> Array:
@@ -117,9 +124,7 @@ def real_objects(now: Situation) -> dict[Kept, Array]:
         real[Kept.ANIMATION_EDITOR] = table.animated
     if editors.is_shown_as_background(scene):
         real[Kept.BACKGROUND] = everything
-    # These settings ask for another picture, and not only for speed.
-    is_asked_for = now.settings.max_distance or now.settings.min_pixels or now.settings.triangle_budget
-    if now.governor.fewest_triangles and now.runs_live and not is_asked_for:
+    if now.governor.fewest_triangles and now.is_for_speed:
         is_light = inventory.measures.counts[:, TRIANGLES] < now.governor.fewest_triangles
         real[Kept.LIGHT] = is_light & ~now.images.of_objects if now.images else is_light
     return real
