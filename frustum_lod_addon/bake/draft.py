@@ -7,10 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import bpy
 import numpy as np
 
-from ..blender import files
+from ..blender import files, versions
 from ..blender.settings import stamp_format
 from ..core import levels
 from ..core.arrays import Array, padded
@@ -107,7 +106,7 @@ class Draft:
         """A file that takes as much memory to render as a bake of the steps that are shown."""
         with ExitStack() as undo:
             sky_table.fit(self._copy.scene, self._sky, self._texels(), undo)
-            bpy.data.libraries.write(str(path), {self._copy.scene}, path_remap="ABSOLUTE")
+            versions.write_scene(self._copy.scene, path, path_remap="ABSOLUTE")
 
     def carry_out(self, source: files.Source, path: Path) -> Any:
         """Open the source, and make it ready to be saved to this path with the steps that were last made."""

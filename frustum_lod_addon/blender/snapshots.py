@@ -10,7 +10,7 @@ import numpy as np
 from ..core import blend_addresses
 from ..core.arrays import Array
 from ..jobs import workspace
-from . import external_files, files, unsaved_paint
+from . import external_files, files, unsaved_paint, versions
 
 _COUNTER_BYTES = 4
 
@@ -37,7 +37,7 @@ class Snapshot:
 
 def _written(scene: Any) -> Array:
     with workspace.temporary() as folder:
-        bpy.data.libraries.write(str(folder / "scene.blend"), {scene})
+        versions.write_scene(scene, folder / "scene.blend")
         content = np.fromfile(folder / "scene.blend", np.uint8)
     blend_addresses.normalize(content)
     return content

@@ -9,6 +9,7 @@ from bpy.types import ID, Scene
 from mathutils import Color
 
 from ..core.arrays import Array
+from ..jobs import workspace
 
 HAS_INSTANCE_REFERENCES = hasattr(bpy.types, "GeometryNodeInputInstanceReference")
 HAS_FREE_NORMALS = bpy.app.version >= (4, 5)
@@ -92,6 +93,19 @@ def library_folders() -> list[Path]:
     """Where Blender keeps the shared libraries that it ships."""
     resources = Path(bpy.utils.resource_path("LOCAL") or bpy.utils.resource_path("SYSTEM"))
     return [resources.parent / "lib", resources.parent / "blender.shared", resources.parent]
+
+
+def write_scene(scene: Scene, path: Path, path_remap: str = "NONE") -> None:
+    """Write a file with just this scene, and what it uses."""
+    libraries: Any = bpy.data.libraries
+    libraries.write(str(path), {scene}, path_remap=path_remap)
+    if (4, 3) <= bpy.app.version[:2] < (4, 5) and (before := set(libraries)):
+        # That has spoiled Blender's index of linked names, and a save would report corruption. Linking renews it.
+        with workspace.temporary() as folder:
+            libraries.write(tiny := str(folder / "tiny.blend"), {text := bpy.data.texts.new("Tiny")})
+            with libraries.load(tiny, link=True) as (found, wanted):
+                wanted.texts = found.texts
+        bpy.data.batch_remove({text, *libraries} - before)
 
 
 def clear_custom_normals(obj: Any) -> None:

@@ -12,6 +12,8 @@ from .arrays import Array
 
 _MAGIC, _HEADER_BYTES = b"BLENDER-v", 12
 _BLOCK = struct.Struct("<4sIQii")  # its code, size and address, the index of its struct, and how many it holds
+# A path is filled up to four bytes with whatever followed it. Shorter runs of letters could be numbers.
+_TEXT = re.compile(rb"([ -~]{16,}+)\0.{0,3}", re.DOTALL)
 _ADDRESS_AT, _ADDRESS_BYTES = 8, 8
 
 
@@ -39,6 +41,8 @@ def normalize(content: Array) -> None:
             if len(pointers):
                 firsts = start + _BLOCK.size + np.arange(count, dtype=np.int64) * (len(body) // count)
                 places.append(np.add.outer(firsts, pointers).ravel())
+        elif text := _TEXT.fullmatch(body.data):
+            body[text.end(1) :] = 0
         elif not len(body) % _ADDRESS_BYTES:
             # A block with no struct is plain data or a list of pointers.
             words = body.view("<u8")

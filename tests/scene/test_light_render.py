@@ -53,6 +53,7 @@ def test_it_gives_the_plain_picture_and_leaves_nothing(shot, tmp_path):
     assert (observe.user_data(), observe.blocks(), len(bpy.data.libraries)) == before
     assert not (shot.render.use_lock_interface or any(each.hide_render for each in bpy.data.collections))
     assert light_render.start_bake(shot, range(1, 2)) is None
+    assert bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "saved.blend"), copy=True) == {"FINISHED"}
     shot.objects["Sun"].rotation_euler.x += 0.1
     (job := light_render.start_bake(shot, range(1, 2))).cancel()
     assert job

@@ -50,6 +50,9 @@ def test_f12_renders_the_bake_into_render_result(window, tmp_path):
     assert observe.psnr(f12(), plain) > 40
     assert window.run("done, len(bpy.data.libraries)") == [[1], 0]
     assert window.run("observe.user_data(), observe.blocks()") == before
+    assert window.run(
+        "from frustum_lod_addon.events import light_render\nnot light_render.start_bake(scene, range(1, 2))"
+    )
     window.run("bpy.ops.wm.call_menu(name='TOPBAR_MT_render'); done.clear()")
     window.input("key", "r")
     window.until("done and not bpy.app.is_job_running('RENDER')", timeout=120)
