@@ -36,17 +36,33 @@ def look_as_the_camera():
     space.lens, space.clip_start, space.clip_end = 72 * lens.lens / lens.sensor_width, lens.clip_start, lens.clip_end
 
 
-def orbit(_number):
-    view = viewport().region_3d
-    view.view_rotation = _STEP @ view.view_rotation
+def orbit(frames):
+    for _ in range(frames):
+        view = viewport().region_3d
+        view.view_rotation = _STEP @ view.view_rotation
+        yield from _redraw()
 
 
-def play(number):
-    bpy.context.scene.frame_current = 2 + number
+def play(frames):
+    """By Blender's own playback, with no frame dropped."""
+    scene, window = bpy.context.scene, bpy.context.window_manager.windows[0]
+    with bpy.context.temp_override(window=window):
+        bpy.ops.screen.animation_play()
+    while scene.frame_current <= frames:
+        yield 0
+    with bpy.context.temp_override(window=window):
+        bpy.ops.screen.animation_cancel(restore_frame=False)
 
 
-def hold(_number):
+def hold(_frames):
     viewport().region_3d.view_distance *= 1
+    yield from _redraw()
+
+
+def _redraw():
+    before = len(draws)
+    while len(draws) == before:
+        yield 0
 
 
 def is_at_rest():
@@ -55,18 +71,14 @@ def is_at_rest():
 
 
 def start(step, frames):
-    """Each step follows the redraw of the one before. The result is the CPU seconds, and the number of redraws."""
+    """The result is the CPU seconds, and the number of redraws."""
 
     # At rest, Blender draws eight times to smooth the edges. That counts, but for setting up.
     bpy.context.preferences.system.viewport_aa = "FXAA" if step is hold else "8"
 
     def steps():
         started, first = sum(os.times()[:4]), len(draws)
-        for number in range(frames):
-            step(number)
-            before = len(draws)
-            while len(draws) == before:
-                yield 0
+        yield from step(frames)
         for _ in range(2):
             yield 0.05
             while not is_at_rest():

@@ -24,11 +24,16 @@ class Stack:
     subdivisions: int  # the viewport levels that the user has given that modifier, or 0
     kinds: tuple[str, ...]  # of the other modifiers
     is_keyed: bool  # the Subdivision is animated or driven
+    ignores_normals: bool  # the Subdivision drops the mesh's custom normals, which would come back with the cage
 
     @property
     def only_moves(self) -> bool:
         """Whether the cage has the vertices and attributes of the stored mesh."""
         return _MOVE_VERTICES.issuperset(self.kinds)
+
+    def key_for(self, fingerprint: str) -> str:
+        """That of the levels of its stored mesh."""
+        return fingerprint + "n" * self.ignores_normals
 
     @property
     def can_be_lightened(self) -> bool:
@@ -43,10 +48,12 @@ def stack_of(obj: Any, scene: Any) -> Stack | None:
         return None
     last, render = subdivisions.last_of(obj), scene.render
     levels = subdivisions.users_levels(obj, last) if last else 0
+    levels = min(levels, render.simplify_subdivision) if render.use_simplify else levels
     return Stack(
-        min(levels, render.simplify_subdivision) if render.use_simplify else levels,
+        levels,
         tuple(each.type for each in obj.modifiers if each.show_viewport and each != last),
         bool(last) and eligibility.animates(obj, last.path_from_id()),
+        bool(levels) and obj.data.has_custom_normals and not last.use_custom_normals,
     )
 
 

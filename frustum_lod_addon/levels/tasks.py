@@ -8,7 +8,7 @@ from typing import Any
 
 from bpy.types import Depsgraph, Mesh, Object
 
-from ..blender import bulk, instances, nodes, shading
+from ..blender import bulk, instances, nodes, shading, versions
 from ..blender.scratch import Scratch
 from ..blender.shading import Needs, Shading
 from ..jobs.progress import Steps
@@ -34,6 +34,7 @@ class Task:
     needs: Needs = field(default_factory=Needs)
     chain: Chain | None = None  # the one that it has, if that is all that it needs
     wants_tiles: bool = False
+    ignores_normals: bool = False
     adopted: dict[Mesh, bool] = field(default_factory=dict)  # the user's levels, and whether each is a copy
     holders: tuple[object, ...] = ()
     characters: set[Object] = field(default_factory=set)  # those of its objects for whose stored mesh it is
@@ -109,8 +110,9 @@ class Planner:
                 ):
                     self.skipped[obj.name] = reason
                     continue
-            if (key := key_of(mesh)) not in self.tasks:
-                self.tasks[key] = Task(key, materials.opacities(bulk.materials_of(obj)))
+            if (key := stack.key_for(key_of(mesh)) if stack else key_of(mesh)) not in self.tasks:
+                opacities = materials.opacities(bulk.materials_of(obj))
+                self.tasks[key] = Task(key, opacities, ignores_normals=bool(stack and stack.ignores_normals))
             self.tasks[key].objects.append(obj)
             self.tasks[key].characters.update([obj] if stack else [])
             self.tasks[key].needs |= needs
@@ -121,6 +123,8 @@ class Planner:
         mesh = obj.data
         if not task.is_of_stored(obj):
             mesh = self._copies.own(bulk.copy_of(obj.evaluated_get(self._depsgraph), self._depsgraph))
+        elif task.ignores_normals:
+            versions.clear_custom_normals(self._copies.holder(mesh := self._copies.own(mesh.copy())))
         names = task.needs.attributes_of(mesh)
         layout = conversion.Layout.of(mesh, texture_space_of=obj.data)
         label = Label(task.key, obj.data.name, task.holders, layout, names)

@@ -84,6 +84,26 @@ def test_it_is_right_on_every_frame_and_lighter_from_afar(scene, make, subdivisi
     assert len(ours) <= len(full) / (4 if make in (limb, mirrored) or subdivisions else 1)
 
 
+@pytest.mark.parametrize("are_used", [False, True])
+def test_custom_normals_show_only_where_its_subdivision_uses_them(scene, are_used):
+    obj = build.character(location=(0, 0, 0), bend=0)
+    obj.data.normals_split_custom_set_from_vertices([(0, 0, 1)] * len(obj.data.vertices))
+    obj.modifiers["Finer"].use_custom_normals = are_used
+    api.optimize(scene)
+    levels = set()
+    for scene.camera.location.y in (-4, -8, -16, -90):
+        levels.add(api.apply(scene).to_dict()["objects"]["Arm"]["drawn_level"])
+        [upward] = [
+            np.median(bulk.read(each.object.data.corner_normals, "vector", np.float32, 3)[:, 2])
+            for each in bpy.context.evaluated_depsgraph_get().object_instances
+            if each.object.type == "MESH" and len(each.object.data.polygons)
+            if (each.parent or each.object).original.visible_get()
+        ]
+        assert upward == pytest.approx(int(are_used), abs=0.3)
+    assert 1 in levels
+    assert max(levels) > 1
+
+
 def test_live_follows_a_pose_in_motion_and_leaves_nothing(scene, tmp_path):
     build.character(location=(0, 30, 0))
     scene.frame_set(10)

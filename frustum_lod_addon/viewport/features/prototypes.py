@@ -14,6 +14,8 @@ from ...core import palette
 from ...core.arrays import Array
 from ...levels import chains
 from ...levels.posed_levels import FOLLOWS, Follower
+from ...simplify.triangles import NORMALS
+from ..inventory.characters import Character
 from ..inventory.layouts import Shape
 
 # Blender walks all objects for each one that it deletes. Past this many steps, the rest are only left unused.
@@ -39,19 +41,22 @@ class Prototypes:
         self._tints: dict[int, Any] = {}
         self._followers: dict[int, tuple[Follower, Any]] = {}  # with their meshes, by id
 
-    def number_of(self, shape: Shape, level: int, mesh: Mesh | None, has_own_slots: bool = False) -> int:
+    def number_of(
+        self, shape: Shape, level: int, mesh: Mesh | None, has_own_slots: bool = False, ignores_normals: bool = False
+    ) -> int:
         """That of a level of a shape. Without a mesh, it shows the source itself, as Blender evaluates that."""
         source, materials = shape.source, shape.materials
         if mesh is None:
             materials = materials if has_own_slots else ()
-            if (key := (source.session_uid, shape.is_surface, *_uids(materials))) not in self._numbers:
+            if (key := (source.session_uid, shape.is_surface, ignores_normals, *_uids(materials))) not in self._numbers:
                 slots = marked(bpy.data.meshes.new(".Frustum LOD Link"))
                 for _ in materials:
                     slots.materials.append(None)
                 obj = self._add(key, _holder(slots), materials)
                 modifier = nodes.add_modifier(obj, "Link", nodes.find(marks.STAND_IN_LINK) or _build_link())
                 versions.set_input(modifier, "Object", source)
-                versions.set_input(modifier, "As Instance", not (shape.is_surface or materials))
+                versions.set_input(modifier, "As Instance", not (shape.is_surface or materials or ignores_normals))
+                versions.set_input(modifier, "Ignore Normals", ignores_normals)
             return self._numbers[key]
         if level and self.is_tinted:
             materials = (self._tint(level),) * len(mesh.materials)
@@ -62,12 +67,14 @@ class Prototypes:
         return self._numbers[look]
 
     def of_character(
-        self, obj: Object, materials: tuple[Any, ...], level: int, follower: Follower | None, has_own_slots: bool
+        self, obj: Object, character: Character, level: int, follower: Follower | None, has_own_slots: bool
     ) -> int:
         """Without a simpler mesh that follows it, it shows the character, whose subdivision has been lowered."""
+        materials, ignores_normals = character.materials, character.stack.ignores_normals
         materials = (self._tint(level),) * max(len(materials), 1) if self.is_tinted else materials
         if not follower:
-            return self.number_of(Shape(obj, None, materials), 0, None, has_own_slots or self.is_tinted)
+            has_own_slots |= self.is_tinted or ignores_normals
+            return self.number_of(Shape(obj, None, materials), 0, None, has_own_slots, ignores_normals)
         if (key := (obj.session_uid, _FOLLOWER, id(follower), *_uids(materials))) not in self._numbers:
             if not marks.exists(mesh := self._followers.get(id(follower), (None, None))[1]):
                 self._followers[id(follower)] = follower, (mesh := marked(follower.to_mesh()))
@@ -168,7 +175,11 @@ def _build_link() -> Any:
     tree = nodes.Builder(".Frustum LOD Link", marks.STAND_IN_LINK)
     tree.input("Geometry", "Geometry")
     source = tree.node("GeometryNodeObjectInfo", tree.input("Object", "Object"), tree.input("As Instance", "Bool"))
-    return tree.finish(source.outputs["Geometry"])
+    plain = tree.out("GeometryNodeRemoveAttribute", whole := source.outputs["Geometry"], named={"Name": NORMALS})
+    if not versions.HAS_FREE_NORMALS:
+        # They are no attribute there, and realizing leaves them behind.
+        plain = tree.out("GeometryNodeRealizeInstances", tree.out("GeometryNodeGeometryToInstance", plain))
+    return tree.finish(tree.switch("GEOMETRY", tree.input("Ignore Normals", "Bool"), whole, plain))
 
 
 def _build_follower() -> Any:

@@ -154,7 +154,7 @@ class SceneStandIns:
             beyond = level - character.stack.subdivisions
             follower = now.characters.levels_of[obj.session_uid].followers[beyond - 1] if beyond > 0 else None
             has_images = bool(now.images and now.images.of_shapes[row])
-            return prototypes.of_character(obj, character.materials, level, follower, has_images)
+            return prototypes.of_character(obj, character, level, follower, has_images)
 
         found = list(map(number_of, rows.tolist(), levels.tolist()))
         if not now.in_motion and now.characters.levels_of and prototypes.keep_followers(set(found)):

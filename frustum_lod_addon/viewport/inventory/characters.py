@@ -35,7 +35,7 @@ class CharacterReader:
         # A new pose leaves the stored mesh as it is.
         if self._versions.is_new("meshes of characters", Input.EVERYTHING, Input.SOME_MESH):
             self._key_of.cache_clear()
-        needs, key = finder.needs_of(materials), self._key_of(mesh)
+        needs, key = finder.needs_of(materials), stack.key_for(self._key_of(mesh))
         against = eligibility.for_following_a_cage(mesh, needs)
         may_have_chain = stack.only_moves and not against
         if reason := eligibility.of_materials(needs) if stack.subdivisions else against:

@@ -40,7 +40,7 @@ class Inventory(Objects):
         self._measurer, self._changes = Measurer(self, cached), Changes()
         self.finder = self._measurer.finder
         self._enabled: set[int] = set()  # the session uids of objects that have changed while they were disabled
-        self._is_muted = False
+        self._is_muted, self._frame = False, viewports.scene_of(view_layer).frame_current
         self._images: Any = None
         self.edited_materials: set[int] = set()  # session uids, until whoever has copied them takes them out
         self.own_updates = 0  # how often Blender has evaluated our writes
@@ -193,6 +193,7 @@ class Inventory(Objects):
             if self.versions.is_new("moved looks", Input.PLACES):
                 self.versions.touch(Input.LOOKS)
         self.parts().follow(self.placements, self.measures)
+        self._frame = viewports.scene_of(view_layer).frame_current
 
     def _read_everything(self, view_layer: ViewLayer) -> None:
         table = self.table = ObjectTable.of(view_layer, self.versions)
@@ -213,6 +214,11 @@ class Inventory(Objects):
         if self._is_outdated or not versions.is_new("members" if in_motion else "disabled facts", Input.STRUCTURE):
             return
         old, disabled = self.table, self.visibility.disabled
+        # Scrubbing past posed stand-ins looks like a change of structure. If it was one, the next rest finds out.
+        if in_motion and self._frame != viewports.scene_of(view_layer).frame_current and not disabled.any():
+            stay, added = old.turnover(view_layer)
+            if stay.all() and not added and self.finder.is_current():
+                return
         if not (disabled.any() and self.finder.is_current()):
             versions.touch(Input.EVERYTHING)
         if not disabled.any():
