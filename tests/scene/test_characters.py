@@ -91,7 +91,7 @@ def test_custom_normals_show_only_where_its_subdivision_uses_them(scene, are_use
     obj.modifiers["Finer"].use_custom_normals = are_used
     api.optimize(scene)
     levels = set()
-    for scene.camera.location.y in (-4, -8, -16, -90):
+    for scene.camera.location.y in -np.geomspace(0.5, 90, 16):
         levels.add(api.apply(scene).to_dict()["objects"]["Arm"]["drawn_level"])
         [upward] = [
             np.median(bulk.read(each.object.data.corner_normals, "vector", np.float32, 3)[:, 2])

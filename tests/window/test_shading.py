@@ -150,3 +150,22 @@ def test_small_images_look_the_same_and_a_change_of_view_is_drawn_once(window, t
     assert window.run("bpy.types.SpaceView3D.draw_handler_remove(counter, 'WINDOW'); len(draws)") == 1
     window.run("own.system.viewport_aa, view.view_perspective = '8', 'CAMERA'; live.stop()")
     assert observe.psnr(ours, at_rest(window, tmp_path / "plain.png")) > 40
+
+
+def test_rigid_bodies_keep_the_outlines_of_their_collision_shapes(window, tmp_path):
+    window.run("""
+        rock = build.rock(6)
+        for n, shape in enumerate(("BOX", "SPHERE", "CONE")):
+            obj = bpy.context.view_layer.objects.active = build.add(shape, rock, (4 * n - 4, 25, 0))
+            obj.scale.z = 1.5
+            bpy.ops.rigidbody.object_add()
+            obj.rigid_body.collision_shape = shape
+        bpy.context.view_layer.objects.active, scene.frustum_lod.show_readout = None, False
+    """)
+    plain = at_rest(window, tmp_path / "plain.png")
+    window.run("bpy.ops.frustum_lod.optimize('INVOKE_DEFAULT')")
+    window.until("state.outcomes and state.outcomes[scene.session_uid].report.held_back == 2", timeout=120)
+    ours = at_rest(window, tmp_path / "ours.png")
+    lines = [each.max(axis=2) < 0.12 for each in (plain, ours)]
+    assert lines[0].sum() > 300
+    assert (lines[0] != lines[1]).sum() < 0.1 * lines[0].sum()

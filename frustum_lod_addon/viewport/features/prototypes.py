@@ -83,8 +83,8 @@ class Prototypes:
             versions.set_input(modifier, "Cage", obj)
         return self._numbers[key]
 
-    def of_empty(self, like: Object) -> int:
-        if (key := (0, like.empty_display_type, like.empty_display_size)) not in self._numbers:
+    def of_empty(self, display_type: str, size: float) -> int:
+        if (key := (0, display_type, size)) not in self._numbers:
             obj = self._add(key, _holder(None), ())
             obj.empty_display_type, obj.empty_display_size = key[1:]
         return self._numbers[key]

@@ -16,6 +16,7 @@ from ..report import Report
 from ..situation import Situation
 from . import instancers
 from .base import WithOwnObjects
+from .collision_shapes import CollisionShapes
 from .instancers import Instancers
 from .light_materials import LightMaterials
 from .prototypes import Prototypes
@@ -60,6 +61,7 @@ class SceneStandIns:
         self._materials = LightMaterials()
         # What was last shown
         self._parts: Any = None
+        self._shapes = CollisionShapes(scene, self._prototypes)
         self._groups: Any = None
         self._detail: Any = None
         self._version = self._made = 0
@@ -69,7 +71,7 @@ class SceneStandIns:
     def suits(self, scene: Scene) -> bool:
         """The user may have deleted, moved or hidden one of our data-blocks."""
         try:
-            is_intact = self._instancers.is_intact() and self._prototypes.is_intact()
+            is_intact = all(each.is_intact() for each in (self._instancers, self._shapes.instancers, self._prototypes))
         except ReferenceError:
             return False
         return is_intact and self._prototypes.is_tinted == settings_of(scene).tint_levels
@@ -88,6 +90,7 @@ class SceneStandIns:
         self._drawn: Array = np.full(len(parts.owners), -1, np.int32)  # the number of each part's prototype
         self._drawn[rigid], self._drawn[drawn[is_posed]] = self._numbers[parts.shapes[rigid], levels], posed
         drawn = np.r_[drawn, self._draw_axes(now, detail)]
+        self._shapes.show(now, detail)
         is_new, self._made = self._made != self._prototypes.made, self._prototypes.made
         if (now.images or self._materials.shown) and self._materials.follow(now, detail, is_new):
             self._prototypes.show_materials(self._materials.shown)
@@ -141,7 +144,8 @@ class SceneStandIns:
         table, visibility = now.inventory.table, now.inventory.visibility
         rows = np.flatnonzero(detail.is_stood_in_for & (table.collections != 0) & ~visibility.selected)
         _, first, kinds = np.unique(now.inventory.appearance(now.view_layer).axes[rows], True, True)
-        numbers = [self._prototypes.of_empty(table.objects[row]) for row in rows[first[:_MOST_EMPTIES]].tolist()]
+        empties = [table.objects[row] for row in rows[first[:_MOST_EMPTIES]].tolist()]
+        numbers = [self._prototypes.of_empty(each.empty_display_type, each.empty_display_size) for each in empties]
         self._drawn[rows] = np.take([*numbers, -1], kinds, mode="clip")
         return rows
 

@@ -11,6 +11,9 @@ from .object_table import Columns, ObjectTable
 MAX_COLOURS = 64
 
 _OFF = ("show_in_front", "show_wire", "show_name", "show_axis", "show_bounds")
+# Blender outlines these collision shapes. An empty can look like the first two.
+OUTLINES = ("BOX", "SPHERE", "CAPSULE", "CYLINDER", "CONE")
+AS_EMPTIES = ("CUBE", "SPHERE")
 _BOUNDS, _SOLID = 1, 3  # values of `display_type`. Wire is between them
 
 
@@ -20,12 +23,17 @@ class Appearance(Columns):
         self.colours: Array = np.ones((count, 4), np.float32)
         self.is_special: Array = np.zeros(count, bool)
         self.axes: Array = np.zeros(count, np.int64)  # an empty's display type and size, as one number
+        self.outlines: Array = np.zeros(count, np.int8)  # of its rigid body's shape, from 1
 
     def read(self, view_layer: ViewLayer, table: ObjectTable) -> None:
         self.is_special = table.read(view_layer, "display_type", np.int32) < _SOLID
         self.is_special &= ~boxed_by_us(view_layer, table)
         for name in _OFF:
             self.is_special |= table.read(view_layer, name, bool)
+        moving = ~table.has_stored_transform
+        self.outlines = np.zeros(len(moving), np.int8)
+        self.outlines[moving] = list(map(_outline_of, table.objects_where(moving)))
+        self.is_special |= self.outlines > len(AS_EMPTIES)
         sizes = table.read(view_layer, "empty_display_size", np.float32).view(np.int32).astype(np.int64)
         self.axes = sizes << 8 | table.read(view_layer, "empty_display_type", np.int32)
         self.colours = table.read(view_layer, "color", np.float32, 4)
@@ -33,6 +41,11 @@ class Appearance(Columns):
         codes = np.rint(self.colours.clip(0, 255) * 255).astype(np.uint16).view(np.uint64).ravel()
         _, inverse, counts = np.unique(codes, return_inverse=True, return_counts=True)
         self.groups = np.argsort(np.argsort(-counts, kind="stable"))[inverse]
+
+
+def _outline_of(obj: Object) -> int:
+    shape = obj.rigid_body and obj.rigid_body.collision_shape
+    return OUTLINES.index(shape) + 1 if shape in OUTLINES else 0
 
 
 def boxed_by_us(view_layer: ViewLayer, table: ObjectTable) -> Array:
