@@ -51,3 +51,10 @@ class Relations:
                 found.add(each)
                 pending += self.users.get(each, ())
         return found
+
+
+def light_linked() -> set[Any]:
+    """The objects that some lamp or glowing mesh singles out, to light them or to be blocked by them."""
+    links = (obj.light_linking for obj in bpy.data.objects)
+    groups = {group for each in links for group in (each.receiver_collection, each.blocker_collection) if group}
+    return {obj for group in groups for obj in group.all_objects}

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 from bpy.types import Depsgraph, Object
 
-from ..blender import bulk, shading
+from ..blender import bulk, relations, shading
 from ..blender.scratch import Scratch
 from ..blender.shading import Shading
 from ..levels import chains, eligibility, fingerprint
@@ -39,9 +39,7 @@ class PrototypeLevels:
         groups = [block for block in used if isinstance(block, bpy.types.Collection)]
         members = [each for group in groups for each in (*group.objects, *group.children)]
         self._half_hidden = is_rendered and any(each.hide_render != each.hide_viewport for each in members)
-        links = [obj.light_linking for obj in bpy.data.objects]
-        lit = {group for each in links for group in (each.receiver_collection, each.blocker_collection) if group}
-        self._light_linked = {obj for group in lit for obj in group.all_objects}
+        self._light_linked = relations.light_linked()
         self.eligible: list[Prototype] = []
         for index, prototype in enumerate(scatter.prototypes):
             if reason := Reason.TOO_MANY_PROTOTYPES if index >= MOST_PROTOTYPES else self._reason_against(prototype):

@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 from bpy.types import ViewLayer
 
-from ...blender import bulk, viewports
+from ...blender import bulk, relations, viewports
 from ...blender.shading import Shading, overrides_in
 from ...core.arrays import Array
 from ...levels.reasons import Reason
@@ -24,9 +24,7 @@ def read(view_layer: ViewLayer, table: ObjectTable, layouts: Layouts) -> tuple[A
     The first is for their rays, and holds for a scatter too. The second is for what their materials read.
     """
     shading, depsgraph = Shading(overrides_in(viewports.scene_of(view_layer))), view_layer.depsgraph
-    links = (obj.light_linking for obj in bpy.data.objects if obj.type == "LIGHT")
-    groups = {group for each in links for group in (each.receiver_collection, each.blocker_collection) if group}
-    lit = {obj.session_uid for group in groups for obj in group.all_objects}
+    lit = {obj.session_uid for obj in relations.light_linked()}
     by_rays, by_materials = table.among(list(lit)), np.zeros(len(table.uids), bool)
     for name in (*_RAYS_OFF, *_RAYS_ON):
         by_rays |= table.read(view_layer, name, bool) == (name in _RAYS_OFF)
