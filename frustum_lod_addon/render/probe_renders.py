@@ -20,7 +20,7 @@ ENGINES = ("CYCLES", "BLENDER_EEVEE", "BLENDER_EEVEE_NEXT", "BLENDER_WORKBENCH")
 _SKY_TABLE = 1024
 
 
-def try_out(engine: Any, size: tuple[int, int] = (8, 8)) -> None:
+def try_out(engine: Any, size: tuple[int, int] = (8, 8), into: Path | None = None) -> None:
     """Render nothing, at this height and width. Without a graphics driver, EEVEE ends the process."""
     _enable(engine)
     scene, lens = bpy.data.scenes.new("Trial"), bpy.data.cameras.new("Trial")
@@ -29,7 +29,8 @@ def try_out(engine: Any, size: tuple[int, int] = (8, 8)) -> None:
     scene.render.resolution_y, scene.render.resolution_x = size
     if engine == "CYCLES":
         put(ExitStack(), scene.cycles, samples=1, use_denoising=False)
-    bpy.ops.render.render(scene=scene.name)
+    scene.render.filepath = outputs.as_text(str(into or ""))
+    bpy.ops.render.render(scene=scene.name, write_still=bool(into))
     bpy.data.batch_remove([scene, eye, lens])
 
 

@@ -93,6 +93,8 @@ def sample(source: files.Source, frame: int, full: bool, seeds: int, folder: Pat
 
 def weigh(source: files.Source, frames: list[int], size: tuple[int, int], is_rough: bool) -> int:
     """The bytes that Cycles needs for these frames on the processor, above those of an empty picture of this size."""
+    # Any render loads the libraries for image files to save its picture, so they must not count against textures.
+    probe_renders.try_out("CYCLES", into=source.path.with_name("empty"))
     probe_renders.try_out("CYCLES", size)
     empty, scene, undo = memory.peak_megabytes(), source.open(), ExitStack()
     force(undo, scene.render, engine="CYCLES", use_persistent_data=True, use_sequencer=False, use_render_cache=False)
