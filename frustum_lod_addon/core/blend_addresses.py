@@ -1,4 +1,7 @@
-"""Before Blender 5, a file holds what was in memory: addresses, stale ones too, and padding. This takes those out."""
+"""A file holds what was in memory: addresses or numbers that follow them, stale ones too, and padding.
+
+This takes those out, so that two files of the same data are the same.
+"""
 
 import math
 import re
@@ -8,48 +11,67 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, ragged_range
 
-_MAGIC, _HEADER_BYTES = b"BLENDER-v", 12
-_BLOCK = struct.Struct("<4sIQii")  # its code, size and address, the index of its struct, and how many it holds
+# The length of a file's header, that of each block, and where in it the size, the struct and the count of those are.
+_BEFORE_5, _SINCE_5 = (12, struct.Struct("<4sIQii"), (1, 3, 4)), (17, struct.Struct("<4siQqq"), (3, 1, 4))
+_MAGIC_BEFORE_5 = b"BLENDER-v"
 # A path is filled up to four bytes with whatever followed it. Shorter runs of letters could be numbers.
 _TEXT = re.compile(rb"([ -~]{16,}+)\0.{0,3}", re.DOTALL)
 _ADDRESS_AT, _ADDRESS_BYTES = 8, 8
 
 
 def normalize(content: Array) -> None:
-    """Name each block of a file by its order, and clear what points elsewhere. A newer file is left as it is."""
-    if content[: len(_MAGIC)].tobytes() != _MAGIC:
-        return
-    blocks, start = [], _HEADER_BYTES
-    while start + _BLOCK.size <= len(content):
-        code, size, address, index, count = _BLOCK.unpack_from(content.data, start)
-        blocks.append((code, address, start, index, count, content[start + _BLOCK.size :][:size]))
-        start += _BLOCK.size + size
-    structs = _Structs(next(body for code, *_, body in blocks if code == b"DNA1").tobytes())
-    known, numbers = np.unique(np.array([block[1] for block in blocks], np.uint64), return_index=True)
-
-    def numbered(words: Array, otherwise: Array | int) -> Array:
-        rows = np.searchsorted(known, words).clip(max=len(known) - 1)
-        return np.where((known[rows] == words) & (words > 0), numbers[rows].astype(np.uint64), otherwise)
-
-    places = [np.array([block[2] + _ADDRESS_AT for block in blocks], np.int64)]
-    for _, _, start, index, count, body in blocks:
-        if index:
-            pointers, padding = structs.layout(structs.types[index])
-            body.reshape(count, -1)[:, padding] = 0
-            if len(pointers):
-                firsts = start + _BLOCK.size + np.arange(count, dtype=np.int64) * (len(body) // count)
-                places.append(np.add.outer(firsts, pointers).ravel())
-        elif text := _TEXT.fullmatch(body.data):
+    """Name each block of a file by its order, and clear what points elsewhere."""
+    start, header, fields = _BEFORE_5 if content[: len(_MAGIC_BEFORE_5)].tobytes() == _MAGIC_BEFORE_5 else _SINCE_5
+    blocks = []
+    while start + header.size <= len(content):
+        values = header.unpack_from(content.data, start)
+        size, index, count = (values[each] for each in fields)
+        blocks.append((start := start + header.size, size, index, count, values[0] != b"DATA"))
+        if values[0] == b"DNA1":
+            structs = _Structs(content[start : start + size].tobytes())
+        start += size
+    starts, sizes, indices, counts, is_owner = np.array(blocks, np.int64).T
+    places = [starts - header.size + _ADDRESS_AT]
+    addresses = _words(content, places[0])
+    for index in np.unique(indices[indices > 0]).tolist():
+        rows = np.flatnonzero(indices == index)
+        own, numbers = ragged_range(0 * rows, counts[rows])
+        firsts = starts[rows][own] + numbers * (sizes[rows] // counts[rows].clip(min=1))[own]
+        pointers, padding = structs.layout(structs.types[index])
+        content[np.add.outer(firsts, padding)] = 0
+        places.append(np.add.outer(firsts, pointers).ravel())
+    known = set(addresses.tolist()) - {0}
+    # A block with no struct is text, plain data or a list of pointers.
+    for start, size in np.c_[starts, sizes][(indices == 0) & (sizes > 0)].tolist():
+        if text := _TEXT.fullmatch((body := content[start : start + size]).data):
             body[text.end(1) :] = 0
-        elif not len(body) % _ADDRESS_BYTES:
-            # A block with no struct is plain data or a list of pointers.
-            words = body.view("<u8")
-            near = np.flatnonzero((words >= known[1]) & (words <= known[-1]))
-            words[near] = numbered(words[near], words[near])
-    spans = np.add.outer(np.concatenate(places), np.arange(_ADDRESS_BYTES))
-    content[spans] = numbered(content[spans].view("<u8"), 0).view(np.uint8)
+        elif not size % _ADDRESS_BYTES and int((words := body.view("<u8"))[(words > 0).argmax()]) in known:
+            places.append(np.arange(start, start + size, _ADDRESS_BYTES))
+    found = np.concatenate(places)
+    holders = np.searchsorted(starts - header.size, found, "right") - 1
+    numbers = _blocks_named(_words(content, found), holders, addresses, is_owner > 0)
+    content[np.add.outer(found, np.arange(_ADDRESS_BYTES))] = numbers.astype("<u8")[:, None].view(np.uint8)
+
+
+def _words(content: Array, places: Array) -> Array:
+    return content[np.add.outer(places, np.arange(_ADDRESS_BYTES))].view("<u8").ravel()
+
+
+def _blocks_named(pointers: Array, holders: Array, addresses: Array, is_owner: Array) -> Array:
+    """The number of the block that each pointer names, from 1. `holders` has the block that each lies in.
+
+    Data-blocks may reuse an address for their contents, so a pointer names a part of its own, or else a data-block.
+    """
+    ranks = np.unique(np.r_[addresses, pointers], return_inverse=True)[1].astype(np.int64)
+    owners = np.cumsum(is_owner, dtype=np.int64) * len(ranks)
+    found: Array = np.zeros(len(pointers), np.int64)
+    keys, firsts = np.unique(ranks[: len(addresses)] + owners * ~is_owner, return_index=True)
+    for wanted in (ranks[len(addresses) :], ranks[len(addresses) :] + owners[holders]):
+        rows = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+        found = np.where(keys[rows] == wanted, firsts[rows] + 1, found)
+    return found * (pointers > 0)
 
 
 class _Structs:
@@ -75,7 +97,7 @@ class _Structs:
         for inner, name in zip(fields[::2], (self._names[each] for each in fields[1::2]), strict=True):
             size = _ADDRESS_BYTES if "*" in name else self._sizes[inner]
             end = place + size * math.prod(map(int, re.findall(r"\[(\d+)", name)))
-            if re.match(r"\**(_pad|runtime\b|session_uid\b)", name):
+            if re.match(r"\**(_pad|recalc|runtime\b|session_uid\b)", name):
                 padding += range(place, end)
             elif "*" in name:
                 pointers += range(place, end, size)

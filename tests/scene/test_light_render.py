@@ -90,6 +90,18 @@ def test_a_snapshot_holds_until_an_edit(shot, edit):
     assert not snapshot.is_of(shot)
 
 
+def test_a_snapshot_holds_while_unused_data_comes_and_goes(shot):
+    """A file is written through short-lived memory, and removing any data-block flags the others for an update."""
+    random, meshes = np.random.default_rng(0), []
+    snapshot = Snapshot(shot)
+    for _ in range(40):
+        meshes += [build.primitive("circle", segments=count) for count in random.integers(3, 40, 60).tolist()]
+        random.shuffle(meshes)
+        bpy.data.batch_remove(meshes[::2])
+        meshes = meshes[1::2]
+        assert snapshot.is_of(shot)
+
+
 def test_paint_that_is_not_saved_renders(shot, tmp_path):
     build.poster(tmp_path / "poster.png", 512, (0, 8, 0))
     image = bpy.data.images["poster.png"]
