@@ -31,6 +31,10 @@ class Loads:
     def hold(self) -> bool:
         return bool(max(self.wholes.max(), self.regions.max()) <= 1)
 
+    def failing_cells(self) -> Array:
+        """(n, rows, columns)"""
+        return (regions(np.pad(self.regions > 1, ((0, 0), (1, 1), (1, 1))) * 1) > 0) | (self.wholes > 1)[:, None, None]
+
     def raised_to(self, found: "Loads", factor: float) -> "Loads":
         """Where a limit was found to be missed, they are at least this many times what was found."""
         pairs = (self.wholes, found.wholes), (self.regions, found.regions)

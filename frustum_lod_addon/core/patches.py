@@ -35,6 +35,14 @@ class Patch:
             for span, pixels, cells in zip(self.cells, size, grid, strict=True)
         ]
 
+    def mask(self, grid: Grid) -> Array:
+        found = np.zeros(grid, bool)
+        found[self.cells] = True
+        return found
+
+    def holds(self, other: "Patch") -> bool:
+        return all(a.start <= b.start and b.stop <= a.stop for a, b in zip(self.cells, other.cells, strict=True))
+
     def joined(self, above: "Patch") -> "Patch":
         return Patch(self.bottom, above.top, min(self.left, above.left), max(self.right, above.right))
 

@@ -16,23 +16,27 @@ from . import probe_renders
 _NOT_VALUES = ("Crypto", "Debug", "Render Time")
 
 Files = list[list[Passes]]  # for each seed, all that it wrote
+Terms = list[tuple[float, Files]]  # of a weighted sum
 Samples = tuple[int, float]  # those of a probe, and how many times as many it stands for
 
 
 def differences(
-    scene: Any, source: list[tuple[float, Files]], candidate: Files, grid: Grid, band: Patch, n: Samples, folder: Path
+    scene: Any, source: Terms, corner: Array, candidate: Files, grid: Grid, band: Patch, n: Samples, folder: Path
 ) -> Iterator[Difference]:
-    """Of a band of the cells. The source is a weighted sum."""
+    """Of a band of the cells. The candidate begins at this row and column of the source's pixels."""
     writes_passes = scene.render.image_settings.file_format == "OPEN_EXR_MULTILAYER"
     for number, passes in enumerate(candidate[0]):
-        rows = slice(*band.pixels(passes.shape, grid)[0])
+        spans = np.array([band.pixels(passes.shape, grid)[0], (0, passes.shape[1])])
+        own, theirs = ([slice(*span) for span in each] for each in (spans, spans + corner[:, None]))
         for name, letters in passes.channels.items():
             is_written = writes_passes or name.endswith("Combined") or not passes.path.name.startswith("render")
             if not is_written or any(each in name for each in _NOT_VALUES):
                 continue
             seeds = range(len(candidate))
-            before: Any = [sum(weight * _read(files[k][number], name, rows) for weight, files in source) for k in seeds]
-            after = [_read(candidate[k][number], name, rows) for k in seeds]
+            before: Any = [
+                sum(weight * _read(files[k][number], name, *theirs) for weight, files in source) for k in seeds
+            ]
+            after = [_read(candidate[k][number], name, *own) for k in seeds]
             if not {"R", "G", "B"} <= letters.keys():
                 yield _of_data(before, after)
                 continue
@@ -41,8 +45,8 @@ def differences(
                 yield Difference([(new - old)[..., 3:] for old, new in zip(before, after, strict=True)])
 
 
-def _read(passes: Passes, name: str, rows: slice) -> Array:
-    return np.nan_to_num(passes.read(name, rows))
+def _read(passes: Passes, name: str, rows: slice, columns: slice) -> Array:
+    return np.nan_to_num(passes.read(name, rows)[:, columns])
 
 
 def _of_light(scene: Any, before: list[Array], after: list[Array], samples: int, parts: float, folder: Path) -> Any:

@@ -7,7 +7,7 @@ import math
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -83,7 +83,7 @@ class Probes:
     def render(self, plans: list[Plan]) -> list[Probe]:
         found: list[Probe] = [{} for _ in plans]
         # Letting go of a frame costs another evaluation, so the last one of a probe is the first of the next.
-        for frame in sorted(self.frames, key=lambda each: each != self._held_frame):
+        for frame in sorted(plans[0].patches, key=lambda each: each != self._held_frame):
             if frame != self._held_frame:
                 self._hold.close()
                 self._hold.enter_context(still_frame.held(self._scene, frame))
@@ -97,15 +97,33 @@ class Probes:
         most = max(_MOST_PARTS, _ENOUGH_SAMPLES / plan.samples) if self._is_traced else 1
         samples = plan.samples, max(min(self._final / plan.samples, most), 1)
         for (frame, patch), files in candidate.items():
-            terms = [(weight, probe[frame, patch]) for weight, probe in source]
+            # The source may have been rendered in a larger patch.
+            whole = next(each for own, each in source[0][1] if own == frame and each.holds(patch))
+            terms = [(weight, probe[frame, whole]) for weight, probe in source]
+            corner = np.subtract(patch.pixels(self._size, self._grid), whole.pixels(self._size, self._grid))[:, 0]
             for band in patches.bands(patch.grid, math.ceil(4 * math.prod(files[0][0].shape) / _ROUGH_PIXELS)):
-                found = comparing.differences(self._scene, terms, files, patch.grid, band, samples, self._folder)
+                found = comparing.differences(
+                    self._scene, terms, corner, files, patch.grid, band, samples, self._folder
+                )
                 cells = np.array([each.table(band.grid) for each in found])
                 known = self._known.setdefault(frame, np.zeros((len(cells), *self._grid, cells.shape[-1])))
                 known[:, *patch.cells][:, *band.cells] = cells
             for each in (each for own in files for each in own if all(probe is not candidate for _, probe in source)):
                 shutil.rmtree(each.path.parent, ignore_errors=True)
         return estimates(np.concatenate([self._known[frame] for frame in self.frames]))
+
+    def amend(self, sources: dict[Plan, Sum], plan: Plan, is_due: Array, limits: Limits) -> tuple[Estimate, Estimate]:
+        """Repeat the last close look, but only at these cells, and where a rough one finds that it has got worse."""
+        for frame, own in zip(self.frames, np.split(is_due, len(self.frames)), strict=True):
+            before, rough = self._known[frame].copy(), replace(self.first, patches={frame: self.first.patches[frame]})
+            self.compare(sources[self.first], self.render([rough])[0], rough)
+            worse = estimates(self._known[frame])[0].surely_beyond(estimates(before)[0].values.clip(min=0))
+            cells, parts = (own | limits.open_cells(worse)).any(axis=0), []
+            for patch in plan.patches[frame]:
+                self._known[frame][:, *patch.cells] = before[:, *patch.cells]
+                parts += self._covering(cells & patch.mask(self._grid))
+            found = self.compare(sources[plan], self.render([replace(plan, patches={frame: parts})])[0], plan)
+        return found
 
     def is_enough(self, plan: Plan) -> bool:
         return plan.stride == 1 and plan.samples >= min(_ENOUGH_SAMPLES, self._own)
@@ -115,9 +133,7 @@ class Probes:
         is_open, first = limits.open_cells(errors).reshape(len(self.frames), -1, *self._grid).any(axis=1), self.first
         if not (self._is_traced and is_open.any()):
             return [first]
-        found = [
-            patches.covering(own if self._most_patches else own | own.any(), self._most_patches) for own in is_open
-        ]
+        found = [self._covering(own) for own in np.asarray(is_open)]
         area = sum(each.area for own in found for each in own) / is_open.size
         paths = max(_MORE_PATHS, source_bytes / _BYTES_FOR_A_PATH)
         affordable = max(_EFFORT * first.samples, paths / math.prod(self._size)) / area
@@ -125,6 +141,9 @@ class Probes:
         if (samples := max(round(min(wanted, affordable)), first.samples)) == first.samples and first.stride == 1:
             return [first]
         return [first, Plan(samples, dict(zip(self.frames, found, strict=True)))][area == 1 :]
+
+    def _covering(self, cells: Array) -> list[Patch]:
+        return patches.covering(cells if self._most_patches else cells | cells.any(), self._most_patches)
 
     def _rendered(self, patch: Patch, plan: Plan) -> Files:
         scene, found = self._scene, []

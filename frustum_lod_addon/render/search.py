@@ -1,5 +1,6 @@
 """Propose steps, probe them, and step back what is to blame, until the picture holds."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,7 +17,7 @@ from ..jobs import memory
 from ..jobs.progress import Progress, part
 from . import first_guess, source_probes
 from .budget import Budget, weigh
-from .probes import Plan, Probe, Probes, Sum
+from .probes import Plan, Probes, Sum
 from .sightings import Sightings
 
 # Progress messages, by which a crash is known to have come from the source's size or from the engine.
@@ -115,11 +116,14 @@ class _Search:
             is_done = kept.any() and (self._count >= _ENOUGH_PROBES or not self._is_worth(wanted, kept))
             if is_done or not wanted.any() or self._count >= _MOST_PROBES:
                 break
-            known = plans if (wanted == steps).all() else []
+            known, was_close = plans if (wanted == steps).all() else [], plans[-1] is not self._probes.first
             # The way back from the first probe is long, so a large picture gets another rough look on the way.
             plans = plans if self._count == 1 and self._probes.first.stride > 1 and not (holds or known) else deciding
-            steps, due = self._show(wanted), [each for each in plans if each not in known]
-            errors, off = self._probe(due) if due else (errors, off)
+            before, steps, due = steps, self._show(wanted), [each for each in plans if each not in known]
+            if due and was_close and (steps <= before).all():
+                errors, off = self._probe_where_it_matters(before, steps, self._limits.loads(errors, off))
+            elif due:
+                errors, off = self._probe(due)
         return Outcome(kept.tolist(), np.minimum(guesses, self._coarsest).tolist(), checked, self._warnings)
 
     def fit(self, outcome: Outcome, means: Means) -> Outcome:
@@ -164,8 +168,16 @@ class _Search:
 
     def _probe(self, plans: list[Plan]) -> tuple[Estimate, Estimate]:
         """Of the steps that are shown."""
-        pairs = zip(plans, self._render(plans), strict=True)
+        with self._next_round():
+            pairs = zip(plans, self._probes.render(plans), strict=True)
         return [self._probes.compare(self._sources[plan], candidate, plan) for plan, candidate in pairs][-1]
+
+    def _probe_where_it_matters(self, before: Array, steps: Array, found: Loads) -> tuple[Estimate, Estimate]:
+        """Of steps that were taken back from those of a close look, which has found these loads."""
+        gain = self._fitted(before) - self._blame.predict(self._losses(before)[self._numbers, steps])
+        is_due = found.failing_cells() | self._limits.open_cells(Estimate(gain, 0 * gain))
+        with self._next_round():
+            return self._probes.amend(self._sources, self._deciding[-1], is_due, self._limits)
 
     def _first_probe(self, steps: Array, crashes: int) -> tuple[Any, Array, list[Plan]]:
         """It renders the source for all later probes. Returns what it has found, the next steps, and the plans."""
@@ -176,7 +188,8 @@ class _Search:
         ]
         # Each group is loaded only once, before anything is known of where the errors are.
         first = probes.first = replace(probes.first, stride=1) if stages[1:] else probes.first
-        [candidate] = self._render([first])
+        with self._next_round():
+            [candidate] = probes.render([first])
         # Before the source is loaded, which is when memory is short.
         self._blame: Blame = self._new_blame(probes.compare([(1, candidate)], candidate, first)[0].values.shape)
         self._sources[first] = [(1 - len(stages), candidate)] if stages[1:] else []
@@ -259,11 +272,10 @@ class _Search:
     def _show(self, steps: Array) -> Array:
         return np.array(self._draft.show(steps.tolist(), self._saying))
 
-    def _render(self, plans: list[Plan]) -> list[Probe]:
+    def _next_round(self) -> AbstractContextManager[None]:
         self._count += 1
         self._saying(0, f"Probing, round {self._count}")
-        with self._probes.loaded():
-            return self._probes.render(plans)
+        return self._probes.loaded()
 
     def _fitted(self, steps: Array) -> Array:
         return self._blame.predict(self._losses(steps)[self._numbers, steps])

@@ -11,9 +11,13 @@ import pytest
 
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk, still_frame, versions
+from frustum_lod_addon.core.difference import grid_of
+from frustum_lod_addon.core.limits import Limits
+from frustum_lod_addon.core.patches import Patch
 from frustum_lod_addon.jobs.processes import Series
 from frustum_lod_addon.jobs.progress import silent
 from frustum_lod_addon.render import pipelines
+from frustum_lod_addon.render.probes import Plan, Probes
 from frustum_lod_addon.render.sightings import Sightings
 from frustum_lod_addon.textures import resizing
 from support import build, observe, random_scenes, scatters, shots
@@ -164,6 +168,48 @@ def test_a_shot_is_probed_at_its_cuts_and_where_things_are_largest(scene, tmp_pa
     assert {1, 13, 31} <= set(frames)
     assert len(frames) <= 5
     assert entry["stepped_back"] == ["Specks.png"]
+
+
+def test_a_close_look_is_amended_where_it_is_due_and_where_it_has_got_worse(scene, tmp_path):
+    """Cards on a speckled wall. The first is mended and due, the second spoilt, and the third mended unnoticed."""
+    scene.render.resolution_x, scene.render.resolution_y, scene.cycles.samples = 333, 187, 8
+    build.sun((1.2, 0, 0.3))
+    card("Wall", (0, 21, 0), specks(tmp_path), 20)
+    cards = [card("Card", (x, 20.99, 0), build.material((1, 0, 0), glow=False), 0.5) for x in (-5, 0, 5)]
+    probes, limits = Probes(scene, "CYCLES", [1], tmp_path), Limits(0.25)
+    rows, columns = grid_of((187, 333))
+    close = Plan(8, {1: [Patch(1, rows - 1, 1, columns)]})
+
+    def thirds(found):
+        return [each.max() for each in np.array_split(found[0].values, 3, axis=2)]
+
+    with probes.loaded():
+        sources = {plan: [(1, probes.render([plan])[0])] for plan in (probes.first, close)}
+        cards[0].hide_render = cards[2].hide_render = True
+        before = [thirds(probes.compare(sources[plan], probes.render([plan])[0], plan)) for plan in sources][-1]
+        cards[0].hide_render, cards[1].hide_render, cards[2].hide_render = False, True, False
+        is_due = Patch(2, rows - 2, 2, columns // 3).mask((rows, columns))[None]
+        after = thirds(probes.amend(sources, close, is_due, limits))
+    assert min(before[::2]) > 0.01
+    assert before[1] < 1e-5
+    # Only the very same pixels and samples cancel so well.
+    assert after[0] < 1e-5
+    assert after[1] > 0.01
+    assert after[2] == before[2]
+
+
+@pytest.mark.slow
+def test_a_frame_that_fails_hides_no_fault_of_another(scene, tmp_path):
+    """Each frame shows a sign of its own."""
+    scene.cycles.samples, frames = 8, range(1, 4)
+    for frame in frames:
+        sign = card("Sign", (0, 30, 0), specks(tmp_path, f"Specks {frame}"))
+        build.animate(sign, "location", {each: (0, 20 + 10 * frame, 900 * (each != frame)) for each in frames})
+    source = [by_two_seeds(frame) for frame in frames]
+    [entry] = bake_and_open(scene, tmp_path, frames)["files"]
+    assert [each["frame"] for each in entry["checked"]] == list(frames)
+    for frame, expected in zip(frames, source, strict=True):
+        assert_holds(expected, by_two_seeds(frame))
 
 
 @pytest.mark.parametrize("kind", ["plain", "disabled", "blended", "blurred"])
