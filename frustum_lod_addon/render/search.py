@@ -93,6 +93,8 @@ class _Search:
         self._sources: dict[Plan, Sum] = {}
         self.loading = 0  # the bytes that a render of the source has added to the open file
         self._lessons: list[tuple[Array, Estimate]] = []  # the losses and the errors of each probe
+        # Where a cell's figure is of earlier steps, the share that is forecast to be left. Only blame goes by it.
+        self._left: Array = np.ones(1)
 
     def run(self, crashes: int) -> Outcome:
         guesses, coarsest = self._guess.steps, self._guess.coarsest
@@ -121,7 +123,7 @@ class _Search:
             plans = plans if self._count == 1 and self._probes.first.stride > 1 and not (holds or known) else deciding
             before, steps, due = steps, self._show(wanted), [each for each in plans if each not in known]
             if due and was_close and (steps <= before).all():
-                errors, off = self._probe_where_it_matters(before, steps, self._limits.loads(errors, off))
+                errors, off = self._probe_again(before, steps, errors, off)
             elif due:
                 errors, off = self._probe(due)
         return Outcome(kept.tolist(), np.minimum(guesses, self._coarsest).tolist(), checked, self._warnings)
@@ -168,16 +170,19 @@ class _Search:
 
     def _probe(self, plans: list[Plan]) -> tuple[Estimate, Estimate]:
         """Of the steps that are shown."""
+        self._left = np.ones(1)
         with self._next_round():
             pairs = zip(plans, self._probes.render(plans), strict=True)
         return [self._probes.compare(self._sources[plan], candidate, plan) for plan, candidate in pairs][-1]
 
-    def _probe_where_it_matters(self, before: Array, steps: Array, found: Loads) -> tuple[Estimate, Estimate]:
-        """Of steps that were taken back from those of a close look, which has found these loads."""
-        gain = self._fitted(before) - self._blame.predict(self._losses(before)[self._numbers, steps])
-        is_due = found.failing_cells() | self._limits.open_cells(Estimate(gain, 0 * gain))
+    def _probe_again(self, before: Array, steps: Array, errors: Estimate, off: Estimate) -> tuple[Estimate, Estimate]:
+        """Of steps that were only taken back from those `before`, in which a close look has found these errors."""
+        was, now = (self._blame.predict(self._losses(before)[self._numbers, each]) for each in (before, steps))
+        is_due = self._limits.loads(errors, off).failing_cells() | self._limits.open_cells(Estimate(was - now, 0 * now))
         with self._next_round():
-            return self._probes.amend(self._sources, self._deciding[-1], is_due, self._limits)
+            found = self._probes.amend(self._sources, self._deciding[-1], is_due, self._limits)
+        self._left = np.where(found[0].values == errors.values, self._left * now / was.clip(min=1e-30), 1)
+        return found
 
     def _first_probe(self, steps: Array, crashes: int) -> tuple[Any, Array, list[Plan]]:
         """It renders the source for all later probes. Returns what it has found, the next steps, and the plans."""
@@ -253,7 +258,8 @@ class _Search:
         return Blame(footprints, len(self._numbers), shape)
 
     def _next(self, steps: Array, errors: Estimate, off: Estimate, decides: bool) -> Array:
-        self._learn(self._losses(steps)[self._numbers, steps], errors, self._limits.loads(errors, off).hold)
+        lesson = replace(errors, values=errors.values * self._left)
+        self._learn(self._losses(steps)[self._numbers, steps], lesson, self._limits.loads(errors, off).hold)
         # The fit knows more than one noisy cell does, but what a probe has surely found must not be argued away.
         fitted = self._fitted(steps)
         loads = self._limits.loads_to_aim_by(replace(errors, values=fitted), off, 1 if decides else _ROUGH_NOISE)
