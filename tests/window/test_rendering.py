@@ -62,12 +62,13 @@ def test_f12_renders_the_bake_into_render_result(window, tmp_path):
 
 def test_esc_cancels_an_animation(window, tmp_path):
     window.run(SHOT)
-    window.run(f"scene.render.filepath = {str(tmp_path / 'shot')!r}")
+    window.run(f"scene.render.filepath = {str(tmp_path / 'shot')!r}; scene.frame_end = 5000")
     window.run("bpy.ops.frustum_lod.render('INVOKE_DEFAULT', animation=True); [job] = job_operator.running")
-    window.until("job.doing == 'Rendering frame 3'", timeout=120)
+    # One frame may come and go between two looks.
+    window.until("job.doing.startswith('Rendering frame') and int(job.doing.split()[-1]) >= 3", timeout=120)
     window.input("key", "Escape")
     window.until("not job_operator.running and job._job.done")
-    assert 2 <= len(list(tmp_path.iterdir())) < 250
+    assert 2 <= len(list(tmp_path.iterdir())) < 5000
 
 
 def test_a_scatter_follows_the_camera_during_playback(window):
