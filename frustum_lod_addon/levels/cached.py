@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import bpy
@@ -10,7 +10,7 @@ from bpy.types import Mesh
 
 from ..blender import bulk, marks, shading
 from ..simplify.triangles import Triangles
-from . import chains, fingerprint, making
+from . import chains, conversion, fingerprint, making
 from .chains import Chain
 from .recipes import Label, Made
 from .tasks import Task
@@ -95,6 +95,11 @@ class CachedMesh:
         return mesh
 
     @property
+    def surface(self) -> Triangles:
+        # A copy, so that what is worked out from it does not stay in memory.
+        return replace(self.arrays)
+
+    @property
     def triangles(self) -> int:
         return len(self.arrays)
 
@@ -108,6 +113,10 @@ class UsersMesh:
     @property
     def mesh(self) -> Any:
         return self.owner.mesh(self.uid)
+
+    @property
+    def surface(self) -> Triangles:
+        return conversion.surface_of(self.mesh)
 
     @property
     def triangles(self) -> int:

@@ -12,6 +12,7 @@ from bpy.types import Mesh, Object
 
 from ..blender import bulk, marks, shading, stored
 from ..core.arrays import Array
+from ..simplify.triangles import Triangles
 from . import conversion, fingerprint
 
 RECORD = "_frustum_lod_levels"
@@ -26,6 +27,10 @@ class LevelMesh(Protocol):
     def mesh(self) -> Mesh: ...
 
     @property
+    def surface(self) -> Triangles:
+        """Reading it puts nothing into the file. Any new data-block has Blender rebuild its relations, and redraw."""
+
+    @property
     def triangles(self) -> int: ...
 
     @property
@@ -36,6 +41,10 @@ class LevelMesh(Protocol):
 class StoredMesh:
     mesh: Mesh
     can_be_remade = False
+
+    @property
+    def surface(self) -> Triangles:
+        return conversion.surface_of(self.mesh)
 
     @property
     def triangles(self) -> int:

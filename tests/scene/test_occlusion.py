@@ -76,6 +76,16 @@ def test_only_an_opaque_wall_hides(scene, wall, opening):
     assert not is_hidden(scene)
 
 
+def test_a_dense_wall_hides_by_a_level_that_is_not_put_into_the_file(scene, wall):
+    wall.data = build.primitive("grid", x_segments=120, y_segments=120, size=1)
+    wall.rotation_euler.x, wall.scale = np.pi / 2, (8, 8, 1)
+    api.optimize(scene)
+    api.restore(scene)
+    before = observe.blocks()
+    assert api.evaluate(scene).to_dict()["objects"]["Rock"]["occluded"]
+    assert observe.blocks() == before
+
+
 def test_walls_of_a_kit_hide_together(scene, wall):
     kit = build.collection("Kit", linked=False)
     build.cube("Panel", (0, 0, 0), kit).scale = (4, 0.2, 8)

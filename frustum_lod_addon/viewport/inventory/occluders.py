@@ -1,5 +1,6 @@
 """The opaque triangles of the meshes that may hide others. A mesh is read when it is first large on screen."""
 
+import math
 from functools import cache
 from typing import Any
 
@@ -7,11 +8,11 @@ import numpy as np
 from bpy.types import Depsgraph, Material
 
 from ...blender import bulk, opacity
-from ...core.arrays import Array, lengths, ragged_range
+from ...core.arrays import Array, ragged_range
 from ...levels import eligibility
-from ...levels.chains import Catalogue
+from ...levels.chains import Catalogue, LevelMesh, StoredMesh
 from ...levels.reasons import Reason
-from .layouts import Shape
+from ...simplify.triangles import MATERIALS, Triangles
 from .parts import ViewportParts
 
 UNREAD, NONE = -2, -1
@@ -44,8 +45,7 @@ class Occluders:
         shapes, triangles = self._parts.shapes[indices], self._parts.triangles[indices]
         is_due = (self.of_shapes[shapes] == UNREAD) & (triangles <= (_HEAVIEST_IN_MOTION if in_motion else np.inf))
         for number, part in dict(zip(shapes[is_due].tolist(), indices[is_due].tolist(), strict=True)).items():
-            shape = self._parts.shape_of(part, depsgraph)
-            self.of_shapes[number] = self._number(shape, depsgraph) if self._parts.triangles[part] else NONE
+            self.of_shapes[number] = self._number(part, depsgraph) if self._parts.triangles[part] else NONE
         return self.of_shapes[shapes]
 
     def larger_than(self, numbers: Array, areas: Array, most: int) -> tuple[Array, Array, Array]:
@@ -60,32 +60,35 @@ class Occluders:
         owners, found = ragged_range(starts, starts + counts)
         return owners, corners.take(found, axis=0), sizes[found]
 
-    def _number(self, shape: Shape, depsgraph: Depsgraph) -> int:
+    def _number(self, part: int, depsgraph: Depsgraph) -> int:
+        shape = self._parts.shape_of(part, depsgraph)
         obj, chain, opaque = shape.source, shape.chain, tuple(map(self._is_opaque, shape.materials or (None,)))
         # What deforms would have to be read on every frame.
         if not any(opaque) or eligibility.of_surface(obj) in _POSED or bulk.mesh_of(obj).is_editmode:
             return NONE
-        mesh: Any = None
-        if chain >= 0 and (found := self._catalogue.chains[chain]).levels:
-            size = float(np.linalg.norm(np.ptp(bulk.positions(found.levels[-1].mesh), axis=0)))
+        source: LevelMesh = shape.tile or StoredMesh(shape.mesh or bulk.mesh_of(obj.evaluated_get(depsgraph)))
+        if chain >= 0:
+            found, size = self._catalogue.chains[chain], math.dist(*self._parts.bounds[part])
             if same := sum(error <= _SAME_SURFACE * size for error in found.errors):
-                mesh = found.levels[same - 1].mesh
-        mesh = mesh or shape.full_mesh or obj.evaluated_get(depsgraph).data
-        if (key := (mesh.as_pointer(), opaque)) not in self._numbers:
-            self._numbers[key] = self._add(mesh, np.array(opaque)) if bulk.triangle_count(mesh) <= _HEAVIEST else NONE
+                source = found.levels[same - 1]
+        # Blender may free an evaluated mesh, so none is held on to.
+        key = source.mesh.as_pointer() if isinstance(source, StoredMesh) else source, opaque
+        if key not in self._numbers:
+            self._numbers[key] = self._add(source.surface, np.array(opaque)) if source.triangles <= _HEAVIEST else NONE
         return self._numbers[key]
 
-    def _add(self, mesh: Any, opaque: Array) -> int:
-        corners = bulk.positions(mesh)[bulk.corner_vertices(mesh)[bulk.read(mesh.loop_triangles, "loops", np.int32, 3)]]
-        areas = np.nan_to_num(lengths(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])) / 2)
+    def _add(self, surface: Triangles, opaque: Array) -> int:
+        corners, areas = surface.points, np.nan_to_num(surface.areas)
         wanted = areas > _SMALLEST_SHARE * areas.sum()
-        if not opaque.all():
-            wanted &= opaque.take(bulk.read(mesh.loop_triangles, "material_index", np.int32), mode="clip")
+        if MATERIALS in surface.attributes:
+            wanted &= opaque.take(surface.attributes[MATERIALS].values, mode="clip")
+        else:
+            wanted &= opaque[0]
         if not len(rows := np.flatnonzero(wanted)):
             return NONE
         rows = rows[np.argsort(-areas[rows], kind="stable")]
         self._triangles.append((corners[rows], areas[rows]))
-        self.is_closed.append(len(mesh.loops) == 2 * len(mesh.edges) and bool(opaque.all()))
+        self.is_closed.append(bool(opaque.all()) and not len(surface.border()))
         self._packed = None
         return len(self._triangles) - 1
 
