@@ -5,7 +5,7 @@ import os
 from . import flight
 from .window import in_a_window
 
-# A quarter of a turn, which uses up several reserves.
+# A quarter of a turn.
 _FRAMES = 60
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .arrays import Array
 from .boxes import CUBE_CORNERS, Boxes
-from .context import MIN_DEPTH, CameraContext
+from .context import CameraContext
 from .frustum import OUTSIDE
 
 
@@ -34,18 +34,6 @@ def look(context: CameraContext, boxes: Boxes, margin: float = 0.0, sides_only: 
     seen = boxes[rows]
     scales[rows] = reduce(np.maximum, (eye.nearest_scale(seen) for eye in context.frusta))
     return Sight(states, scales, reduce(np.minimum, gaps))
-
-
-def turns_to(context: CameraContext, boxes: Boxes, in_view: Boxes) -> Array:
-    """Roughly how far the view must turn for each box to enter it: about the eye, or about what is in view."""
-
-    def of(eye: CameraContext) -> Array:
-        distances = in_view.gaps(eye.position) + in_view.radii
-        pivot = np.median(distances) if len(distances := distances[np.isfinite(distances)]) else 0
-        outside = -(eye.planes[:, :3] @ boxes.centres.T + eye.planes[:, 3:]).min(axis=0) - boxes.radii
-        return outside.clip(min=0) / (boxes.gaps(eye.position) + boxes.radii + pivot + MIN_DEPTH)
-
-    return reduce(np.minimum, map(of, context.frusta))
 
 
 def blurred_into_view(context: CameraContext, boxes: Boxes, aperture: float, focus: float) -> Array:

@@ -13,7 +13,7 @@ from ..clouds import display, streaming
 from ..core import CameraContext, levels
 from ..core.arrays import Array
 from ..scatters import counter
-from . import detail, occlusion, reserve, sighting
+from . import detail, left_alone, occlusion, sighting
 from .report import Report
 from .situation import Kept, Situation, real_objects
 
@@ -81,8 +81,9 @@ def decide(now: Situation, shown_points: streaming.Shown) -> Report:
     full, drawn, instances = _counts(now)
     chosen_detail = detail.choose(now, seen, chosen, drawn, reduce(np.logical_or, real.values()))
     if now.is_for_speed and follows_viewports(now.scene):
-        kept[Kept.RESERVE] = ahead = reserve.choose(now, seen, chosen_detail)
-        chosen[ahead], occluded[objects] = 0, occluded[objects] & ~ahead
+        staying = left_alone.choose(now, seen, chosen_detail)
+        kept[Kept.LIGHT] = staying | kept.get(Kept.LIGHT, False)
+        chosen[staying], occluded[objects] = 0, occluded[objects] & ~staying
     # Only a character's cage tells its true count.
     full[measures.is_character] = measures.counts[measures.is_character]
     clouds = _clouds(now, shadows, shown_points, drawn)

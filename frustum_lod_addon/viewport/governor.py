@@ -24,6 +24,7 @@ class Load:
 
     with_us: tuple[int, int]  # the objects that are drawn, and the triangles of those in view
     without_us: tuple[int, int]
+    leaves_any_alone: bool  # as holding them back would cost more than drawing them
     # For each object
     triangles: Array
     is_shown: Array
@@ -79,7 +80,7 @@ class Governor:
         return self.times.of_frame(*load.with_us) + cost, self.times.of_frame(*load.without_us)
 
     def has_given_up(self, load: Load) -> bool:
-        return bool(self.fewest_triangles) and not load.is_held_back.any()
+        return (bool(self.fewest_triangles) or load.leaves_any_alone) and not load.is_held_back.any()
 
     def note_update(self, load: Load, cost: float) -> None:
         """For one in motion. Once several have lost, the lighter half of what is held back is left alone."""

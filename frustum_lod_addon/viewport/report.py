@@ -94,7 +94,8 @@ class Report:
         in_view, full, drawn = self.states != OUTSIDE, self.counts[:, TRIANGLES], self.drawn_counts[:, TRIANGLES]
         pairs = (self.shown & (self.levels != CULLED), drawn), (self.shown, full)
         ours, theirs = ((int(np.count_nonzero(rows)), int((rows & in_view) @ counts)) for rows, counts in pairs)
-        return Load(ours, theirs, full, self.shown, in_view, self.is_held_back, self.detail.has_levels)
+        leaves_any = bool(np.any(self.kept.get(Kept.LIGHT, False)))
+        return Load(ours, theirs, leaves_any, full, self.shown, in_view, self.is_held_back, self.detail.has_levels)
 
     def full_detail(self) -> dict[int, Reason]:
         """By row: why an object is drawn without levels."""

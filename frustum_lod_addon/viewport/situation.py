@@ -44,7 +44,6 @@ class Kept(Enum):
     SNAP_TARGET = "it may be snapped to"
     ANIMATION_EDITOR = "an animation editor lists it"
     LIGHT = "holding it back would cost more than drawing it"
-    RESERVE = "it may soon come into view"
     BACKGROUND = "another window shows it as a background"
 
 

@@ -170,26 +170,33 @@ def test_the_apply_menu_has_every_instance_of_a_selected_scatter(window):
     window.until("len(scatters.instances(obj)) == 1")
 
 
-def test_distinct_meshes_come_back_in_batches_and_never_late(window):
+def test_many_distinct_meshes_are_held_back_only_where_that_pays(window):
     """The viewport turns within a ring of them. No frame is drawn in between, so none is timed."""
-    hidden, in_view = window.run("""
+    turning, light, heavy, for_the_camera = window.run("""
         import mathutils, numpy as np
-        for angle in np.linspace(0, 2 * np.pi, 600, endpoint=False):
-            build.add("Cube", build.primitive("cube", size=0.2), (40 * np.sin(angle), 40 * np.cos(angle), 0))
-        scene.frustum_lod.source, scene.frustum_lod.use_occlusion = "VIEWPORT", False
-        view.view_perspective, view.view_location, view.view_distance = "PERSP", (0, 0, 0), 0.1
-        live.start(scene)
-        hidden, in_view = [], 0
-        for degrees in range(0, 180, 2):
+        def away(degrees):
             view.view_rotation = mathutils.Euler((np.pi / 2, 0, np.radians(degrees))).to_quaternion()
             view.update()
+            bpy.context.view_layer.update()
             scheduler.update_now()
-            away = [obj for obj in scene.objects if not obj.visible_get()]
-            clip = np.array([(*obj.location, 1) for obj in away]) @ np.array(view.perspective_matrix).T
-            in_view += int((np.abs(clip[:, :3]) < clip[:, 3:]).all(axis=1).sum())
-            hidden.append([obj.name for obj in away])
-        hidden, in_view
+            state.turn.rest_at = 0
+            scheduler.update()
+            return [obj.name for obj in scene.objects if not obj.visible_get()]
+        for angle in np.linspace(0, 2 * np.pi, 600, endpoint=False):
+            build.add("Cube", build.primitive("cube", size=0.2), (40 * np.sin(angle), 40 * np.cos(angle), 0))
+        scene.frustum_lod.source, scene.frustum_lod.use_occlusion = "VIEWPORT", True
+        view.view_perspective, view.view_location, view.view_distance = "PERSP", (0, 0, 0), 0.1
+        live.start(scene)
+        found = [[name for degrees in range(0, 180, 20) for name in away(degrees)]]
+        build.cube("Wall").scale = (8, 0.2, 8)
+        found.append(away(0))
+        rock = build.rock(7)
+        for n in range(7):
+            build.add("Rock", rock, (n - 3, 30, 0))
+        found.append(away(0))
+        scene.frustum_lod.source = "CAMERA"
+        [*found, away(0)]
     """)
-    assert not in_view
-    assert min(map(len, hidden)) > 150
-    assert 2 < len(set(map(tuple, hidden))) < 10
+    assert turning == light == []
+    assert sum(name.startswith("Rock") for name in heavy) == 7
+    assert len(for_the_camera) > 400
