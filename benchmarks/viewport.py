@@ -129,6 +129,8 @@ def from_anywhere(scene, name):
     places = np.array([obj.matrix_world.translation for obj in objects])
     for number, obj in enumerate(objects, 1):
         obj.color = colour_of(number)
+    for obj in set(scene.objects).difference(objects):
+        obj.visible_camera = False
     scene.view_layers[0].material_override = glow = bpy.data.materials.new("Number")
     tree, scene.world = versions.node_tree(glow), None
     tree.links.new(tree.nodes.new("ShaderNodeObjectInfo").outputs["Color"], tree.nodes["Material Output"].inputs[0])
