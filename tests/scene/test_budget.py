@@ -17,6 +17,12 @@ from support.shots import bake_and_compare, megabytes
 MB = 2**20
 
 
+@pytest.fixture(autouse=True)
+def one_thread(scene):
+    """With more, Cycles' buffers for reading images overlap by chance, and a render's peak varies by 30 MB."""
+    scene.render.threads_mode, scene.render.threads = "FIXED", 1
+
+
 def poster(folder, number, side):
     """Half of its image is in view, at a texel to a pixel, so that the picture needs all of it."""
     grain = np.random.default_rng(number).random((256, 256, 4), np.float32) * 0.3**number + 0.2
@@ -39,13 +45,13 @@ def test_a_budget_is_met_at_the_cost_of_what_shows_least_and_the_cost_is_told(sc
     files.save_copy(tmp_path / "empty.blend")
     for number in range(3):
         poster(tmp_path, number, 4096)
-    scene.frustum_lod.render_memory = 150 / 1024
+    scene.frustum_lod.render_memory = 140 / 1024
     put(ExitStack(), scene.render, use_texture_cache=False)
     summary = api.bake(scene, tmp_path / "shot.blend", range(1, 2))
     [entry], [warning] = summary["files"], summary["warnings"]
     used = megabytes(tmp_path / "shot.blend") - megabytes(tmp_path / "empty.blend")
-    assert 0.8 * 150 < used <= 150
-    assert entry["budget"] == {"limit": 150 * MB, "used": pytest.approx(used * MB, abs=20 * MB)}
+    assert 0.8 * 140 < used <= 140
+    assert entry["budget"] == {"limit": 140 * MB, "used": pytest.approx(used * MB, abs=20 * MB)}
     assert f"{entry['checked'][0]['psnr']:.1f} dB" in warning
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
     assert bpy.data.images["0.png"].size[0] > bpy.data.images["2.png"].size[0]
