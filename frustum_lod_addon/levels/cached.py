@@ -10,8 +10,8 @@ from bpy.types import Mesh
 
 from ..blender import bulk, marks, shading
 from ..simplify.triangles import Triangles
-from . import chains, conversion, fingerprint, making
-from .chains import Chain
+from . import chains, fingerprint, making
+from .chains import Chain, InFile
 from .recipes import Label, Made
 from .tasks import Task
 
@@ -105,22 +105,13 @@ class CachedMesh:
 
 
 @dataclass(frozen=True)
-class UsersMesh:
+class UsersMesh(InFile):
     owner: CachedChains
     uid: int
-    can_be_remade = False
 
     @property
     def mesh(self) -> Any:
         return self.owner.mesh(self.uid)
-
-    @property
-    def surface(self) -> Triangles:
-        return conversion.surface_of(self.mesh)
-
-    @property
-    def triangles(self) -> int:
-        return bulk.triangle_count(self.mesh)
 
 
 def delete_meshes() -> None:

@@ -12,7 +12,7 @@ from bpy.types import Mesh, Object
 
 from ..blender import bulk, marks, shading, stored
 from ..core.arrays import Array
-from ..simplify.triangles import Triangles
+from ..simplify.triangles import MATERIALS, Triangles
 from . import conversion, fingerprint
 
 RECORD = "_frustum_lod_levels"
@@ -37,18 +37,23 @@ class LevelMesh(Protocol):
     def can_be_remade(self) -> bool: ...
 
 
-@dataclass(frozen=True)
-class StoredMesh:
-    mesh: Mesh
+class InFile:
+    """For a level that is nothing but its mesh."""
+
     can_be_remade = False
 
     @property
-    def surface(self) -> Triangles:
-        return conversion.surface_of(self.mesh)
+    def surface(self: LevelMesh) -> Triangles:
+        return conversion.to_arrays(self.mesh, [MATERIALS], with_shading=False)
 
     @property
-    def triangles(self) -> int:
+    def triangles(self: LevelMesh) -> int:
         return bulk.triangle_count(self.mesh)
+
+
+@dataclass(frozen=True)
+class StoredMesh(InFile):
+    mesh: Mesh
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,11 +56,6 @@ def to_arrays(mesh: Mesh, names: Iterable[str], with_shading: bool = True) -> Tr
     return Triangles(bulk.positions(mesh), bulk.corner_vertices(mesh)[corners], found)
 
 
-def surface_of(mesh: Mesh) -> Triangles:
-    """Its triangles, with their material numbers alone."""
-    return to_arrays(mesh, [MATERIALS], with_shading=False)
-
-
 def defining(mesh: Mesh, names: Iterable[str]) -> tuple[dict[str, Array], Any]:
     """The arrays and other facts from which `to_arrays` follows. These are stored, and so are quick to read."""
     uv = shading.default_names(mesh)[0]

@@ -13,7 +13,7 @@ from ..core.frame_times import FrameTimes
 
 _UPDATES_BETWEEN_TRIES = 20
 # What was dropped is tried again only where it would save this many times as much, so that it does not flicker.
-_TO_RESUME = 2
+TO_RESUME = 2
 # Nobody can tell a loss of this share of a frame, or any within the frame of a 60 Hz screen.
 _UNFELT_SHARE, _UNFELT_FRAME = 0.1, 1 / 60
 
@@ -47,7 +47,7 @@ class OcclusionBudget:
         """The least of the latest costs counts, since one that has read a mesh says nothing of the next."""
         self._costs.append(cost)
         if len(self._costs) > 1:
-            self.is_suspended = saving < min(self._costs) * (_TO_RESUME if self.is_suspended else 1)
+            self.is_suspended = saving < min(self._costs) * (TO_RESUME if self.is_suspended else 1)
         return not self.is_suspended
 
 
@@ -90,7 +90,7 @@ class Governor:
         self._debt = max(self._debt + loss, 0) * bool(self.times.count)
         self._dearest = max(self._dearest, loss) * bool(self._debt)
         # One dear update may have made prototypes, which last. Bringing the objects back costs about as much again.
-        if self._debt > _TO_RESUME * self._dearest:
+        if self._debt > TO_RESUME * self._dearest:
             held = load.triangles[load.is_held_back]
             self.fewest_triangles = max(2 * int(np.median(held)) + 1 if len(held) else 1, self.fewest_triangles)
             self._debt = self._dearest = 0.0
@@ -98,7 +98,7 @@ class Governor:
 
     def note_rest(self, load: Load) -> bool:
         """Returns whether the objects that were left alone are worth another try."""
-        if is_worth_it := self.fewest_triangles and self._at_stake(load) > _TO_RESUME * self._stake:
+        if is_worth_it := self.fewest_triangles and self._at_stake(load) > TO_RESUME * self._stake:
             self.fewest_triangles = 0
         return bool(is_worth_it)
 

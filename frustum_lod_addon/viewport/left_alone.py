@@ -9,13 +9,12 @@ from ..blender.measure import TRIANGLES
 from ..core import OUTSIDE
 from ..core.arrays import Array
 from .detail import Detail
+from .governor import TO_RESUME
 from .sighting import Sighting
 from .situation import Situation
 
 # Measured from 800 to 40,000 objects. It is Blender's own work, so no card changes it.
 _REBUILD_SECONDS_PER_OBJECT = 5e-5
-# They are held back anew only where that saves this many times as much, so that they do not flicker.
-_TO_RESUME = 2
 
 
 def choose(now: Situation, seen: Sighting, detail: Detail) -> Array:
@@ -27,4 +26,4 @@ def choose(now: Situation, seen: Sighting, detail: Detail) -> Array:
     saving = now.governor.times.of_more(0, int(occluded @ now.inventory.measures.counts[:, TRIANGLES]))
     cost = _REBUILD_SECONDS_PER_OBJECT * np.count_nonzero(visibility.shown)
     are_held = (occluded & (visibility.hidden | visibility.disabled)).any()
-    return culled & ~(occluded & (saving > cost * (1 if are_held else _TO_RESUME)))
+    return culled & ~(occluded & (saving > cost * (1 if are_held else TO_RESUME)))
