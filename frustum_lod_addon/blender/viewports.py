@@ -24,6 +24,19 @@ def spaces(scene: Scene) -> list[Any]:
     return [] if bpy.app.background else [area.spaces.active for _, area in areas(scene)]
 
 
+def ahead_of_drawing(scene: Scene) -> Iterator[tuple[Any, bpy.types.Region]]:
+    """Each viewport and region, with the matrices that it will next be drawn with."""
+    try:
+        # From the closing of any window until the next draw there is no graphics context, and `update` would crash.
+        gpu.types.GPUFrameBuffer()
+    except RuntimeError:
+        return
+    for _, area in areas(scene):
+        for region in (region for region in area.regions if region.type == "WINDOW" and region.width > 1):
+            region.data.update()
+            yield area.spaces.active, region
+
+
 def redraw() -> None:
     for _, area in areas():
         area.tag_redraw()

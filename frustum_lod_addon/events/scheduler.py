@@ -212,10 +212,8 @@ def look_ahead() -> float | None:
         return None
     view_layer = bpy.context.view_layer
     view_layer.update()
-    for _, area in viewports.areas(bpy.context.scene):
-        for region in (region for region in area.regions if region.type == "WINDOW" and region.width > 1):
-            region.data.update()
-            notice_view(view_layer, area.spaces.active, region)
+    for space, region in viewports.ahead_of_drawing(bpy.context.scene):
+        notice_view(view_layer, space, region)
     catch_up()
     if editors.running_operators() or any(window.screen.is_animation_playing for window in editors.windows()):
         notice_input(may_open_menu=False)

@@ -79,12 +79,13 @@ class Window:
         self.input("mousemove", 500, 400, "mousemove", 502, 400)
         return self
 
-    def close_second(self):
-        self.run("""
+    def close_second(self, then=""):
+        self.run(f"""
             def close():
                 with bpy.context.temp_override(window=bpy.context.window_manager.windows[1]):
                     bpy.ops.wm.window_close()
             bpy.app.timers.register(close)
+            {then}
         """)
         self.until("len(bpy.context.window_manager.windows) == 1")
 

@@ -61,6 +61,17 @@ def test_quad_view_and_a_second_window_keep_what_any_of_them_shows(window):
     window.until("'Cube 12' not in kept()")
 
 
+def test_a_window_closes_while_live_looks_ahead(window):
+    start_ring(window)
+    window.run("scene.frustum_lod.source = 'VIEWPORT'; bpy.ops.wm.window_new()")
+    window.until("len(bpy.context.window_manager.windows) == 2")
+    window.settle()
+    # The click that closes it is input, so Live has its turn before Blender draws again.
+    window.close_second(then="scheduler.look_ahead.stop(); scheduler.notice_input(False)")
+    window.run("view.view_perspective, view.view_location, view.view_distance = 'PERSP', cubes[12].location, 3")
+    window.until("'Cube 12' in kept()")
+
+
 @pytest.mark.parametrize("platform", ["linux-x64", "windows-x64", "macos-arm64", "macos-x64"])
 def test_each_zip_validates_and_has_its_wheels(blender, tmp_path, platform):
     script = ROOT / "scripts" / "build_extension.py"
