@@ -1,6 +1,8 @@
 """What the surveys of a shot have found: how large each thing is seen, and which frames to probe."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from ..core.arrays import Array, ragged_range
 from ..core.blame import Footprints
 from ..core.difference import SPOTS
 from ..jobs.progress import Progress
-from . import survey
+from . import mesh_trees, survey
 from .survey import Survey
 
 # A frame shows a thing at its largest if it has this share of that size.
@@ -25,6 +27,8 @@ _SPECK = 3
 _WORLD_EVERYWHERE = 0.05 / SPOTS
 # A search is repeated when this many times as much shows as it has left unexplained. That bar sinks with each frame.
 _NEWS, _FORGETTING = 2, 0.9
+# Building a tree of this many triangles takes longer than reading one more object.
+_WORTH_A_TREE = 200
 
 
 class Sightings:
@@ -44,7 +48,7 @@ class Sightings:
         self._suspects = [draft.study.with_tiles(rows) for rows in alike.values()]
         self._is_changed = np.isin(np.arange(shot.scales.shape[1]), np.concatenate([c.rows for c in draft.changes]))
         self._found, self._bars = dict[int, Footprints](), {False: 0.0, True: 0.0}
-        with survey.set_up(self._scene) as self._grid:
+        with self._set_up():
             progress(0, f"Surveying frame {shot.frames[0]}")
             # Later searches are for fewer of the things in view, so this one sets no bar for them.
             first, self._bars[False] = self._look(0, self._is_changed, for_blame=True), 0
@@ -58,7 +62,7 @@ class Sightings:
 
     def look_again(self) -> None:
         """With other steps in the open file."""
-        with survey.set_up(self._scene):
+        with self._set_up():
             for number, found in self._found.items():
                 self._found[number] = Footprints.joined([found, self._look(number, self._is_changed, for_blame=True)])
 
@@ -77,6 +81,14 @@ class Sightings:
             which, places = ragged_range(*(np.searchsorted(rows, own.things, side) for side in ("left", "right")))
             found.append(Footprints(own.spots[which] % spots + picture * spots, owners[places], own.weights[which]))
         return Footprints.joined(found)
+
+    @contextmanager
+    def _set_up(self) -> Iterator[None]:
+        shot = self._shot
+        shown = zip(self._objects, shot.triangles, shot.scales.max(axis=0), strict=False)
+        heavy = [obj for obj, count, scale in shown if scale and (count >= _WORTH_A_TREE or obj.modifiers)]
+        with mesh_trees.kept_apart(self._scene, heavy), survey.set_up(self._scene) as self._grid:
+            yield
 
     def _look(self, number: int, wanted: Array, for_blame: bool = False) -> Footprints:
         """Find out how the wanted things show on this frame."""

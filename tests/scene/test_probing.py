@@ -16,7 +16,7 @@ from frustum_lod_addon.core.limits import Limits
 from frustum_lod_addon.core.patches import Patch
 from frustum_lod_addon.jobs.processes import Series
 from frustum_lod_addon.jobs.progress import silent
-from frustum_lod_addon.render import pipelines
+from frustum_lod_addon.render import mesh_trees, pipelines, probe_renders
 from frustum_lod_addon.render.probes import Plan, Probes
 from frustum_lod_addon.render.sightings import Sightings
 from frustum_lod_addon.textures import resizing
@@ -233,6 +233,42 @@ def test_a_frame_that_is_held_renders_the_same(scene, kind):
         with still_frame.held(scene, frame):
             assert np.array_equal(observe.render(scene), picture)
             assert (root.animation_data.action is None) == (kind == "plain") or frame != 5
+
+
+@pytest.mark.parametrize("kind", ["plain", "subdivided", "blurred", "hidden", "lamp", "instancer"])
+def test_a_tree_for_each_mesh_leaves_the_picture_and_the_file_as_they_are(scene, kind):
+    shots.stage(scene, samples=4)
+    # A second user of any size would show here.
+    scene.camera.location.y -= 8
+    rock = build.add("Rock", build.rock(), (2, 2, 1))
+    rock.data.materials.append(surface := build.material())
+    shader = versions.node_tree(surface).nodes["Principled BSDF"]
+    shader.inputs["Emission Strength"].default_value = float(kind == "lamp")
+    scene.render.use_motion_blur, rock.hide_render = kind == "blurred", kind == "hidden"
+    build.animate(rock, "location", {0: (1, 2, 1), 2: (3, 2, 1)})
+    if kind == "subdivided":
+        rock.modifiers.new("Subdivision", "SUBSURF")
+    if kind == "instancer":
+        rock.instance_type, build.add("Pebble", build.primitive("cube", size=0.05)).parent = "VERTS", rock
+    expected, blocks = observe.render_as_set(scene), observe.blocks()
+    with mesh_trees.kept_apart(scene, list(scene.objects)):
+        assert observe.psnr(observe.render_as_set(scene), expected) > 50
+        twice = {each.object.name for each in bpy.context.evaluated_depsgraph_get().object_instances if each.parent}
+    assert ("Rock" in twice) == (kind not in ("lamp", "instancer"))
+    assert observe.blocks() == blocks
+
+
+def test_looking_at_a_probe_leaves_the_scene_evaluated(scene, tmp_path):
+    build.cube().modifiers.new("Subdivision", "SUBSURF")
+    bpy.context.view_layer.update()
+    updates = []
+    bpy.app.handlers.depsgraph_update_post.append(note := lambda _, own: updates.extend(n.id.name for n in own.updates))
+    try:
+        assert probe_renders.as_shown(scene, np.full((2, 2, 3), 0.18), tmp_path).min() > 0.3
+        bpy.context.view_layer.update()
+    finally:
+        bpy.app.handlers.depsgraph_update_post.remove(note)
+    assert set(updates) <= {"Scene"}
 
 
 def test_a_still_scene_is_studied_and_probed_once(scene, tmp_path):
