@@ -47,7 +47,7 @@ class PosedLevels:
         if self._top:
             with closing(Scratch()) as scratch, closing(Scratch()) as copies:
                 copy, tools = copies.own(bulk.plain_copy_of(evaluated)), BlenderTools(scratch)
-                self._at_first = subdivision_error.of_cage(copy, subdivisions.last_of(obj), scratch, tools)
+                self._at_first = subdivision_error.of_cage(copy, subdivisions.last_of(obj), self._top, scratch, tools)
             is_border = np.bincount(bulk.corner_edges(cage), minlength=len(cage.edges)) == 1
             normals = bulk.read(cage.vertex_normals, "vector", np.float32, 3)
             self._probes = posing.SubdivisionProbes(bulk.edge_vertices(cage), is_border, bulk.positions(cage), normals)

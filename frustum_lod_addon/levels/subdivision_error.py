@@ -24,11 +24,13 @@ def of_subdivision(cage: Mesh, modifier: Any, top: int, scratch: Scratch, tools:
     return to_limit * (CONVERGENCE ** -np.arange(top) - CONVERGENCE**-top)
 
 
-def of_cage(cage: Mesh, modifier: Any, scratch: Scratch, tools: Tools) -> Array:
-    """How far it is from the limit surface: nearly everywhere, and at most."""
+def of_cage(cage: Mesh, modifier: Any, top: int, scratch: Scratch, tools: Tools) -> Array:
+    """How far it is from level `top`: nearly everywhere, and at most."""
     meshes = _triangles(cage), _subdivided_once(cage, modifier, scratch)
     found = [np.quantile(_distances(*pair, tools), (NEARLY_ALL, 1)) for pair in (meshes, meshes[::-1])]
-    return np.nan_to_num(np.maximum(*found)) * _to_limit(modifier)
+    # Unless its vertices are put on the limit surface, that level is itself short of it.
+    share = 1 if modifier.use_limit_surface else 1 - CONVERGENCE**-top
+    return np.nan_to_num(np.maximum(*found)) * _to_limit(modifier) * share
 
 
 def of_multires(obj: Any, modifier: Any, top: int, scratch: Scratch, tools: Tools) -> Array:

@@ -1,5 +1,7 @@
 """What deforms gets lighter with distance in the viewport, and is right in every pose."""
 
+from contextlib import closing
+
 import bpy
 import numpy as np
 import pytest
@@ -8,7 +10,10 @@ from mathutils.bvhtree import BVHTree
 
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk
+from frustum_lod_addon.blender.scratch import Scratch
 from frustum_lod_addon.events import scheduler
+from frustum_lod_addon.levels.blender_tools import BlenderTools
+from frustum_lod_addon.levels.subdivision_error import of_cage
 from support import build, observe
 from support.live import optimize_and_start
 
@@ -82,6 +87,18 @@ def test_it_is_right_on_every_frame_and_lighter_from_afar(scene, make, subdivisi
             assert triangles == {"full": len(full), "drawn": len(ours)}
             assert pixels_apart(scene, ours, full) < 2
     assert len(ours) <= len(full) / (4 if make in (limb, mirrored) or subdivisions else 1)
+
+
+@pytest.mark.parametrize("on_limit", [False, True])
+@pytest.mark.parametrize("top", [1, 2, 3])
+def test_the_error_of_a_cage_is_its_distance_from_the_level_that_is_shown(scene, top, on_limit):
+    obj = build.add("Rock", build.rock(3))
+    cage, modifier = surface(), obj.modifiers.new("Finer", "SUBSURF")
+    modifier.levels, modifier.use_limit_surface = top, on_limit
+    tree = BVHTree.FromObject(obj, bpy.context.evaluated_depsgraph_get())
+    true = max(tree.find_nearest(each)[3] for each in cage.reshape(-1, 3).tolist())
+    with closing(Scratch()) as scratch:
+        assert of_cage(obj.data, modifier, top, scratch, BlenderTools(scratch))[1] == pytest.approx(true, rel=0.15)
 
 
 @pytest.mark.parametrize("are_used", [False, True])
