@@ -12,12 +12,15 @@ import frustum_lod_addon
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk, versions
 from frustum_lod_addon.events import live, scheduler
+from frustum_lod_addon.render import probe_renders
 from support import build, observe
 
 from .shots import shots
 from .timing import alone, empty_cache, figure, seconds, target
 
 CAMERAS = 200
+REACH = 2  # the default Pixel Error, and one
+FINER = 3  # odd, so that the finer picture has the other's samples among its own
 
 
 def drawn():
@@ -43,10 +46,10 @@ def colour_of(number):
     return (*(np.array([number & 255, number >> 8 & 255, number >> 16]) / 255), 1)
 
 
-def things_picture(scene, things):
-    """The number of the thing at each pixel, in a Workbench render of copies of what the viewport draws.
+def things_pictures(scene, number_of):
+    """The number of the thing at each pixel, in Workbench renders of copies of what the viewport draws.
 
-    A thing is all that has one origin, which its stand-ins have too. `things` is a KDTree of those.
+    The second picture is finer, and the third has the depths of the first.
     """
     stage, copies, context = bpy.data.scenes.new("Stage"), {}, api.camera_context(scene)
     for obj, matrix in drawn():
@@ -55,39 +58,65 @@ def things_picture(scene, things):
         if (key := obj.data.as_pointer()) not in copies:
             copies[key] = bulk.plain_copy_of(obj)
         copy = build.add("Copy", copies[key], collection=stage.collection)
-        copy.matrix_world, copy.color = matrix, colour_of(things.find(matrix.translation)[1])
+        copy.matrix_world, copy.color = matrix, colour_of(number_of(obj, matrix))
     stage.camera = build.add("Eye", scene.camera.data, collection=stage.collection)
     stage.camera.matrix_world = scene.camera.matrix_world
     stage.render.engine, stage.display.render_aa = "BLENDER_WORKBENCH", "OFF"
     stage.display.shading.light, stage.display.shading.color_type = "FLAT", "OBJECT"
-    stage.render.resolution_x, stage.render.resolution_y = scene.render.resolution_x, scene.render.resolution_y
-    picture = rendered(stage)
+    stage.render.resolution_x, stage.render.resolution_y = context.width, context.height
+    finer, picture = [rendered(stage) for stage.render.resolution_percentage in (100 * FINER, 100)]
+    stage.view_layers[0].use_pass_z = True
+    with tempfile.TemporaryDirectory() as folder:
+        depths = probe_renders.render(stage, Path(folder))[0].read("ViewLayer.Depth")[..., 0]
     bpy.data.batch_remove([stage, *stage.objects, *copies.values()])
-    return picture
+    return picture, finer, depths
 
 
 def compare_pictures(scene, name):
+    """A thing is all that has one origin and the same materials, which its stand-ins have too."""
+    things, kinds = {}, ["the sky"]
+
+    def number_of(obj, matrix):
+        materials = frozenset(slot.material.name_full for slot in obj.material_slots if slot.material)
+        if (key := (origins.find(matrix.translation)[1], materials)) not in things:
+            things[key] = len(kinds)
+            kinds.append(obj.data.name)
+        return things[key]
+
     with api.paused(scene):
-        found = {tuple(np.round(matrix.translation, 2)): obj.data.name for obj, matrix in drawn()}
-        things, kinds = KDTree(len(found)), np.array(["the sky", *found.values()])
-        for number, origin in enumerate(found, 1):
-            things.insert(origin, number)
-        things.balance()
-        theirs = things_picture(scene, things)
-    ours = things_picture(scene, things)
-    far = astray(ours, theirs, 2) + astray(theirs, ours, 2)
-    figure(f"{name}: pixels of outline over 2 px astray", far, f"of {(ours != theirs).sum():,} that differ")
+        origins = KDTree(len(found := {tuple(np.round(matrix.translation, 2)) for _, matrix in drawn()}))
+        for number, origin in enumerate(found):
+            origins.insert(origin, number)
+        origins.balance()
+        theirs, their_finer, their_depths = things_pictures(scene, number_of)
+    ours, our_finer, our_depths = things_pictures(scene, number_of)
+    figure(f"{name}: pixels that differ", (ours != theirs).sum(), f"among {len(np.unique(theirs)):,} things")
+    context = api.camera_context(scene)
+    nearer = np.minimum(our_depths, their_depths)
+    pixel = 2 * (nearer if scene.camera.data.type == "PERSP" else 1) / (context.projection[0, 0] * context.width)
+    # An outline is the nearer surface's. Between two that all but coincide there is none, and either may show.
+    gaps = (their_depths - our_depths) / pixel * (ours != theirs)
+    far = astray(ours, gaps > REACH, their_finer) + astray(theirs, gaps < -REACH, our_finer)
+    flecks = sum(astray(*each) for each in ((ours, ours != theirs, their_finer), (theirs, ours != theirs, our_finer)))
+    figure(f"{name}: pixels whose thing is over {REACH} px away in the other picture", flecks)
+    figure(f"{name}: pixels at which an outline has moved", (np.abs(gaps) > REACH).sum())
+    target(f"{name}: pixels of outline over {REACH} px astray", far, at_most=0)
     covers = [np.bincount(picture.ravel(), minlength=len(kinds)) for picture in (ours, theirs)]
-    pairs = [[cover[kinds == kind].sum() for cover in covers] for kind in set(kinds)]
+    pairs = [[cover[np.equal(kinds, kind)].sum() for cover in covers] for kind in set(kinds)]
     largest = max(abs(new / old - 1) for new, old in pairs if old > 5000)
     target(f"{name}: largest change of a mesh's cover, %", 100 * largest, at_most=10)
 
 
-def astray(first, second, reach):
-    """The pixels of the first picture whose value is nowhere within reach in the second."""
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(second, reach, "edge"), (2 * reach + 1,) * 2)
-    rows, columns = np.nonzero(first != second)
-    return int((windows[rows, columns] != first[rows, columns, None, None]).all(axis=(1, 2)).sum())
+def astray(first, mask, finer):
+    """How many of these pixels of the first picture have a value that is nowhere within reach in the other.
+
+    What is thinner than a pixel shows in a few by chance, so the other is searched at a finer size.
+    """
+    reach = REACH * FINER
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(finer, reach, "edge"), (2 * reach + 1,) * 2)
+    rows, columns = np.nonzero(mask)
+    around = windows[FINER // 2 :: FINER, FINER // 2 :: FINER][rows, columns]
+    return int((around != first[rows, columns, None, None]).all(axis=(1, 2)).sum())
 
 
 def updates(scene):
