@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import bpy
 import addon_utils
@@ -18,6 +18,7 @@ from ..textures import resizing
 
 ENGINES = ("CYCLES", "BLENDER_EEVEE", "BLENDER_EEVEE_NEXT", "BLENDER_WORKBENCH")
 _SKY_TABLE = 1024
+_LINEAR = ".Frustum LOD Probe"
 
 
 def try_out(engine: Any, size: tuple[int, int] = (8, 8), into: Path | None = None) -> None:
@@ -87,12 +88,22 @@ def render(scene: Any, folder: Path) -> list[Passes]:
 
 
 def as_shown(scene: Any, light: Array, folder: Path) -> Array:
-    """Linear colours through the scene's view transform."""
-    path, opaque = folder / "shown.png", np.dstack([light, np.ones_like(light[..., 0])])
-    with resizing.holding(opaque, is_data=False) as image:
-        resizing.save(image, path, 16, "RGB", like=scene)
-    with resizing.as_stored(path) as shown:
-        return resizing.pixels_of(shown)[..., :3]
+    """Linear colours through the scene's view transform.
+
+    Its two images stay in the file, with no user. Removing one has Blender evaluate the scene again, and Cycles load
+    it, and `bpy.data.temp_data` crashes 4.5.
+    """
+    path, images = folder / "shown.png", cast(Any, bpy.data.images)
+    linear = images.get(_LINEAR) or images.new(_LINEAR, 1, 1, alpha=True, float_buffer=True)
+    linear.scale(*light.shape[1::-1])
+    linear.pixels.foreach_set(np.dstack([light, np.ones_like(light[..., 0])]).astype(np.float32).ravel())
+    resizing.save(linear, path, 16, "RGB", like=scene)
+    linear.buffers_free()
+    shown = images.load(str(path), check_existing=True)
+    shown.colorspace_settings.is_data = True
+    pixels = resizing.pixels_of(shown)[..., :3]
+    shown.buffers_free()
+    return pixels
 
 
 def _enable(engine: str) -> None:

@@ -19,32 +19,28 @@ _CURVE_STEPS = 4080  # each byte is one of them
 @contextmanager
 def holding(pixels: Array, is_float: bool = True, is_data: bool = True) -> Iterator[Any]:
     """An image of these pixels."""
-    with _apart() as data:
-        image: Any = data.images.new("Pixels", *pixels.shape[1::-1], alpha=True, float_buffer=is_float, is_data=is_data)
+    size = pixels.shape[1::-1]
+    image: Any = bpy.data.images.new("Pixels", *size, alpha=True, float_buffer=is_float, is_data=is_data)
+    try:
         image.pixels.foreach_set(np.ascontiguousarray(pixels, np.float32).ravel())
         yield image
+    finally:
+        bpy.data.images.remove(image)
 
 
 @contextmanager
 def as_stored(source: Any) -> Iterator[Any]:
     """An image, or the file at a path, whose pixels are the numbers in the file."""
-    with ExitStack() as undo:
-        if isinstance(source, Path):
-            image: Any = undo.enter_context(_apart()).images.load(str(source))
-        else:
-            undo.callback(bpy.data.images.remove, image := source.copy())
-        try:
-            image.colorspace_settings.is_data, image.alpha_mode = True, "CHANNEL_PACKED"
-            if not all(image.size):
-                raise OSError(f"{image.filepath} is not an image")
-            yield image
-        except RuntimeError as error:
-            raise OSError(str(error).strip()) from None
-
-
-def _apart() -> Any:
-    """Data of its own. Removing an image from the open file has Blender evaluate the scene, and Cycles load it."""
-    return bpy.data.temp_data()
+    image: Any = bpy.data.images.load(str(source)) if isinstance(source, Path) else source.copy()
+    try:
+        image.colorspace_settings.is_data, image.alpha_mode = True, "CHANNEL_PACKED"
+        if not all(image.size):
+            raise OSError(f"{image.filepath} is not an image")
+        yield image
+    except RuntimeError as error:
+        raise OSError(str(error).strip()) from None
+    finally:
+        bpy.data.images.remove(image)
 
 
 def pixels_of(image: Any) -> Array:

@@ -261,10 +261,13 @@ def test_a_tree_for_each_mesh_leaves_the_picture_and_the_file_as_they_are(scene,
 def test_looking_at_a_probe_leaves_the_scene_evaluated(scene, tmp_path):
     build.cube().modifiers.new("Subdivision", "SUBSURF")
     bpy.context.view_layer.update()
-    updates = []
+    scene.view_settings.view_transform, updates = "Standard", []
     bpy.app.handlers.depsgraph_update_post.append(note := lambda _, own: updates.extend(n.id.name for n in own.updates))
     try:
-        assert probe_renders.as_shown(scene, np.full((2, 2, 3), 0.18), tmp_path).min() > 0.3
+        for size, linear, shown in (((2, 3), 0.214, 0.5), ((2, 3), 1, 1), ((70_000, 2), 0.051, 0.25)):
+            found = probe_renders.as_shown(scene, np.full((*size, 3), linear), tmp_path)
+            assert found.shape == (*size, 3)
+            assert np.allclose(found, shown, atol=2e-3)
         bpy.context.view_layer.update()
     finally:
         bpy.app.handlers.depsgraph_update_post.remove(note)
