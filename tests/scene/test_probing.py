@@ -14,6 +14,7 @@ from frustum_lod_addon.blender import bulk, still_frame, versions
 from frustum_lod_addon.core.difference import grid_of
 from frustum_lod_addon.core.limits import Limits
 from frustum_lod_addon.core.patches import Patch
+from frustum_lod_addon.jobs import memory
 from frustum_lod_addon.jobs.processes import Series
 from frustum_lod_addon.jobs.progress import silent
 from frustum_lod_addon.render import mesh_trees, pipelines, probe_renders
@@ -256,6 +257,21 @@ def test_a_tree_for_each_mesh_leaves_the_picture_and_the_file_as_they_are(scene,
         twice = {each.object.name for each in bpy.context.evaluated_depsgraph_get().object_instances if each.parent}
     assert ("Rock" in twice) == (kind not in ("lamp", "instancer"))
     assert observe.blocks() == blocks
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("is_persistent", [False, True])
+def test_what_a_probe_has_loaded_is_let_go_afterwards(scene, tmp_path, is_persistent):
+    observe.set_up_cycles(scene, samples=1)
+    scene.render.use_persistent_data = is_persistent
+    build.cube().modifiers.new("Subdivision", "SUBSURF").render_levels = 8
+    probes = Probes(scene, "CYCLES", [1], tmp_path)
+    with probes.loaded():
+        probes.render([probes.first])
+        memory.give_back()
+        loaded = memory.held_megabytes()
+    assert memory.held_megabytes() < loaded - 60
+    assert scene.render.use_persistent_data == is_persistent
 
 
 def test_looking_at_a_probe_leaves_the_scene_evaluated(scene, tmp_path):
