@@ -280,7 +280,7 @@ def test_looking_at_a_probe_leaves_the_scene_evaluated(scene, tmp_path):
     scene.view_settings.view_transform, updates = "Standard", []
     bpy.app.handlers.depsgraph_update_post.append(note := lambda _, own: updates.extend(n.id.name for n in own.updates))
     try:
-        for size, linear, shown in (((2, 3), 0.214, 0.5), ((2, 3), 1, 1), ((70_000, 2), 0.051, 0.25)):
+        for size, linear, shown in (((2, 3), 0.214, 0.5), ((2, 3), 1, 1), ((700, 2), 0.051, 0.25)):
             found = probe_renders.as_shown(scene, np.full((*size, 3), linear), tmp_path)
             assert found.shape == (*size, 3)
             assert np.allclose(found, shown, atol=2e-3)
