@@ -91,11 +91,10 @@ def compare_pictures(scene, name):
         theirs, their_finer, their_depths = things_pictures(scene, number_of)
     ours, our_finer, our_depths = things_pictures(scene, number_of)
     figure(f"{name}: pixels that differ", (ours != theirs).sum(), f"among {len(np.unique(theirs)):,} things")
-    context = api.camera_context(scene)
     nearer = np.minimum(our_depths, their_depths)
-    pixel = 2 * (nearer if scene.camera.data.type == "PERSP" else 1) / (context.projection[0, 0] * context.width)
+    scales = api.camera_context(scene).scale_at(nearer.ravel()).reshape(nearer.shape)
     # An outline is the nearer surface's. Between two that all but coincide there is none, and either may show.
-    gaps = (their_depths - our_depths) / pixel * (ours != theirs)
+    gaps = (their_depths - our_depths) * scales * (ours != theirs)
     far = astray(ours, gaps > REACH, their_finer) + astray(theirs, gaps < -REACH, our_finer)
     flecks = sum(astray(*each) for each in ((ours, ours != theirs, their_finer), (theirs, ours != theirs, our_finer)))
     figure(f"{name}: pixels whose thing is over {REACH} px away in the other picture", flecks)

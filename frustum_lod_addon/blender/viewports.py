@@ -31,10 +31,15 @@ def ahead_of_drawing(scene: Scene) -> Iterator[tuple[Any, bpy.types.Region]]:
         gpu.types.GPUFrameBuffer()
     except RuntimeError:
         return
+    for space, region in _views(scene):
+        region.data.update()
+        yield space, region
+
+
+def _views(scene: Scene) -> Iterator[tuple[Any, bpy.types.Region]]:
+    """Each viewport with its region, or with all four of a quad view."""
     for _, area in areas(scene):
-        for region in (region for region in area.regions if region.type == "WINDOW" and region.width > 1):
-            region.data.update()
-            yield area.spaces.active, region
+        yield from ((area.spaces.active, each) for each in area.regions if each.type == "WINDOW" and each.width > 1)
 
 
 def redraw() -> None:
@@ -67,13 +72,8 @@ def from_viewports(scene: Scene) -> CameraContext | None:
     """One context for all that any viewport shows, quad views too. The largest leads."""
     if bpy.app.background:
         return None
-    eyes = [
-        from_region(region, area.spaces.active)
-        for _, area in areas(scene)
-        for region in area.regions
-        # The matrices are all zero until the region is first drawn.
-        if region.type == "WINDOW" and region.width > 1 and region.data.window_matrix[0][0]
-    ]
+    # The matrices are all zero until the region is first drawn.
+    eyes = [from_region(region, space) for space, region in _views(scene) if region.data.window_matrix[0][0]]
     if not eyes:
         return None
     return replace(max(eyes, key=lambda eye: eye.width * eye.height), eyes=tuple(eyes))
