@@ -41,4 +41,4 @@ def write(mesh: Mesh, name: str, data_type: Any, values: ArrayLike, domain: Any 
     """Fill an attribute, adding it if the mesh has none of this name."""
     kind = TYPES[data_type]
     attribute: Any = mesh.attributes.get(name) or mesh.attributes.new(name, data_type, domain)
-    attribute.data.foreach_set(kind.field, np.ascontiguousarray(values, kind.dtype).ravel())
+    bulk.write(attribute.data, kind.field, np.ascontiguousarray(values, kind.dtype))

@@ -10,12 +10,24 @@ from numpy.typing import DTypeLike
 
 from ..core.arrays import Array
 
+_UNSIGNED = ("loops", "loop_start", "vertices")
+
 
 def read(collection: Any, name: str, dtype: DTypeLike, *shape: int) -> Array:
     """One property of every item. `dtype` must be the property's own, or Blender falls back to a slow path."""
     values = np.empty((len(collection), *shape), dtype)
-    collection.foreach_get(name, values.ravel())
+    collection.foreach_get(name, _as_buffer(name, values))
     return values
+
+
+def write(collection: Any, name: str, values: Array) -> None:
+    collection.foreach_set(name, _as_buffer(name, values))
+
+
+def _as_buffer(name: str, values: Array) -> Array:
+    """Blender copies integers whole only if they have its very C type. On Windows, `np.int32` is a long."""
+    flat = values.ravel()
+    return flat.view(np.uintc if name in _UNSIGNED else np.intc) if flat.dtype == np.int32 else flat
 
 
 def differing_rows(first: Array, second: Array) -> Array:

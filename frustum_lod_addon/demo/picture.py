@@ -40,7 +40,7 @@ def render(scene: Scene, report: api.Report, path: Path) -> None:
 def _freeze_lines(scene: Scene) -> None:
     """Show the rays as they are clipped for the scene's camera, not for the overview."""
     for obj in lines.marked_objects(scene):
-        ends = bulk.positions(obj.data)[bulk.read(obj.data.edges, "vertices", np.int32, 2)]
+        ends = bulk.positions(obj.data)[bulk.edge_vertices(obj.data)]
         _segments(obj.name, ends + np.array(obj.location), obj.active_material)
         bpy.data.objects.remove(obj)
 

@@ -85,7 +85,7 @@ def add_triangles(mesh: Mesh, indices: Array) -> None:
     mesh.loops.add(indices.size)
     mesh.polygons.add(len(indices))
     attributes.write(mesh, ".corner_vert", "INT", indices, "CORNER")
-    mesh.polygons.foreach_set("loop_start", np.arange(0, indices.size, 3, dtype=np.int32))
+    bulk.write(mesh.polygons, "loop_start", np.arange(0, indices.size, 3, dtype=np.int32))
 
 
 def to_mesh(arrays: Triangles, renamed: Mapping[str, str] | None = None) -> Mesh:
@@ -147,7 +147,7 @@ def _set_normals(mesh: Mesh, arrays: Triangles, deforms: bool) -> None:
     attributes.write(mesh, NORMALS, "FLOAT_VECTOR", values, normals.domain)
     if normals.domain == "CORNER":
         # An edge is sharp where its triangles disagree about the normals at its ends.
-        edges = bulk.read(mesh.loops, "edge_index", np.int32)
+        edges = bulk.corner_edges(mesh)
         sums = (values.reshape(-1, 3, 3) + values.reshape(-1, 3, 3)[:, (1, 2, 0)]).reshape(-1, 3)
         one_side, sharp = np.zeros((len(mesh.edges), 3), np.float32), np.zeros(len(mesh.edges), bool)
         one_side[edges] = sums

@@ -31,14 +31,14 @@ class MeshShape:
 
     def lines(self) -> Array:
         """(n, 2) indices of the ends."""
-        return self._edges()[self._loose()]
+        return bulk.edge_vertices(self.data)[self._loose()]
 
     def handles(self) -> list[tuple[int, int, float]]:
         return []
 
     def separate(self) -> Array:
         """Give each line ends of its own. Returns, for each added vertex, the one that it copies."""
-        edges, loose = self._edges(), self._loose()
+        edges, loose = bulk.edge_vertices(self.data), self._loose()
         ends = edges[loose].ravel()
         shared = np.ones(len(ends), bool)
         shared[np.unique(ends, return_index=True)[1]] = False
@@ -52,7 +52,7 @@ class MeshShape:
             for vertex in [editable.verts[index] for index in sources]:
                 editable.verts.new(vertex.co, vertex)
             editable.to_mesh(self.data)
-            self.data.edges.foreach_set("vertices", edges.ravel())
+            bulk.write(self.data.edges, "vertices", edges)
         return sources
 
     def rejoin(self, first: int, sources: Array) -> None:
@@ -68,7 +68,7 @@ class MeshShape:
             return
         target = np.arange(len(self.data.vertices), dtype=np.int32)
         target[first : first + len(sources)] = sources
-        self.data.edges.foreach_set("vertices", target[self._edges()].ravel())
+        bulk.write(self.data.edges, "vertices", target[bulk.edge_vertices(self.data)])
         editable = self._editable()
         for vertex in editable.verts[first : first + len(sources)]:
             editable.verts.remove(vertex)
@@ -80,12 +80,9 @@ class MeshShape:
         editable.verts.ensure_lookup_table()
         return editable
 
-    def _edges(self) -> Array:
-        return bulk.read(self.data.edges, "vertices", np.int32, 2)
-
     def _loose(self) -> Array:
         loose = np.ones(len(self.data.edges), bool)
-        loose[bulk.read(self.data.loops, "edge_index", np.int32)] = False
+        loose[bulk.corner_edges(self.data)] = False
         return loose
 
 

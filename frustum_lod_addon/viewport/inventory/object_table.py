@@ -136,21 +136,19 @@ class ObjectTable:
 
     def read(self, view_layer: ViewLayer, name: str, dtype: Any, *shape: int) -> Array:
         """One property of every row."""
-        count, order = self._listing(view_layer)
-        values = np.empty((count, *shape), dtype)
-        view_layer.objects.foreach_get(name, values.ravel())
+        values, order = bulk.read(view_layer.objects, name, dtype, *shape), self._listing(view_layer)
         return values if order is None else values.take(order, axis=0)
 
     @derived(Input.LOOKS)
     def names(self, view_layer: ViewLayer) -> list[str]:
-        order, names = self._listing(view_layer)[1], view_layer.objects.keys()
+        order, names = self._listing(view_layer), view_layer.objects.keys()
         return names if order is None else np.array(names, object)[order].tolist()
 
     @derived(Input.ORDER)
-    def _listing(self, view_layer: ViewLayer) -> tuple[int, Array | None]:
-        """How many objects the view layer has, and where each row is among them, if not in the same place."""
+    def _listing(self, view_layer: ViewLayer) -> Array | None:
+        """Where each row is among the view layer's objects, if not in the same place."""
         if np.array_equal(present := bulk.uids(view_layer.objects), self.uids):
-            return len(present), None
+            return None
         rows, order = self.rows_of(present), np.zeros(len(self.uids), np.int64)
         order[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-        return len(present), order
+        return order
