@@ -220,7 +220,7 @@ _HANDLERS = {
         undo_post=lambda *_: undo.after(),
         redo_post=lambda *_: undo.after(),
         render_init=lambda scene, *_: rendered_frames.begin(scene),
-        render_pre=lambda *_: rendered_frames.begin_frame(),
+        render_pre=lambda scene, *_: rendered_frames.begin_frame(scene),
         render_complete=lambda *_: rendered_frames.finish(),
         render_cancel=lambda *_: rendered_frames.finish(),
     ).items()

@@ -19,11 +19,27 @@ from ..viewport.inventory.reader import key_of
 from ..viewport.state import state
 from . import scheduler, timers
 
-_failed = ExitStack()
+_failed, _lacking = ExitStack(), list[str]()
 
 
 def begin(scene: Scene) -> None:
     """Blender notes the path of a still before it sets up the frame, so its points are fetched now."""
+    _lacking.clear()
+    if not scene.render.is_movie_format:
+        _fetch_ahead(scene)
+
+
+def begin_frame(scene: Scene) -> None:
+    """A movie's file is open already. So it is ended by taking its cameras away, before the frame or else after it."""
+    state.ready_to_render.clear()
+    _failed.close()
+    if scene.render.is_movie_format:
+        _fetch_ahead(scene)
+        for owner in (scene, *scene.timeline_markers) if _lacking else ():
+            put(_failed, owner, camera=None)
+
+
+def _fetch_ahead(scene: Scene) -> None:
     if bpy.app.is_job_running("RENDER") or not (_are_served(record.meshes()) and camera.active_camera(scene)):
         return
     (view_layer := viewports.view_layer_of(scene)).update()
@@ -37,11 +53,6 @@ def begin(scene: Scene) -> None:
         problems = [str(error)]
     if problems:
         _fail(scene, problems[0])
-
-
-def begin_frame() -> None:
-    state.ready_to_render.clear()
-    _failed.close()
 
 
 def prepare(scene: Scene, depsgraph: Depsgraph) -> None:
@@ -77,7 +88,13 @@ def _are_served(meshes: Iterable[Mesh]) -> bool:
 def _fail(scene: Scene, problem: str) -> None:
     """No handler can cancel a render. But Blender ends one that it cannot save, with an error that names the path."""
     state.problem = f"The render lacks points. {problem}"
-    put(_failed, scene.render, filepath=f"{__file__}/Frustum LOD could not fetch the points of this frame")
+    _lacking.append(problem)
+    if scene.render.is_movie_format:
+        print(
+            f"Frustum LOD could not fetch points, and ends the movie by taking its camera: {problem}", file=sys.stderr
+        )
+    else:
+        put(_failed, scene.render, filepath=f"{__file__}/Frustum LOD could not fetch the points of this frame")
 
 
 def finish() -> None:

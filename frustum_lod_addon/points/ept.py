@@ -2,7 +2,9 @@
 
 import io
 import json
+import struct
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,9 +39,8 @@ class Ept(NodeFile):
                 raise InputError("is not the ept.json of an Entwine dataset") from None
 
     def fetch(self, rows: Sequence[int]) -> list[bytes]:
-        keys = [self.keys[row].tolist() for row in rows if self._entries["count"][row]]
         with readers.blaming(self.path):
-            return remote.at_once(self._part, ["ept-data/{}-{}-{}-{}.".format(*key) + self._suffix for key in keys])
+            return remote.at_once(self._node, [row for row in rows if self._entries["count"][row]])
 
     def decode(self, rows: Sequence[int], chunks: list[bytes]) -> list[Array]:
         filled = iter(chunks)
@@ -71,16 +72,29 @@ class Ept(NodeFile):
         self.header = Header(*facts, scales, offsets, bounds, [], Reference(name=system.get("wkt") or code))
         self._set_nodes(self._read_hierarchy(), cube[0], side, side / described["span"])
 
-    def _part(self, name: str) -> bytes:
-        return self.path.beside(name).read_bytes(part_of=self.path)
+    def _page(self, name: str) -> bytes:
+        return self.path.beside("ept-hierarchy/{}-{}-{}-{}.json".format(*_key(name))).read_bytes(self.path, json.loads)
+
+    def _node(self, row: int) -> bytes:
+        url = self.path.beside("ept-data/{}-{}-{}-{}.".format(*self.keys[row].tolist()) + self._suffix)
+        return url.read_bytes(self.path, partial(self._check, int(self._entries["count"][row])))
+
+    def _check(self, count: int, content: bytes) -> None:
+        if self._suffix == "bin":
+            is_right = len(content) == count * sum(each["size"] for each in self._schema.values())
+        elif is_right := content.startswith(b"LASF"):
+            # The points begin with the place of the table that follows them.
+            header = las_header.read(io.BytesIO(content))
+            [end] = struct.unpack_from("<q", content, header.points_at)
+            is_right = header.count == count and header.is_compressed and end < len(content)
+        if not is_right:
+            raise InputError("has a node that is not as its hierarchy says: if it was built anew, import it again")
 
     def _read_hierarchy(self) -> Array:
         pending, counts, seen = ["0-0-0-0"], dict[str, int](), set[str]()
         while pending:
             seen.update(pending)
-            pages = remote.at_once(
-                self._part, ["ept-hierarchy/{}-{}-{}-{}.json".format(*_key(each)) for each in pending]
-            )
+            pages = remote.at_once(self._page, pending)
             listed = [pair for page in pages for pair in json.loads(page).items()]
             counts |= {name: count for name, count in listed if count != -1}
             pending = [name for name, count in listed if count == -1 and name not in seen]
@@ -115,8 +129,6 @@ def _key(name: str) -> tuple[int, ...]:
 
 def _of_las(content: bytes, count: int) -> tuple[Array, dict[str, Array]]:
     header = las_header.read(io.BytesIO(content))
-    if header.count != count or not header.is_compressed:
-        raise InputError("has a node whose file is not as its hierarchy says")
     unpacked = unpacking.of_file(content, header.points_at, header.laszip, count * header.point_size)
     raw = np.frombuffer(unpacked, np.uint8).reshape(count, -1)
 

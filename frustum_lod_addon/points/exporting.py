@@ -1,5 +1,6 @@
 """Write what a filter keeps of a survey, at full density, a node at a time."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,16 @@ from ..core.arrays import Array
 from ..jobs import workspace
 from ..jobs.progress import Progress
 from . import reference, survey
-from .copc import Copc
 from .filters import WITHHELD, Filter
 from .indexing import frames, systems
+from .nodes import NodeFile
 from .readers import las
 from .remote import Place
 from .source import AXES, COLOURS
 from .survey import Survey
 
 Batches = Iterator[tuple[Array, Array]]  # LAS records, and their survey coordinates
+_WRITER = "Frustum LOD"
 _PLY_TYPES = {"<f8": "double", "<f4": "float", "<u2": "ushort", "u1": "uchar"}
 
 
@@ -40,6 +42,8 @@ def write(paths: Sequence[Place], shown: Filter, way_back: WayBack, target: Path
     whole = survey.of(*paths)
     if target.exists() and any(isinstance(each, Path) and target.samefile(each) for each in paths):
         raise InputError(f"{target}: is the file that the cloud streams, so choose another name")
+    if target.exists() and any(_may_be_made_from(file, target) for file in whole.files):
+        raise InputError(f"{target}: may be a file that the cloud was made from, so choose another name")
     batches = _batches(whole, shown, way_back, progress)
     with workspace.beside(target) as folder:
         write_file = _write_ply if target.suffix.lower() == ".ply" else _write_las
@@ -47,6 +51,16 @@ def write(paths: Sequence[Place], shown: Filter, way_back: WayBack, target: Path
             raise InputError("The crop and the shown classes leave no points, so nothing was written")
         (folder / target.name).replace(target)
     return count
+
+
+def _may_be_made_from(index: NodeFile, path: Path) -> bool:
+    """An index names only its first source. Any others lay beside that before it was made."""
+    if not (isinstance(index.path, Path) and (first := index.made_from.get("first"))):
+        return False
+    with path.open("rb") as file:
+        is_export = _WRITER.encode() in file.read(128)
+    is_among = index.path.name.startswith(f"{first}+") and index.path.parent.samefile(path.parent) and not is_export
+    return (path.name == first or is_among) and path.stat().st_mtime <= index.path.stat().st_mtime
 
 
 def _batches(whole: Survey, shown: Filter, way_back: WayBack, progress: Progress) -> Batches:
@@ -60,13 +74,10 @@ def _batches(whole: Survey, shown: Filter, way_back: WayBack, progress: Progress
 
 def _write_las(path: Path, whole: Survey, way_back: WayBack, batches: Batches) -> int:
     first = whole.files[0]
-    own = laspy.LasHeader(version="1.4", point_format=first.header.point_format)
-    if isinstance(first, Copc):
-        with first.path.open("rb") as file:
-            own = las.in_full(file, first.header)
+    own = las.of_nodes(first)
     header = laspy.LasHeader(version="1.4", point_format=own.point_format)
     header.global_encoding.gps_time_type = own.global_encoding.gps_time_type
-    header.global_encoding.wkt, header.generating_software = True, "Frustum LOD"
+    header.global_encoding.wkt, header.generating_software = True, _WRITER
     header.scales, header.offsets = _lattice(whole, way_back)
     records = {reference.WKT: way_back.wkt.encode() + b"\0"} if way_back.wkt else first.header.reference.records
     header.vlrs.extend(laspy.VLR(reference.USER_ID, number, "", data) for number, data in records.items())
@@ -104,9 +115,10 @@ def _write_ply(path: Path, whole: Survey, way_back: WayBack, batches: Batches) -
             "ply",
             "format binary_little_endian 1.0",
             f"element vertex {count}",
-            "comment" + " " * (20 - len(str(count))),
+            f"comment {_WRITER}" + " " * (20 - len(str(count))),
         ]
-        lines += [f"comment crs {' '.join(way_back.wkt.split())}"] if 0 < len(way_back.wkt) < 1000 else []
+        # Some readers refuse a line of over 1,024 characters.
+        lines += [f"comment crs {each}" for each in re.findall(r".{1,900}(?:,|$)", " ".join(way_back.wkt.split()))]
         lines += [f"property {_PLY_TYPES[code]} {name}" for name, code in kinds]
         return "\n".join([*lines, "end_header\n"]).encode()
 

@@ -11,11 +11,13 @@ from ..core import InputError
 from ..jobs import workspace
 from . import copc, readers, remote
 from .nodes import NodeFile
+from .readers.columns import UnclearColumns
 from .remote import Url
 
 _SUFFIX, _READ_SINCE = ".copc.laz", "0.2.0"
-# Beside scans, these hold notes and lists of tiles.
+# These may hold points, or notes, control points and a trajectory.
 _NOTES = (".txt", ".csv", ".tsv")
+_CHOOSE = "Choose the files to import, in place of their folder"
 
 
 def sources_among(paths: Sequence[Any]) -> list[Any]:
@@ -38,7 +40,8 @@ def sources_among(paths: Sequence[Any]) -> list[Any]:
 def place_for(sources: Sequence[Path], reading: list[Any], cache: Path) -> Path:
     """Where the index is or belongs. Each `reading` of the same files has its own, since a scene may use either."""
     first = sources[0]
-    name = first.name + (f"+{len(sources) - 1}.{_digest([path.name for path in sources])[:8]}" if sources[1:] else "")
+    names = [path.name if path.parent == first.parent else str(path) for path in sources]
+    name = first.name + (f"+{len(sources) - 1}.{_digest(names)[:8]}" if sources[1:] else "")
     name += f".{_digest(reading)[:8]}" if reading else ""
     beside, cached = first.with_name(name + _SUFFIX), cache / f"{name}.{_digest(str(first.parent))[:8]}{_SUFFIX}"
     for place in (beside, cached):
@@ -57,9 +60,11 @@ def is_current(index: Path, sources: Sequence[Path], reading: list[Any]) -> bool
 
 
 def left_out(files: Iterable[NodeFile]) -> str:
-    """A sentence to follow another, if their tables had rows with no place."""
+    """A sentence to follow another, if their tables had rows that gave no point."""
     count = sum(file.made_from.get("left_out", 0) for file in files)
-    return f". Rows left out, as a coordinate is NaN or infinite: {count:,}" * bool(count)
+    return f". Rows left out, as they are marked as comments, or a coordinate is NaN or infinite: {count:,}" * bool(
+        count
+    )
 
 
 def fingerprint(sources: Sequence[Any], reading: list[Any]) -> dict[str, object]:
@@ -79,12 +84,26 @@ def _tiles_in(folder: Path) -> list[Path]:
     with readers.blaming(folder):
         found = [path for path in folder.iterdir() if path.suffix.lower() in readers.READERS and path.is_file()]
     found = [path for path in found if not path.name.startswith(".")]
-    names = {path.name for path in found}
-    if any(path.suffix.lower() not in _NOTES and _made_from(path).get("first") not in names for path in found):
-        found = [path for path in found if path.suffix.lower() not in _NOTES]
+    firsts = {path: str(first) for path in found if (first := _made_from(path).get("first"))}
+    indexes = [path for path, first in firsts.items() if path.name != first and path.name.startswith(first)]
+    others = [path for path in found if path not in indexes]
+    scans = [path for path in others if path.suffix.lower() not in _NOTES or _has_rows(path)]
+    tables = [path for path in scans if path.suffix.lower() in _NOTES]
+    if tables and any(readers.READERS[path.suffix.lower()] != "text" for path in scans):
+        raise InputError(f"{folder}: has tables beside its scans, such as {tables[0].name}. {_CHOOSE}")
+    if scans and (orphans := [path for path in indexes if not path.with_name(firsts[path]).exists()]):
+        raise InputError(f"{folder}: has {orphans[0].name}, the index of a file that is gone. {_CHOOSE}, or delete it")
     if not found:
         raise InputError(f"{folder}: has no point cloud files ({', '.join(readers.READERS)})")
-    return found
+    return scans or indexes or found
+
+
+def _has_rows(path: Path) -> bool:
+    try:
+        with readers.blaming(path):
+            return bool(readers.open_source(path))
+    except InputError as error:
+        return isinstance(error, UnclearColumns)
 
 
 def _made_from(path: Path) -> dict[str, object]:

@@ -10,13 +10,14 @@ import numpy as np
 from ..core import InputError
 from ..core.arrays import Array
 from . import reference
-from .source import too_few
+from .source import too_few, too_many
 
 VLR, EVLR = struct.Struct("<2x16sHH32x"), struct.Struct("<2x16sHQ32x")
 LASZIP = ("laszip encoded", 22204)
 _EXTRA_BYTES = ("LASF_Spec", 4)
 _COMMON, _SINCE_1_4 = struct.Struct("<25xB68xHIIBHI20x12d"), struct.Struct("<235xQIQ")
 _MAX_REFERENCE_BYTES = 1 << 20
+_HOLDS_WAVEFORMS = 2
 _FORMAT_6 = [
     *(("X", "<i4"), ("Y", "<i4"), ("Z", "<i4"), ("intensity", "<u2"), ("bit_fields", "u1")),
     *(("classification_flags", "u1"), ("classification", "u1"), ("user_data", "u1"), ("scan_angle", "<i2")),
@@ -94,9 +95,12 @@ def read(file: BinaryIO) -> Header:
     if not (np.isfinite([scales, offsets]).all() and (scales > 0).all()):
         raise InputError("has scales or offsets in its header that cannot be right")
     is_compressed = point_format >> 6 == 0b10
-    held = (min(extended_at if extended_count else size, size) - points_at) // point_size
+    held, rest = divmod(min(extended_at if extended_count else size, size) - points_at, point_size)
     if not is_compressed and count > held:
         raise too_few(count, held)
+    # Other bytes than whole points may follow them, and so may waveforms.
+    if not is_compressed and count < held and not rest and not start[6] & _HOLDS_WAVEFORMS:
+        raise too_many(count)
     records = _records(file, VLR, at, record_count, size) + _records(file, EVLR, extended_at, extended_count, size)
     stated = reference.Reference({each.number: each.data for each in records if each.user == reference.USER_ID})
     facts = point_format & 0b111111, point_size, count, points_at, is_compressed

@@ -1,11 +1,14 @@
 """Files on a web server, read by ranges through a cache on disk."""
 
+import gzip
 import hashlib
 import http.client
 import io
 import os
 import re
 import threading
+import time
+import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -18,6 +21,7 @@ from ..core import InputError
 from ..jobs.disk_cache import DiskCache
 
 _SECONDS, _BLOCK, _LARGEST_WHOLE = 20, 16 << 10, 256 << 20
+_SLOWEST = 2000  # bytes a second
 FETCHES = 6  # at once
 _BYTES_BETWEEN_TRIMS = 128 << 20
 _OFFLINE = "is on the web, and Online Access is off: allow it in Preferences > System, or give a command --online"
@@ -62,9 +66,12 @@ class Url:
     def open(self, _mode: str = "rb") -> Any:
         return _Ranges(self)
 
-    def read_bytes(self, part_of: "Url | None" = None) -> bytes:
-        """The whole of a small file. That of a dataset is cached for as long as the dataset stays the same."""
-        return _cached(self, version_of(part_of or self), None)
+    def read_bytes(self, part_of: "Url | None" = None, check: Callable[[bytes], object] = len) -> bytes:
+        """The whole of a small file. That of a dataset is cached while the dataset stays the same.
+
+        `check` raises for what must not be cached, such as a server's page of apology.
+        """
+        return _cached(self, version_of(part_of or self), None, check)
 
 
 Place = Path | Url
@@ -105,7 +112,7 @@ def version_of(url: Url, asks_server: bool = False) -> list[Any]:
     if asks_server or not (known := _cache().read_facts(_name_of(url))):
         is_ranged = not url.name.lower().endswith(".json")
         content, known = _fetch(url, (0, _BLOCK) if is_ranged else None)
-        known = known if is_ranged else [len(content), hashlib.sha256(content).hexdigest()]
+        known = known if is_ranged else [len(content), hashlib.sha256(content).hexdigest(), known[1]]
         _keep(_name_of(url, known, (0, _BLOCK) if is_ranged else None), content)
         _cache().write_facts(_name_of(url), known)
     return known
@@ -128,13 +135,16 @@ class _Ranges(io.RawIOBase):
         return _cached(self._url, self._version, span)[start - span[0] : end - span[0]]
 
 
-def _cached(url: Url, version: list[Any], span: tuple[int, int] | None) -> bytes:
+def _cached(
+    url: Url, version: list[Any], span: tuple[int, int] | None, check: Callable[[bytes], object] = len
+) -> bytes:
     with suppress(OSError, ValueError):
         return _cache().read(f"{_name_of(url, version, span)}.bytes")
     content, now = _fetch(url, span)
     if span and now != version:
         _cache().write_facts(_name_of(url), now)
         raise InputError("has changed on its server while it was read")
+    check(content)
     _keep(_name_of(url, version, span), content)
     return content
 
@@ -160,16 +170,28 @@ def _fetch(url: Url, span: tuple[int, int] | None) -> tuple[bytes, list[Any]]:
                 raise InputError("is on a server that does not send ranges, so it cannot be streamed: download it")
             size = int(sent[2]) if span and sent else int(reply.headers.get("Content-Length", 0))
             wanted = min(span[1], size) - span[0] if span else size
-            if wanted > _LARGEST_WHOLE or len(content := reply.read(wanted or _LARGEST_WHOLE)) == _LARGEST_WHOLE:
+            if wanted > _LARGEST_WHOLE or len(content := _body(reply, wanted or _LARGEST_WHOLE)) == _LARGEST_WHOLE:
                 raise InputError(f"has a part of over {_LARGEST_WHOLE >> 20} MB, which is the limit")
             if len(content) < wanted:
                 raise InputError("cannot be fetched (its server broke off)")
+            if not span and reply.headers.get("Content-Encoding") == "gzip":
+                content = gzip.open(io.BytesIO(content)).read(_LARGEST_WHOLE)  # noqa: SIM115
             return content, [size, reply.headers.get("ETag") or reply.headers.get("Last-Modified", "")]
     except error.HTTPError as refusal:
         refusal.close()
         raise InputError(f"cannot be fetched (its server answers {refusal.code} {refusal.reason})") from None
-    except (OSError, http.client.HTTPException) as failure:
+    except (OSError, EOFError, zlib.error, http.client.HTTPException) as failure:
         raise InputError(f"cannot be fetched ({getattr(failure, 'reason', None) or failure})") from None
+
+
+def _body(reply: Any, most: int) -> bytes:
+    """A socket's timeout starts anew with each byte, so a server that trickles needs a deadline."""
+    content, started = bytearray(), time.monotonic()
+    while len(content) < most and (more := reply.read1(min(most - len(content), 1 << 20))):
+        content += more
+        if time.monotonic() - started > _SECONDS + len(content) / _SLOWEST:
+            raise TimeoutError("its server is too slow")
+    return bytes(content)
 
 
 def _cache() -> DiskCache:

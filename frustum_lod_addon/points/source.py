@@ -43,7 +43,7 @@ class Source:
     header: Any = None  # laspy's, of a LAS file, whose coordinates are integers
     scales: Array = field(default_factory=lambda: np.ones(3))
     offsets: Array = field(default_factory=lambda: np.zeros(3))
-    left_out: list[int] = field(default_factory=list)  # of each batch so far, a table's rows that have no place
+    left_out: list[int] = field(default_factory=list)  # of each batch so far, a table's rows that give no point
 
     def places(self, batch: Array) -> Array:
         """(3, n)"""
@@ -52,17 +52,31 @@ class Source:
 
 def known_columns(names: list[str]) -> dict[str, int]:
     """The position of each field that we know, however it is spelled."""
-    words = [re.sub(r"^\W*scalar_|[^a-z0-9]", "", _UNIT.sub("", name.strip().lower())) for name in names]
-    found = [(*_FIELDS[word], index) for index, word in enumerate(words) if word in _FIELDS]
+    found = [(*_FIELDS[word], index) for index, word in enumerate(map(_word_of, names)) if word in _FIELDS]
     columns = {name: index for _, name, index in sorted(found, reverse=True)}
     incomplete = [name for group in (COLOURS, NORMALS) if not set(group) <= set(columns) for name in group]
     return {name: index for name, index in columns.items() if name not in incomplete}
 
 
-def unit_in(name: str) -> str:
-    """What a column's name gives as its unit, in letters alone."""
+def rival_columns(names: list[str]) -> list[list[int]]:
+    """For each axis, the positions that may hold it. Degrees yield to lengths, and a stray name to x, y and z."""
+    words = list(map(_word_of, names))
+    found = [[n for n, word in enumerate(words) if word in _SPELLINGS[axis].split()] for axis in AXES]
+    found = [[n for n in own if not words[n].startswith(("lon", "lat"))] or own for own in found]
+    if all(words.count(letter) == 1 for letter in "xyz") and not (found[0][1:] and found[1][1:]):
+        return [[words.index(letter)] for letter in "xyz"]
+    return found
+
+
+def unit_in(name: str) -> list[str]:
+    """The words in which a column's name may give its unit."""
     found = _UNIT.search(name.strip().lower())
-    return re.sub(r"[^a-z]", "", found[0]) if found else ""
+    return re.findall(r"[a-z]+", found[0]) if found else []
+
+
+def _word_of(name: str) -> str:
+    """Greek letters and the degree sign stay: they make a residual of an axis, or a point's number."""
+    return re.sub(r"^\W*scalar_|_|[^\w°]", "", _UNIT.sub("", name.strip().lower()))
 
 
 def require_axes(names: list[str]) -> dict[str, int]:
@@ -81,6 +95,10 @@ def batch_of(fields: Mapping[str, Array]) -> Array:
             batch[name] = values if name in AXES else np.nan_to_num(values, posinf=0, neginf=0)
     finite = np.isfinite(batch["X"]) & np.isfinite(batch["Y"]) & np.isfinite(batch["Z"])
     return batch if finite.all() else batch[finite]
+
+
+def too_many(claimed: int) -> InputError:
+    return InputError(f"holds more than the {claimed:,} points that its header claims: save it again, to mend that")
 
 
 def too_few(claimed: int, held: int | None = None) -> InputError:

@@ -2,14 +2,18 @@
 
 import struct
 
+import laspy
 import numpy as np
 import pyproj
 import pytest
 from pye57 import libe57
 
 from frustum_lod_addon.core import InputError
-from frustum_lod_addon.points import indexing, readers
+from frustum_lod_addon.jobs.progress import silent
+from frustum_lod_addon.points import exporting, indexes, indexing, readers
+from frustum_lod_addon.points.filters import Filter
 from frustum_lod_addon.points.options import Options
+from frustum_lod_addon.points.readers.columns import UnclearColumns
 from support import clouds
 from support.commands import frustum_lod
 
@@ -48,7 +52,8 @@ def test_rows_with_no_place_are_counted_aloud(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "last", [("", *PLACES.sum(axis=0).round(2)), ("Average", *PLACES.mean(axis=0)), ("TOTAL:", 1, 2, 3)]
+    "last",
+    [("", *PLACES.sum(axis=0).round(2)), ("Average", *PLACES.mean(axis=0)), ("TOTAL:", 1, 2, 3), ("Min", 1, 2, 3)],
 )
 def test_a_row_of_totals_is_refused_with_its_line(tmp_path, last):
     rows = [("Name", "Easting", "Northing", "Elevation"), *((f"Summit {n}", *each) for n, each in enumerate(PLACES))]
@@ -124,3 +129,125 @@ def test_the_scans_of_one_e57_differ_in_their_fields_and_limits(tmp_path):
     order = np.argsort(found.x)
     assert found.red[order] / 65535 == pytest.approx([0.2, 1, 0.2, 1, 0.63, 0.63], abs=0.01)
     assert found.intensity[order] / 65535 == pytest.approx([0.5, 1] * 3, abs=0.01)
+
+
+def rows_of(pattern):
+    return [pattern.format(n=n, x=x, y=y, z=z) for n, (x, y, z) in enumerate(PLACES, 1)]
+
+
+def read(path, lines, columns=None):
+    path.write_text("\n".join(lines) + "\n\n", "utf-8")
+    source = readers.open_source(path, columns)
+    return np.concatenate([source.places(batch).T for batch, _ in source.batches]), source
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("Point,Easting,Northing,Elevation,\u03c3X,\u03c3Y,\u0394H", "{n},{x},{y},{z},0.01,0.02,0.03"),
+        ("N°;Easting;Northing;Elevation", "{n};{x};{y};{z}"),
+        ("N,X,Y,Z,Height", "{n},{x},{y},{z},1.8"),
+        ("Latitude,Longitude,Easting,Northing,Elevation", "48.1,8.2,{x},{y},{z}"),
+        ("Label,Description,X,Y,Z", "P{n},Rebar #5,{x},{y},{z}"),
+        ("Point ID   Easting   Northing   Elevation  Code", "{n} {x} {y} {z} 12"),
+        ("Point X Y Z Description", "{n} {x} {y} {z} iron pin found"),
+        ("# Columns: x y z intensity", "{x} {y} {z} {n}"),
+    ],
+)
+def test_a_header_with_more_than_the_axes(tmp_path, header, row):
+    assert read(tmp_path / "a.txt", [header, *rows_of(row)])[0] == pytest.approx(PLACES, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "columns"),
+    [
+        ("Point,Easting,Northing,Elevation,Height", "{n},{x},{y},{z},1.8", "-,x,y,z,-"),
+        ("Easting,Northing,Z,X (error),Y (error)", "{x},{y},{z},0.1,0.2", "x,y,z,-,-"),
+        ('"x" "y" "z"', '"{n}" {x} {y} {z}', "-,x,y,z"),
+        ("Point No   Easting   Northing   Elevation", "{n} {x} {y} {z} 12", "-,x,y,z,-"),
+        ("", "{n}.000 {y} {x} {z}", "-,y,x,z"),
+        ("", "1.{n:03} {y} {x} {z}", "-,y,x,z"),
+    ],
+)
+def test_a_table_with_two_readings_is_refused_with_the_right_one_among_them(tmp_path, header, row, columns):
+    with pytest.raises(UnclearColumns) as refusal:
+        read(tmp_path / "a.txt", [header, *rows_of(row)])
+    assert columns in refusal.value.readings
+    assert read(tmp_path / "a.txt", [header, *rows_of(row)], columns)[0] == pytest.approx(PLACES, abs=1e-6)
+
+
+@pytest.mark.parametrize("row", ["CP 9 1.5 2.5 3.5 101", "9 1.5 2.5 101", "9 1.5 2.5 3.5 101 10 1.5 2.5 3.5 101"])
+def test_a_row_whose_spaces_shift_its_columns_is_refused(tmp_path, row):
+    with pytest.raises(InputError, match="line 16 "):
+        read(tmp_path / "a.txt", ["Pt X Y Z Code", *rows_of("{n} {x} {y} {z} 101"), row])
+
+
+def test_rows_that_are_marked_as_comments_are_counted(tmp_path):
+    lines = ["Name,X,Y,Z", "#1,1,2,3", "# day two", *rows_of("P{n},{x},{y},{z}"), "#2,1,2,3"]
+    places, source = read(tmp_path / "a.csv", lines)
+    assert (len(places), sum(source.left_out)) == (len(PLACES), 2)
+
+
+def test_a_unit_is_read_before_its_datum_and_a_plain_foot_is_that_of_the_system(tmp_path):
+    reference = read(tmp_path / "a.csv", ["X (m),Y (m),Z (ft NAVD88)", *rows_of("{x},{y},{z}")])[1].reference
+    assert (reference.across, reference.up) == (1, 0.3048)
+    path = table(tmp_path / "b.csv", ("X (ft)", "Y (ft)", "Z (ft)"), (6e6, 2.1e6, 1), (6.0001e6, 2.1e6, 2))
+    indexed(path, crs="EPSG:2227")
+    assert laspy.read(tmp_path / "index.copc.laz").header.parse_crs().axis_info[0].unit_name == "US survey foot"
+
+
+def test_degrees_beside_a_prj_of_lengths_are_refused(tmp_path):
+    path = table(tmp_path / "a.csv", ("Longitude", "Latitude", "Z"), (-123, 37, 0), (-123.001, 37.001, 5))
+    path.with_suffix(".prj").write_text(pyproj.CRS(32610).to_wkt("WKT1_ESRI"))
+    with pytest.raises(InputError, match=r"degrees.*a\.prj"):
+        indexed(path)
+    assert np.ptp(indexed(path, crs="EPSG:4326").y) == pytest.approx(111, abs=1)
+
+
+def test_more_points_than_the_header_claims_are_refused(tmp_path):
+    content = bytearray(clouds.write_las(tmp_path / "a.las", PLACES).read_bytes())
+    struct.pack_into("<I", content, 107, 9), struct.pack_into("<Q", content, 247, 9)
+    rows = "\n".join(rows_of("{x} {y} {z}")).encode()
+    ply = "ply\nformat {} 1.0\nelement vertex 9\nproperty double x\nproperty double y\nproperty double z\nend_header\n"
+    for name, each in {
+        "a.las": content,
+        "a.pcd": b"FIELDS x y z\nSIZE 8 8 8\nTYPE F F F\nPOINTS 9\nDATA ascii\n" + rows,
+        "a.ply": ply.format("ascii").encode() + rows,
+        "b.ply": ply.format("binary_little_endian").encode() + PLACES.tobytes(),
+    }.items():
+        (tmp_path / name).write_bytes(each)
+        with pytest.raises(InputError, match="more than the 9 points"):
+            indexed(tmp_path / name)
+
+
+def test_a_folder_loses_no_tile_and_brings_none_back(tmp_path):
+    tiles = [table(tmp_path / name, *PLACES) for name in ("a.xyz", "b.csv", "c.txt")]
+    (tmp_path / "readme.txt").write_text("Flown on 3 May\n")
+    indexing.write(tiles, index := indexes.place_for(tiles, [], tmp_path))
+    assert indexes.sources_among([tmp_path]) == tiles
+    tiles[0].unlink()
+    with pytest.raises(InputError, match="a file that is gone"):
+        indexes.sources_among([tmp_path])
+    index.unlink(), clouds.write_las(tmp_path / "d.las", PLACES)
+    with pytest.raises(InputError, match="tables beside its scans"):
+        indexes.sources_among([tmp_path])
+
+
+def test_tiles_of_one_name_in_other_folders_get_another_index(tmp_path):
+    first, second, third = (tmp_path / day / "points.las" for day in "abc")
+    for each in (first, second, third):
+        each.parent.mkdir(), clouds.write_las(each, PLACES)
+    assert indexes.place_for([first, second], [], tmp_path) != indexes.place_for([first, third], [], tmp_path)
+
+
+def test_an_export_replaces_an_earlier_one_but_no_scan_and_keeps_a_long_system(tmp_path):
+    tiles = [clouds.write_las(tmp_path / name, PLACES) for name in ("a.las", "b.las")]
+    way_back = exporting.WayBack(pyproj.CRS("EPSG:2227+6360").to_wkt(), "")
+    for _ in range(2):
+        indexing.write(tiles, index := indexes.place_for(tiles, [], tmp_path))
+        for tile in tiles:
+            with pytest.raises(InputError, match="was made from"):
+                exporting.write([index], Filter(), way_back, tile, silent)
+        assert exporting.write([index], Filter(), way_back, tmp_path / "out.ply", silent) == 2 * len(PLACES)
+        index.unlink()
+    assert pyproj.CRS(readers.open_source(tmp_path / "out.ply").reference.name) == pyproj.CRS("EPSG:2227+6360")

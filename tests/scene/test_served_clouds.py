@@ -3,6 +3,7 @@
 import json
 import subprocess
 import time
+from contextlib import ExitStack
 
 import bpy
 import laspy
@@ -12,7 +13,8 @@ import pytest
 
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk
-from frustum_lod_addon.points import stream, survey
+from frustum_lod_addon.blender.undoable import put
+from frustum_lod_addon.points import remote, stream, survey
 from frustum_lod_addon.viewport import updates
 from support import clouds, observe
 from support.commands import frustum_lod
@@ -111,6 +113,29 @@ def test_a_server_that_goes_away_loses_nothing_and_no_render_finishes_without_it
     assert observe.render(scene)[90, 160, 3] == 1
 
 
+def test_a_movie_ends_where_points_are_missing_and_the_scene_is_as_before(scene, server, tmp_path):
+    api.import_points(scene, f"{server.url}/hill.copc.laz")
+    observe.set_up_cycles(scene, samples=1)
+    put(ExitStack(), scene.render.image_settings, media_type="VIDEO", file_format="FFMPEG")
+    scene.render.filepath, scene.frame_end, scene.frustum_lod.render_pixel_error = str(tmp_path / "film"), 2, 0.01
+    camera = scene.timeline_markers.new("Cut", frame=1).camera = scene.camera
+    server.is_gone = True
+    with pytest.raises(RuntimeError, match="no camera"):
+        bpy.ops.render.render(animation=True)
+    assert (scene.camera, scene.timeline_markers[0].camera) == (camera, camera)
+    server.is_gone = False
+    bpy.ops.render.render(animation=True)
+    assert [bpy.data.movieclips.load(str(each)).frame_duration for each in tmp_path.glob("film*")] == [2]
+
+
+def test_a_server_that_trickles_is_given_up(server, monkeypatch):
+    monkeypatch.setattr(remote, "access", remote.Access(is_online=True))
+    monkeypatch.setattr(remote, "_SECONDS", 1)
+    server.trickles = True
+    with pytest.raises(api.InputError, match="too slow"):
+        remote.version_of(remote.Url(f"{server.url}/hill.copc.laz"))
+
+
 def test_live_does_not_wait_for_a_slow_server(scene, server, tmp_path, monkeypatch):
     [cloud] = api.import_points(scene, f"{server.url}/hill.copc.laz")
     monkeypatch.setenv("FRUSTUM_LOD_CACHE", str(tmp_path / "another machine"))
@@ -169,6 +194,18 @@ def test_an_entwine_dataset_lines_up_with_a_local_file_in_any_system(scene, serv
     assert set(exported.classification) == {6}
 
 
+def test_a_wrong_reply_is_not_kept_for_a_node(scene, server, folder, tmp_path):
+    write_ept(folder / "spoilt", clouds.hill(2000) + SITE, UTM, [1e-3] * 3)
+    right = (node := folder / "spoilt/ept-data/0-0-0-0.laz").read_bytes()
+    for wrong in (b"<html>Down for maintenance</html>" * 99, right[:-500]):
+        node.write_bytes(wrong)
+        with pytest.raises(api.InputError, match="not as its hierarchy says"):
+            api.import_points(scene, f"{server.url}/spoilt/ept.json")
+    node.write_bytes(right)
+    [cloud] = api.import_points(scene, f"{server.url}/spoilt/ept.json")
+    assert api.export_points(cloud, tmp_path / "out.las") == 2000
+
+
 @pytest.mark.posix
 def test_copc_in_web_mercator_by_pdal_is_true_to_scale(scene, server, folder, pdal):
     options = ["reprojection", "--filters.reprojection.out_srs=EPSG:3857"]
@@ -180,6 +217,9 @@ def test_copc_in_web_mercator_by_pdal_is_true_to_scale(scene, server, folder, pd
     assert np.ptp(placed(cloud), axis=0)[:2] == pytest.approx(40, abs=0.8)
 
 
-def test_the_index_command_takes_a_url(server, tmp_path):
-    assert frustum_lod("index", f"{server.url}/hill.copc.laz", "-o", tmp_path / "own.copc.laz").returncode == 0
-    assert len(clouds.read_copc(tmp_path / "own.copc.laz")) == COUNT
+def test_the_index_command_takes_a_url_and_keeps_every_field(server, folder, tmp_path):
+    timed = clouds.write_las(tmp_path / "timed.las", clouds.hill(1000) + SITE, gps_time=np.arange(1000.0))
+    clouds.index([timed], folder / "timed.copc.laz")
+    assert frustum_lod("index", f"{server.url}/timed.copc.laz", "-o", tmp_path / "own.copc.laz").returncode == 0
+    found = clouds.read_copc(tmp_path / "own.copc.laz")
+    np.testing.assert_allclose(clouds.xyz(found)[np.argsort(found.gps_time)], laspy.read(timed).xyz, atol=1e-6, rtol=0)

@@ -29,6 +29,8 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         with path.open("rb") as file, suppress(OSError):
             file.seek(start)
+            while server.trickles:
+                time.sleep(0.01), self.wfile.write(file.read(1))
             self.wfile.write(file.read(end - start))
 
     def log_message(self, *_):
@@ -44,7 +46,7 @@ def serving(folder, delay=0):
     """`sent` lists the path, the start and the length of each reply. While `is_gone`, it drops every request."""
     with Server(("127.0.0.1", 0), Handler) as server:
         server.folder, server.delay, server.sent, server.sends_ranges, server.is_gone = folder, delay, [], True, False
-        server.sent_at = []
+        server.sent_at, server.trickles = [], False
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

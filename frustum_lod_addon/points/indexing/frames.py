@@ -53,9 +53,11 @@ class Site:
                 raise InputError(f"has points at {middle[0]:.8g}, {middle[1]:.8g}, which is no place in {system.name}")
             # Some writers name the datum's system for points that are projected.
             system = systems.of(Reference(), options)
-        if system.crs is None and options.unit == "AUTO" and not source.reference and _are_degrees(sample):
+        beside = source.reference.file if system.is_flat and not options.crs else ""
+        if (beside or not (system.crs or source.reference)) and options.unit == "AUTO" and _are_degrees(sample):
+            cause = f"{beside} names a system of lengths" if beside else "names no reference system"
             raise InputError(
-                f"seems to be in degrees, but names no reference system. Set the option crs, to {DEGREES} for WGS 84, "
+                f"seems to be in degrees, but {cause}. Set the option crs, to {DEGREES} for WGS 84, "
                 "or set the option unit if these are lengths"
             )
         return cls(path, source, system, sample, options.up)

@@ -130,7 +130,9 @@ def of(stated: Reference, options: Options) -> System:
         else:
             found = replace(_of_keys(keys), records={n: data for n, data in stated.records.items() if n != WKT})
             found = found.with_units(units.get(keys.get(_LINEAR_UNIT)), units.get(keys.get(_VERTICAL_UNIT)))
-    found = found.with_units(stated.across, stated.up)
+    # A header's plain "ft" is whichever foot the system has.
+    pairs = (stated.across, found.across), (stated.up, found.up)
+    found = found.with_units(*(own if (said, round(own / US_FOOT, 9)) == (FOOT, 1) else said for said, own in pairs))
     return found.with_units(UNITS[options.unit], UNITS[options.unit])
 
 

@@ -1,10 +1,13 @@
 """The columns of a table with no header. It is read only where one of the conventional layouts fits, and no other."""
 
+from itertools import islice, product
+
 import numpy as np
 
 from ...core import InputError
 from ...core.arrays import Array
 from ..options import SKIP, parse_columns
+from ..source import known_columns, rival_columns
 
 _COLOUR, _NORMAL = "red,green,blue", "nx,ny,nz"
 _WITHOUT_NORMALS = ("intensity", _COLOUR, f"intensity,{_COLOUR}", f"{_COLOUR},intensity", f"{_COLOUR},{SKIP}")
@@ -15,7 +18,7 @@ _TAILS = (
     *(f"{_NORMAL},{tail}" for tail in _WITHOUT_NORMALS),
 )
 _MOST_RETURNS = 7
-_PREVIEW_ROWS = 5
+_PREVIEW_ROWS, _MOST_READINGS = 5, 8
 
 
 class UnclearColumns(InputError):
@@ -37,9 +40,30 @@ def first_coordinate(table: list[list[str]], numeric: tuple[int, ...], values: A
     """The column after the point's name or number, if it may have one. `values` has a row for each numeric column."""
     if len(numeric) < 4:
         return numeric[0]
-    is_whole = [all(row[column].lstrip("+-").isdigit() for row in table) for column in numeric[:3]]
-    counts_up = len(table) > 2 and np.mean((np.diff(values[0]) == 1) & (np.diff(values[1]) != 0)) > 0.5
-    return numeric[1] if is_whole[0] and (counts_up or not any(is_whole[1:])) else numeric[0]
+    is_whole = [np.mean([row[column].lstrip("+-").isdigit() for row in table]) > 0.9 for column in numeric[:3]]
+    steps = np.diff(values[:2])
+    is_regular = np.isclose(steps[0], np.median(steps[0])) if len(table) > 3 else steps[0] == 1
+    counts_up = len(table) > 2 and np.mean(is_regular & (steps[0] > 0) & (steps[1] != 0)) > 0.5
+    return numeric[1] if counts_up or (is_whole[0] and not any(is_whole[1:])) else numeric[0]
+
+
+def named_in(names: list[str], table: list[list[str]], numeric: tuple[int, ...], is_spaced: bool) -> dict[str, int]:
+    """By a header that names the three axes. `is_spaced` if white space parts the cells."""
+    named, rivals, width = known_columns(names), rival_columns(names), len(table[0])
+    # Text at the end may have spaces of its own.
+    widths = width, min(numeric[-1] + 2, width)
+    if is_spaced and len(names) not in widths and set(numeric) != set(named.values()):
+        readings = [each for first in range(min(width - 2, 2)) for each in plain_readings(width, first)]
+        raise UnclearColumns(f"has {len(names)} names in its header, above {width} columns", [names, *table], readings)
+    if claimed := next((own for own in rivals if own[1:]), None):
+        choices = (dict(zip(each, "xyz", strict=True)) for each in islice(product(*rivals), _MOST_READINGS))
+        readings = [",".join(each.get(n, SKIP) for n in range(len(names))) for each in choices]
+        cause = f"has {' and '.join(names[n] for n in claimed)[:200]}, which name the same axis"
+        raise UnclearColumns(cause, [names, *table], readings)
+    # A label or a class that is a word is a point's name.
+    if (label := named.get("classification", width)) < width and label not in numeric and table[0][label]:
+        del named["classification"]
+    return named
 
 
 def only_reading(table: list[list[str]], numeric: tuple[int, ...], values: Array, is_pts: bool) -> dict[str, int]:

@@ -13,8 +13,10 @@ import numpy as np
 from ...core import InputError
 from ...core.arrays import Array
 from .. import las_header
+from ..copc import Copc
 from ..las_header import Header
-from ..source import BATCH, Source, too_few
+from ..nodes import NodeFile
+from ..source import BATCH, Source, too_few, too_many
 
 
 def read(path: Path) -> Source:
@@ -36,6 +38,14 @@ def in_full(file: BinaryIO, header: Header) -> Any:
     return laspy.LasHeader.read_from(io.BytesIO(content))
 
 
+def of_nodes(file: NodeFile) -> Any:
+    """laspy's header for the records of a COPC file or an Entwine dataset."""
+    if not isinstance(file, Copc):
+        return laspy.LasHeader(version="1.4", point_format=file.header.point_format)
+    with file.path.open("rb") as opened:
+        return in_full(opened, file.header)
+
+
 def _check_chunks(file: BinaryIO, header: Header) -> None:
     """lazrs would allocate whatever a damaged table asks for."""
     size = file.seek(0, 2)
@@ -53,6 +63,8 @@ def _check_chunks(file: BinaryIO, header: Header) -> None:
     chunks = lazrs.read_chunk_table(file, lazrs.LazVlr(header.laszip))
     if sum(count for count, _ in chunks) < header.count or sum(length for _, length in chunks) > size:
         raise too_few(header.count)
+    if sum(count for count, _ in chunks[:-1]) > header.count:
+        raise too_many(header.count)
 
 
 def _batches(path: Path, header: Header, kind: np.dtype[np.void]) -> Iterator[tuple[Array, float]]:

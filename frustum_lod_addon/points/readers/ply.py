@@ -11,7 +11,7 @@ import numpy as np
 from ...core import InputError
 from ...core.arrays import Array
 from ..reference import Reference
-from ..source import COLOURS, Source, batch_of, require_axes, too_few
+from ..source import COLOURS, Source, batch_of, require_axes, too_few, too_many
 from . import records, rows
 
 Element = tuple[str, int, list[list[str]]]  # its name, its count, and the words of each property
@@ -36,6 +36,7 @@ def read(path: Path) -> Source:
     elements = _elements(header)
     if (place := next((n for n, each in enumerate(elements) if each[0] == "vertex"), None)) is None:
         raise InputError("has no vertex element")
+    is_last = not any(each[1] for each in elements[place + 1 :])
     *before, (_, count, properties) = elements = [*(each for each in elements[:place] if each[2]), elements[place]]
     for words in (words for each in elements for words in each[2]):
         if not _TYPES.keys() >= set(words[1:3] if words[0] == "list" else words[:1]):
@@ -52,13 +53,18 @@ def read(path: Path) -> Source:
     ):
         tables = _walked(path, start, encoding, elements, columns)
     elif encoding == "ascii":
-        tables = records.text(path, skipped, rows.Layout(columns, len(properties)), count)
+        tables = records.text(path, skipped, rows.Layout(columns, len(properties)), count, is_last)
     else:
         start += sum(number * _record(own, order).itemsize for _, number, own in before)
+        held, rest = divmod(path.stat().st_size - start, _record(properties, order).itemsize)
+        if is_last and held > count and not rest:
+            raise too_many(count)
         blocks = records.binary(path, start, _record(properties, order), count)
         tables = (({name: block[f"f{index}"] for name, index in columns.items()}, share) for block, share in blocks)
     batches = ((batch_of(_with_base_colour(fields) if is_splat else fields), share) for fields, share in tables)
-    system = next((" ".join(words[2:]) for words in header if words[:2] == ["comment", "crs"]), "")
+    system = ""
+    for words in (words for words in header if words[:2] == ["comment", "crs"]):
+        system += " ".join(words[2:]) * (not system or system.endswith(","))
     return Source(batches, Reference(name=system))
 
 

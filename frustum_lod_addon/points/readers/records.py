@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core import InputError
 from ...core.arrays import Array
-from ..source import BATCH, too_few
+from ..source import BATCH, too_few, too_many
 from . import rows
 
 MAX_HEADER_BYTES = 1 << 20
@@ -40,13 +40,17 @@ def binary(path: Path, start: int, kind: np.dtype[Any], count: int) -> Iterator[
         yield np.fromfile(path, kind, min(step, count - first), offset=start + first * kind.itemsize), first / count
 
 
-def text(path: Path, skipped: int, layout: rows.Layout, count: int) -> Iterator[tuple[dict[str, Array], float]]:
+def text(
+    path: Path, skipped: int, layout: rows.Layout, count: int, is_last: bool = True
+) -> Iterator[tuple[dict[str, Array], float]]:
     if count * 2 * layout.width > path.stat().st_size:
         raise too_few(count)
     with rows.Lines(path) as lines:
         lines.skip(skipped)
         for fields in lines.counted(layout, count):
             yield fields, lines.share
+        if is_last and any(rows.is_row(line, layout) for line in lines.take(2)):
+            raise too_many(count)
 
 
 def words(file: BinaryIO) -> Iterator[str]:

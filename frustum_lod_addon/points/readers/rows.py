@@ -20,7 +20,8 @@ MAX_LINE = 100_000
 _BLOCK_LINES = 50_000
 # A spreadsheet's error, such as #N/A or #DIV/0!, is no comment.
 _FILLER = re.compile(r"""[\s,;|"\x1a]*(#(?!N/A|[A-Z/0]+[!?])|//|%|$)""")
-_TOTALS = re.compile(r"(grand |sub ?-?)?totals?|sum|summe|gesamt|average|mean")
+NUMBER = re.compile(r"[-+]?(\d[\d,.']*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_TOTALS = re.compile(r"(grand |sub ?-?)?totals?|sum|summe|gesamt|average|mean|median|(min|max)(imum)?|count")
 
 
 def is_filler(line: str) -> bool:
@@ -43,6 +44,12 @@ class Layout:
     width: int
     separator: str | None = None  # None is any white space
     decimal_comma: bool | None = False  # None takes either mark
+    # Where white space parts the cells, a row of another width is right only if its numbers end at this column too.
+    numbers_end: int | None = None
+
+    def end_of_numbers(self, cells: list[str]) -> int:
+        later = range(max(self.columns.values()), len(cells))
+        return next((index for index in later if not NUMBER.fullmatch(cells[index])), len(cells))
 
     def number(self, cell: str) -> float:
         if "_" in cell or (self.decimal_comma and "." in cell):
@@ -119,7 +126,7 @@ class Lines(AbstractContextManager["Lines"]):
         with suppress(ValueError):
             return _parse_clean(lines, layout)
         numbered = enumerate(lines, self.number - len(lines) + 1)
-        rows = [_parse_row(line, number, layout) for number, line in numbered if not (is_filler(line) or ignored(line))]
+        rows = [_parse_row(line, number, layout) for number, line in numbered if not (ignored(line) or is_filler(line))]
         return dict(zip(layout.columns, np.array(rows).reshape(-1, len(layout.columns)).T, strict=True))
 
 
@@ -137,9 +144,18 @@ def _parse_clean(lines: list[str], layout: Layout) -> dict[str, Array]:
     return {name: table[f"f{index}"] for name, index in layout.columns.items()}
 
 
+def is_row(line: str, layout: Layout) -> bool:
+    with suppress(InputError):
+        return bool(_parse_row(line, 0, layout))
+    return False
+
+
 def _parse_row(line: str, number: int, layout: Layout) -> list[float]:
-    cells = split(line.partition(" #")[0], layout.separator)
-    if len(cells) <= max(layout.columns.values()) or (layout.separator and any(cells[layout.width :])):
+    last, cells = max(layout.columns.values()), split(line.partition(" #")[0], layout.separator)
+    # Before the last number, the mark is part of a description.
+    cells = cells if cells[last:] else split(line, layout.separator)
+    is_shifted = len(cells) != layout.width and layout.numbers_end not in (None, layout.end_of_numbers(cells))
+    if len(cells) <= last or is_shifted or (layout.separator and any(cells[layout.width :])):
         raise InputError(f"line {number} has {len(cells)} columns, not {layout.width}: {line.strip()[:80]!r}")
     values = []
     for name, index in layout.columns.items():

@@ -1,23 +1,15 @@
 """A COPC file or an Entwine dataset on a server, a node at a time."""
 
-from collections.abc import Iterator
-
-from ...core.arrays import Array
 from .. import remote, survey
-from ..nodes import NodeFile
 from ..remote import Url
-from ..source import AXES, COLOURS, Source, batch_of
+from ..source import Source
+from . import las
 
 
 def read(url: Url) -> Source:
     remote.version_of(url, asks_server=True)
     file = survey.open_file(url)
-    return Source(_batches(file), file.header.reference)
-
-
-def _batches(file: NodeFile) -> Iterator[tuple[Array, float]]:
-    names = [name for name in ("intensity", "classification", *COLOURS) if name in file.kind.names]
-    for row in range(len(file.keys)):
-        [records] = file.read([row])
-        fields = dict(zip(AXES, file.places(records).T, strict=True)) | {name: records[name] for name in names}
-        yield batch_of(fields), (row + 1) / len(file.keys)
+    header, described, count = file.header, las.of_nodes(file), len(file.keys)
+    kind = described.point_format.dtype()
+    batches = ((file.read([row])[0].view(kind).copy(), (row + 1) / count) for row in range(count))
+    return Source(batches, header.reference, described, header.scales, header.offsets)

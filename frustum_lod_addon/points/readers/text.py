@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 
 from ...core import InputError
@@ -19,7 +20,7 @@ _LENGTHS = {
     "km|kilomet(re|er)s?": 1000.0,
     "in|inch(es)?": 0.0254,
     "(int(l|ernational)?|i)?(ft|feet|foot)": FOOT,
-    "(us|s|survey|ussurvey)(ft|feet|foot)|ftus": US_FOOT,
+    "(us|s|survey|ussurvey)(ft|feet|foot)|(ft|feet)us|usf": US_FOOT,
 }
 
 
@@ -33,14 +34,17 @@ def read(path: Path, columns: str | None = None) -> Source:
 
 
 def _reference(x: str, y: str, z: str) -> Reference:
-    along, across, up = (
-        next((metres for words, metres in _LENGTHS.items() if re.fullmatch(words, unit_in(name))), None)
-        for name in (x, y, z)
-    )
+    along, across, up = map(_metres_in, (x, y, z))
     if along and across and along != across:
         raise InputError(f'has two units in its header, "{x}" and "{y}": convert one of the columns')
-    in_degrees = x.lower().startswith("lon") or unit_in(x).startswith("deg")
+    in_degrees = x.lower().startswith("lon") or "".join(unit_in(x)).startswith("deg")
     return Reference(name=DEGREES, up=up) if in_degrees else Reference(across=along or across, up=up)
+
+
+def _metres_in(name: str) -> float | None:
+    """A datum may follow the unit, as in "ft NAVD88"."""
+    starts = reversed(list(accumulate(unit_in(name))))
+    return next((metres for each in starts for words, metres in _LENGTHS.items() if re.fullmatch(words, each)), None)
 
 
 def _batches(
@@ -55,6 +59,9 @@ def _batches(
         if has_counts and (count := _COUNT.fullmatch(line)):
             claims.append(int(count[1]))
             return True
+        # It may be a point that was struck out, or one whose name begins with the mark.
+        if rows.is_filler(line) and rows.is_row(line.lstrip("#/% \t"), layout):
+            left_out.append(1)
         return line.strip().lstrip("\ufeff") in repeated
 
     for line in preamble:
