@@ -3,6 +3,7 @@
 import argparse
 import ctypes
 import json
+import math
 import os
 import re
 import sys
@@ -186,6 +187,8 @@ def _verify(options: argparse.Namespace) -> Result:
     from .render import verify
 
     min_tile = options.min_psnr - verify.TILE_ALLOWANCE if options.min_tile is None else options.min_tile
+    if math.isnan(options.min_psnr + options.max_off + min_tile):
+        raise InputError("The limits of verify must be numbers")
     limits = verify.Limits(options.min_psnr, options.max_off, min_tile)
     steps = verify.verify(options.scene, options.output, _frames(options.frames), options.chunk, limits)
     outcome = Series(steps).result(_show_progress)

@@ -18,7 +18,7 @@ from ..levels.reasons import Reason, in_words
 from ..levels.workers import Workers
 from ..textures import streamed
 from ..textures.copies import bytes_of
-from . import outputs, sky_table
+from . import sky_table
 from .changes import deforming_meshes, hair, images, instances, meshes, subdivision
 from .changes.base import Change
 from .image_demand import Whole
@@ -120,7 +120,6 @@ class Draft:
         sky_table.fit(copy.scene, self._sky, self._texels(), ExitStack())
         for each in self._last:
             each.apply(copy)
-        outputs.rebase(copy.scene, source.home, path)
         copy.disk_caches.copy(copy.objects, source.home, path)
         return copy.scene
 

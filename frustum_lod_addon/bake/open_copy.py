@@ -19,6 +19,7 @@ class OpenCopy:
         self.scene = scene
         self.objects, self.meshes = _by_name(bpy.data.objects), _by_name(bpy.data.meshes)
         self.materials, self.images = _by_name(bpy.data.materials), _by_name(bpy.data.images)
+        self.scenes = _by_name(bpy.data.scenes)
         self.disk_caches = DiskCaches()
         self.final_names: dict[ID, str] = {}  # given once unused data is gone, and the names are free
 
@@ -50,7 +51,8 @@ class OpenCopy:
             # A local object had its name, as the empty that places an asset often does.
             if copies[block].name != name:
                 copies[block].name = names.with_same_random(name, name[:10])
-        for found in (self.objects, self.meshes, self.materials, self.images):
+        self.scene = copies.get(self.scene, self.scene)
+        for found in (self.objects, self.meshes, self.materials, self.images, self.scenes):
             found.update({name: copies.get(block, block) for name, block in found.items()})
 
 

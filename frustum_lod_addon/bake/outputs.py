@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+import bpy
 from bpy.types import Scene
 
 from ..blender import nodes, versions
@@ -52,8 +53,18 @@ def write_into(scene: Scene, folder: str) -> None:
         setattr(owner, field, f"//{as_text(folder)}/{inner}{name}")
 
 
+def number_movie(scene: Scene) -> None:
+    """Blender adds no frames to a movie's name that has its extension, so chunks would replace one another."""
+    render, frames = scene.render, f"{scene.frame_start:04}-{scene.frame_end:04}"
+    has_frames = re.search(rf"{scene.frame_start}-0*{scene.frame_end}", Path(render.frame_path()).name)
+    if render.is_movie_format and not has_frames:
+        render.filepath = re.sub(r"(\.\w+)?$", rf"_{frames}\1", render.filepath, count=1)
+
+
 def _paths(scene: Scene) -> list[tuple[Any, str]]:
-    fields = [(node, field) for node in file_nodes(scene) for field in (versions.OUTPUT_FOLDER, "file_name")]
+    """The scenes that its strips show write by their own nodes."""
+    every = dict.fromkeys(node for each in (scene, *bpy.data.scenes) for node in file_nodes(each))
+    fields = [(node, field) for node in every for field in (versions.OUTPUT_FOLDER, "file_name")]
     return [(scene.render, "filepath"), *(each for each in fields if hasattr(*each))]
 
 

@@ -13,7 +13,7 @@ from ..core import InputError
 ENGINE = "FRUSTUM_LOD_PROBE"
 _SHUTTER_STEPS = 5
 _SETTINGS = {"engine": ENGINE} | dict.fromkeys(
-    ("use_single_layer", "use_border", "use_compositing", "use_sequencer"), False
+    ("use_single_layer", "use_border", "use_compositing", "use_sequencer", "use_freestyle"), False
 )
 
 SetTime = Callable[[float], None]

@@ -10,7 +10,7 @@ from typing import Any
 
 import bpy
 
-from . import versions
+from . import nodes, versions
 
 _TILE = re.compile(r"<UDIM>|<UVTILE>")
 _LAST_NUMBER = re.compile(r"\d+(?=\D*$)")
@@ -28,8 +28,12 @@ class Reference:
         return bool(self.patterns)
 
     @property
+    def text(self) -> str:
+        return getattr(self.owner, self.field)
+
+    @property
     def path(self) -> Path:
-        return _absolute(getattr(self.owner, self.field), self.owner.id_data)
+        return _absolute(self.text, self.owner.id_data)
 
     def files(self) -> list[Path]:
         """Those that exist."""
@@ -41,6 +45,10 @@ class Reference:
         elif self.is_sequence:
             frames = (each for each in path.parent.glob("*") if each.suffix == path.suffix)
             found = [each for each in frames if _LAST_NUMBER.sub("", each.stem) == _LAST_NUMBER.sub("", path.stem)]
+        elif getattr(self.owner, "use_multiview", False):
+            suffixes = {view.file_suffix for scene in bpy.data.scenes for view in scene.render.views}
+            stems = {path.stem.removesuffix(each) for each in suffixes}
+            found = [path, *(path.with_stem(stem + each) for stem in stems for each in suffixes)]
         else:
             found = [path]
         found = [each for each in found if each.is_file()]
@@ -51,9 +59,24 @@ class Reference:
         setattr(self.owner, self.field, path)
 
 
+class _Input:
+    """Of a Geometry Nodes modifier."""
+
+    def __init__(self, modifier: Any, name: str) -> None:
+        self.id_data, self._of = modifier.id_data, (modifier, name)
+
+    @property
+    def value(self) -> str:
+        return versions.get_input(*self._of)
+
+    @value.setter
+    def value(self, text: str) -> None:
+        versions.set_input(*self._of, text)
+
+
 def references() -> Iterator[Reference]:
-    every = (*_of_data(), *_of_nodes(), *_of_modifiers(), *_of_strips())
-    return (each for each in every if getattr(each.owner, each.field) not in ("", "<builtin>"))
+    every = (*_of_data(), *_of_nodes(), *_of_modifiers(), *_of_imports(), *_of_strips())
+    return (each for each in every if each.text not in ("", "<builtin>"))
 
 
 def stamps(home: Path | None) -> list[tuple[str, int, int]]:
@@ -76,14 +99,14 @@ def caches_of(blend: Path) -> Path:
 
 
 def make_unlisted_absolute(folder: Path) -> None:
-    """Saving elsewhere remaps only the paths that Blender lists. Blender 4 leaves out those of simulations."""
+    """Saving elsewhere remaps only the paths that Blender lists: no plain text, and in Blender 4 no simulation's."""
     listed = set(bpy.utils.blend_paths())
-    for each in references():
-        path = getattr(each.owner, each.field)
-        if each.is_folder and path.startswith("//") and not any(other.startswith(path) for other in listed):
-            each.point_to(
-                os.path.normpath(bpy.path.abspath(path, start=str(folder), library=each.owner.id_data.library))
-            )
+    folders = (each for each in references() if each.is_folder)
+    unlisted = [each for each in folders if not any(other.startswith(each.text) for other in listed)]
+    for each in (each for each in (*unlisted, *_of_imports()) if each.text.startswith("//")):
+        path = bpy.path.abspath(each.text, start=str(folder), library=each.owner.id_data.library)
+        if each.is_folder or os.path.exists(path):  # noqa: PTH110
+            each.point_to(os.path.normpath(path) + os.sep * each.text.endswith(("/", "\\")))
 
 
 def unread() -> set[Path]:
@@ -138,6 +161,21 @@ def _of_modifiers() -> Iterator[Reference]:
         cache = getattr(getattr(modifier, "particle_system", modifier), "point_cache", None)
         if cache and cache.use_external:
             yield Reference(cache, "filepath", patterns=("*.bphys",))
+
+
+def _of_imports() -> Iterator[Reference]:
+    """The path of an Import node may come from any text in its modifier."""
+    found: dict[Any, Reference] = {}
+    for modifier in (each for obj in bpy.data.objects for each in nodes.modifiers_of(obj) if each.node_group):
+        inner = list(nodes.within(modifier.node_group))
+        if any(node.bl_idname.startswith("GeometryNodeImport") for node in inner):
+            items = modifier.node_group.interface.items_tree
+            texts = (i for i in items if getattr(i, "socket_type", "") == "NodeSocketString" and i.in_out == "INPUT")
+            found |= {(modifier, each): Reference(_Input(modifier, each.name), "value") for each in texts}
+            found |= {node: Reference(node, "string") for node in inner if node.bl_idname == "FunctionNodeInputString"}
+            sockets = (each for node in inner for each in node.inputs if each.bl_idname == "NodeSocketString")
+            found |= {each: Reference(each, "default_value") for each in sockets if not each.is_linked}
+    return (each for each in found.values() if each.path.is_absolute())
 
 
 def bakes_of(modifier: Any) -> Iterator[Reference]:

@@ -25,6 +25,11 @@ def is_stand_in(block: ID) -> bool:
     return role_of(block) in (STAND_IN, STAND_IN_LINK, STAND_IN_POSE, SCATTER_STAND_IN)
 
 
+def is_unused(block: ID) -> bool:
+    """A fake user does not count: a script may have given one to every block."""
+    return block.users <= block.use_fake_user
+
+
 def settings_on(block: ID) -> Any:
     """The data-block itself, typed so that the properties which we register on it can be reached."""
     return block

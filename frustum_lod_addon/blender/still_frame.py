@@ -1,6 +1,7 @@
 """Stay on one frame. Each render evaluates all that is keyed again, even with Persistent Data, and subdivides it."""
 
 import math
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -36,10 +37,17 @@ def _holds_its_keys(block: Any, time: float) -> bool:
     return all(_holds(block, curve, time) for curve in versions.curves_of(block) if curve not in drivers)
 
 
-def _holds(block: Any, curve: Any, time: float) -> bool:
+def value_of(block: Any, curve: Any) -> float | None:
+    """What the curve's property is now. None if there is no such property, and Blender skips the curve."""
     try:
         value = block.path_resolve(curve.data_path)
-    except ValueError:  # Blender skips such a curve too
-        return True
+    except ValueError:
+        return None
     value = value[curve.array_index :][0] if hasattr(value, "__len__") and not isinstance(value, str) else value
-    return isinstance(value, int | float) and math.isclose(value, curve.evaluate(time), rel_tol=1e-6, abs_tol=1e-7)
+    # The name of an option has no number of its own.
+    return value if isinstance(value, int | float) else zlib.crc32(str(value).encode())
+
+
+def _holds(block: Any, curve: Any, time: float) -> bool:
+    value = value_of(block, curve)
+    return value is None or math.isclose(value, curve.evaluate(time), rel_tol=1e-6, abs_tol=1e-7)

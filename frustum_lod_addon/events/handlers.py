@@ -12,6 +12,7 @@ from .. import lines
 from ..blender import editors, hiding, marks, settings, stored
 from ..blender.settings import settings_of
 from ..clouds import display, placement, record
+from ..levels import cached
 from ..scatters import level_objects, ownership, stand_ins
 from ..viewport import updates
 from ..viewport.features import instancers
@@ -111,6 +112,7 @@ def _on_frame(scene: Scene, depsgraph: Depsgraph) -> None:
 def _before_save(blend: str, _: Any) -> None:
     light_render.put_back()
     ownership.sweep()
+    cached.keep_out_of_file()
     scenes = [scene for scene in bpy.data.scenes if state.is_live or scene.is_property_set("frustum_lod")]
     for saved in map(settings_of, filter(stored.is_local, scenes)):
         # Any write would have Cycles start again.

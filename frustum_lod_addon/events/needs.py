@@ -40,7 +40,7 @@ NEEDS = {
             *("outliner.collection_instance", "outliner.orphans_purge", "scene.new", "scene.view_layer_add"),
             *("object.collection_objects_select", "object.light_linking_*_select", "object.paths_update_visible"),
             *("object.lineart_bake_*", "render.opengl", "wm.search_*", "wm.lib_re*"),
-            "ed.lib_id_generate_preview*",
+            *("ed.lib_id_generate_preview*", "file.pack_all", "file.unpack_all"),
         ),
         Need.SCENE,
     ),

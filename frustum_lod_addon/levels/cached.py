@@ -114,7 +114,15 @@ class UsersMesh(InFile):
         return self.owner.mesh(self.uid)
 
 
+def keep_out_of_file() -> None:
+    """Blender saves no mesh without users, unless a script has given it a fake one."""
+    for mesh in (each for each in bpy.data.meshes if each.use_fake_user and marks.role_of(each) == chains.CACHED_ROLE):
+        mesh.use_fake_user = False
+
+
 def delete_meshes() -> None:
     """Those that no stand-in draws."""
-    if unused := [mesh for mesh in bpy.data.meshes if not mesh.users and marks.role_of(mesh) == chains.CACHED_ROLE]:
+    if unused := [
+        mesh for mesh in bpy.data.meshes if marks.is_unused(mesh) and marks.role_of(mesh) == chains.CACHED_ROLE
+    ]:
         bpy.data.batch_remove(unused)

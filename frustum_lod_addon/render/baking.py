@@ -7,7 +7,7 @@ from typing import Any
 
 import bpy
 
-from ..bake import scatters, warnings
+from ..bake import outputs, scatters, warnings
 from ..bake.draft import Draft
 from ..bake.study import Study
 from ..blender import external_files, files, scripts
@@ -43,6 +43,12 @@ class Chunks:
             files.check_not_in_use(path, source)
         if self._list:
             workspace.check_is_ours(self._list, lambda listed: listed.keys() == {"format", "chunks"})
+
+    def direct_output(self, scene: Any, source: files.Source, path: Path) -> None:
+        """Have the file at this path write where the source does."""
+        outputs.rebase(scene, source.home, path)
+        if self.spans_and_paths[1:]:
+            outputs.number_movie(scene)
 
     def drop_list(self) -> None:
         """The list is written last, so a list means that all its files are there."""
@@ -118,6 +124,8 @@ def run(
             chunks.drop_list()
             baked = draft.carry_out(source, instead_of_target or path)
             baked.render.resolution_percentage = shown_at
+            if not instead_of_target:
+                chunks.direct_output(baked, source, path)
             persistent_data.switch_on_if_same(baked, span, key, folder)
             files.save_copy(instead_of_target or path)
         summary["list"] = chunks.write_list(summary["files"], scratch)

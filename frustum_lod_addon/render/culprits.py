@@ -36,7 +36,8 @@ def find(source: files.Source, frame: int, errors: list[Any], entry: Any, folder
     for change in reversed(entry["changes"]):
         kinds |= dict.fromkeys(change["objects"], change["kind"] if change["kind"] in _ADVICE else "meshes")
     kinds |= dict.fromkeys(entry["removed"], "removed")
-    if not (objects := [obj for obj in bpy.data.objects if obj.name_full in kinds]):
+    # An edit of other scenes may have no camera of its own.
+    if not (scene.camera and (objects := [obj for obj in bpy.data.objects if obj.name_full in kinds])):
         return []
     with survey.set_up(scene) as grid, still_frame.held(scene, frame):
         seen = survey.Survey(scene, objects, grid, folder)

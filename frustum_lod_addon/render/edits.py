@@ -1,14 +1,15 @@
 """A scene that cuts other scenes together in the sequencer is baked scene by scene, into one file."""
 
 import shutil
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import bpy
 
-from ..bake import outputs
+from ..bake import frame_range
+from ..bake.open_copy import OpenCopy
 from ..blender import files, versions
 from ..blender.external_files import caches_of
 from ..jobs import workspace
@@ -41,15 +42,23 @@ def run(source: files.Source, request: dict[str, Any], progress: Progress) -> di
             source = replace(source, path=path, paint=None)
         entries, written = [each["files"][0] for each in found], []
         entry = max(entries, key=baking.baked_bytes) | {"checked": [row for each in entries for row in each["checked"]]}
+        # The bake of one scene leaves the others whole, and says so.
+        changed = {
+            name for each in entries for change in each["changes"] for name in (change["name"], *change["objects"])
+        }
+        entry["largest_whole"] = [each for each in entry["largest_whole"] if each["name"] not in changed]
         chunks.drop_list()
         for span, path in chunks.spans_and_paths:
-            _write(replace(source, scene=name), span, path)
+            _write(replace(source, scene=name), chunks, span, path)
             if caches_of(source.path).is_dir():
                 shutil.copytree(caches_of(source.path), caches_of(path), dirs_exist_ok=True)
             written.append(
                 entry | {"path": str(path), "frames": {"start": span[0], "end": span[-1], "step": span.step}}
             )
-        summary = {key: dict(ChainMap(*(each[key] for each in found))) for key in ("full_detail", "full_textures")}
+        summary = {
+            key: {name: why for each in found for name, why in each[key].items() if name not in changed}
+            for key in ("full_detail", "full_textures")
+        }
         notes += [warning for each in found for warning in each["warnings"]]
         return summary | {
             "files": written,
@@ -68,10 +77,10 @@ def _cameras_by_scene(edit: Any) -> dict[Any, set[str]]:
     return found
 
 
-def _write(source: files.Source, frames: range, path: Path) -> None:
+def _write(source: files.Source, chunks: baking.Chunks, frames: range, path: Path) -> None:
     edit = source.open()
     for scene in bpy.data.scenes:
         scene.pop(files.STRIP_OF, None)
-    edit.frame_start, edit.frame_end, edit.frame_step = frames[0], frames[-1], frames.step
-    outputs.rebase(edit, source.home, path)
+    frame_range.narrow(OpenCopy(edit), frames)
+    chunks.direct_output(edit, source, path)
     files.save_copy(path)

@@ -52,6 +52,7 @@ def of(draft: Draft, sightings: Sightings) -> Guess:
     scales = np.maximum(seen.max(axis=0), unseen)
     boldest = scales / (BOLDEST if study.is_still else np.where(seen.any(axis=0), _BOLDEST_IN_MOTION, 1))
     is_probed = seen[sightings.numbers].max(axis=0) >= NEARLY * seen.max(axis=0)
+    is_probed &= ~seen[sightings.unlike].any(axis=0)
     steps, coarsest = (_steps_at(draft, np.where(is_probed, each, scales / _CAUTIOUS)) for each in (scales, boldest))
     own = _by_change(draft, scales)
     if study.is_still:

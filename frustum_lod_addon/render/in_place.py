@@ -10,7 +10,8 @@ from typing import Any
 
 import bpy
 
-from ..blender import scripts, versions
+from ..bake import frame_range, warnings
+from ..blender import drivers, scripts, versions
 from ..blender.relations import Relations
 from ..blender.undoable import force, put
 
@@ -24,6 +25,8 @@ def reason_against(scene: Any) -> str | None:
     reasons = {
         "it is linked from a library": scene.library,
         "it has rigid bodies": world and world.enabled and world.collection and world.collection.all_objects,
+        # A file does not hold all of its present state.
+        "it has a simulation that is not baked": any(warnings.unbaked_simulations(scene)),
         "it renders through the sequencer": scene.render.use_sequencer and has_strips,
         "it needs other scenes": len(bpy.data.scenes) > 1 and Relations().other_scenes(scene),
         "a script follows its frames": scripts.frame_handlers(),
@@ -39,6 +42,12 @@ def show(scene: Any, bake: Path, undo: ExitStack) -> None:
         wanted.scenes = [scene.name]
     undo.callback(bpy.data.batch_remove, set(bpy.data.libraries) - before)
     [baked] = wanted.scenes
+    # The bake's own scene stays on its frame.
+    for variable in (each for block, each in drivers.reading(baked) if block.library == baked.library):
+        if variable.type != "CONTEXT_PROP":
+            variable.type, variable.targets[0].context_property = "CONTEXT_PROP", "ACTIVE_SCENE"
+        path = variable.targets[0].data_path
+        variable.targets[0].data_path = frame_range.STANDING_FOR.get(path, path)
     ours, theirs = ({*each.collection.children, *each.collection.objects} for each in (baked, scene))
     # What is linked from a library and unchanged is in both. A camera that is switched off loses its markers.
     for block in (each for each in theirs - ours if getattr(each, "type", "") != "CAMERA"):

@@ -10,8 +10,8 @@ import bpy
 from bpy.types import Scene
 
 from ..bake import outputs
-from ..blender import files, formats
-from ..blender.undoable import force
+from ..blender import files, formats, versions
+from ..blender.undoable import force, put
 from ..core import InputError
 from ..jobs import memory
 from ..jobs.progress import Progress
@@ -28,7 +28,7 @@ def render(source: files.Source, folder: str | None, still: bool, unsaved: bool,
     if unsaved:
         outputs.as_if_unsaved(scene)
     if folder:
-        settings.filepath = f"{folder}/" + re.split(r"[/\\]", settings.filepath)[-1]
+        settings.filepath = outputs.as_text(f"{folder}/") + re.split(r"[/\\]", settings.filepath)[-1]
     settings.use_overwrite |= still
     # A cancel would leave an empty file, which the next render would take for a finished one.
     settings.use_placeholder = False
@@ -74,6 +74,8 @@ def sample(source: files.Source, frame: int, full: bool, seeds: int, folder: Pat
     for obj in ownership.objects_in(scene.objects) if full else ():
         for group in ownership.groups_of(obj):
             ownership.bypass(group)
+    # The second seed must not get the pictures of the first.
+    put(ExitStack(), scene.sequence_editor, use_cache_raw=False, use_cache_final=False)
     scene.frame_set(frame)
     opened, started = memory.peak_megabytes(), time.perf_counter()
     settings.filepath = str(folder / "0" / "picture")
@@ -84,8 +86,10 @@ def sample(source: files.Source, frame: int, full: bool, seeds: int, folder: Pat
         "file_megabytes": opened - idle,
     }
     # Only Cycles has a seed.
-    if seeds > 1 and settings.engine == "CYCLES":
-        force(ExitStack(), scene.cycles, seed=scene.cycles.seed ^ 1)
+    shown = {scene, *(strip.scene for strip in versions.strips_of(scene) if strip.type == "SCENE")}
+    if seeds > 1 and (traced := [each for each in shown if each and each.render.engine == "CYCLES"]):
+        for each in traced:
+            force(ExitStack(), each.cycles, seed=each.cycles.seed ^ 1)
         settings.filepath = str(folder / "1" / "picture")
         _render(scene, write_still=True)
     return cost

@@ -14,13 +14,14 @@ from ..core.blame import Footprints
 from ..core.difference import SPOTS
 from ..jobs.progress import Progress
 from . import mesh_trees, survey
+from .looks import Looks
 from .survey import Survey
 
 # A frame shows a thing at its largest if it has this share of that size.
 NEARLY = 0.7
 # The probes of a shot have about this many pixels in all, and at least and at most so many frames.
 _PROBED_PIXELS, _FEWEST_FRAMES, _MOST_FRAMES = 500_000, 3, 5
-_MOST_CUTS = 8
+_MOST_CUTS, _MOST_LOOKS = 8, 6
 # A survey may miss a thing that is fewer of its pixels across.
 _SPECK = 3
 # The world lights everything.
@@ -36,7 +37,7 @@ class Sightings:
         self._study, self._shot, self._scene = draft.study, draft.study.shot, copy.scene
         shot, self._changes = self._shot, draft.changes
         self._objects = [copy.objects[name] for name in draft.names]
-        # By frame and row. A frame has none for a thing that is known to be as large on another.
+        # By frame and row. A frame has no indirect size for a thing that is known to be as large on another.
         self.direct, self.indirect = np.zeros_like(shot.scales), np.zeros_like(shot.scales)
         by_row = defaultdict(set)
         for number, change in enumerate(draft.changes):
@@ -48,6 +49,7 @@ class Sightings:
         self._suspects = [draft.study.with_tiles(rows) for rows in alike.values()]
         self._is_changed = np.isin(np.arange(shot.scales.shape[1]), np.concatenate([c.rows for c in draft.changes]))
         self._found, self._bars = dict[int, Footprints](), {False: 0.0, True: 0.0}
+        self._looks, self._noted = Looks(copy.scene, shot.world_row), 0
         with self._set_up():
             progress(0, f"Surveying frame {shot.frames[0]}")
             # Later searches are for fewer of the things in view, so this one sets no bar for them.
@@ -56,6 +58,7 @@ class Sightings:
                 progress(number / len(shot.frames), f"Surveying frame {frame}")
                 self._look(number, self._is_changed & (NEARLY * shot.scales[number] > self.seen().max(axis=0)))
             self.numbers = self._to_probe()
+            self.unlike = self._looks.news(self.numbers) > 0  # a mask of the frames for which no probe can stand
             for number in self.numbers:
                 progress(1, f"Surveying frame {shot.frames[number]}")
                 self._found[number] = self._look(number, self._is_changed, for_blame=True) if number else first
@@ -92,8 +95,6 @@ class Sightings:
 
     def _look(self, number: int, wanted: Array, for_blame: bool = False) -> Footprints:
         """Find out how the wanted things show on this frame."""
-        if not wanted.any():
-            return Footprints.joined([])
         self._bars = {key: bar * (0 if for_blame else _FORGETTING) for key, bar in self._bars.items()}
         with still_frame.held(self._scene, self._shot.frames[number]):
             return self._look_here(number, wanted, for_blame)
@@ -102,6 +103,9 @@ class Sightings:
         shot, frame, scales = self._shot, self._shot.frames[number], self._shot.scales[number]
         seen = Survey(self._scene, self._objects, self._grid, self._study.folder)
         rows = self._things(seen, frame)
+        if number == self._noted:
+            self._looks.note(seen)
+            self._noted += 1
         # A box is sized by its nearest corner, which may be far nearer than anything that is seen of it.
         nearest, context = np.zeros_like(scales), shot.contexts[frame]
         for own in (seen.rows, rows):
@@ -152,21 +156,23 @@ class Sightings:
         return rows
 
     def _to_probe(self) -> list[int]:
-        """The numbers of the frames: where each camera takes over, and then where the most things are largest."""
+        """The numbers of the frames: where each camera takes over, where the most things are largest, and new looks."""
         shot = self._shot
         context, cameras = shot.contexts[shot.frames[0]], [shot.cameras[frame] for frame in shot.frames]
         most = int(np.clip(_PROBED_PIXELS // (context.width * context.height), _FEWEST_FRAMES, _MOST_FRAMES))
         cuts = [number for number in range(len(cameras)) if not number or cameras[number] != cameras[number - 1]]
         chosen = cuts[:: -(-len(cuts) // _MOST_CUTS)] if cuts[1:] else []
         largest = self.seen().max(axis=0)
-        # A frame that was not surveyed for a thing shows it, if that is in its frustum at about the same size.
-        shows = np.maximum(self.seen(), shot.scales * (shot.in_frame & self.direct.any(axis=0))) >= NEARLY * largest
+        shows = self.seen() >= NEARLY * largest
         weights = np.zeros(len(largest))
         for change in self._changes:
             weights[change.rows] += change.counts[0] * change.unit / len(change.rows)
         for _ in range(min(max(most - len(chosen), 1), len(cameras) - len(chosen))):
             gains = np.einsum("fr,r->f", shows, weights * (largest > 0) * ~shows[chosen].any(axis=0))
-            # Among equals, the frame that is farthest from the others.
+            # Among equals, the frame that looks the least like the others, or else is farthest from them.
             apart = np.abs(np.arange(len(cameras))[:, None] - (chosen or [0])).min(axis=1) + (not chosen)
-            chosen.append(int(np.lexsort((apart, gains))[-1]))
+            chosen.append(int(np.lexsort((apart, self._looks.news(chosen) if chosen else 0 * apart, gains))[-1]))
+        for _ in range(_MOST_LOOKS):
+            if (news := self._looks.news(chosen)).any():
+                chosen.append(int(news.argmax()))
         return sorted(chosen)

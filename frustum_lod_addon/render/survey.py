@@ -48,17 +48,18 @@ class Survey:
         self.area = (scene.render.resolution_percentage / 100) ** -2  # of a pixel here, in those of the render
         self.size, self._per_cell = math.prod(grid) * SPOTS, math.prod(shape) / math.prod(grid)
         self._spots = np.tile(spots_of(shape, grid), (len(self._base) // shape[0], 1))
-        found = []
-        for passes, name in ((each, name) for each in files for name in each.channels if "CryptoObject00" in name):
+        found, tones = [], _smoothed(self._base[..., :3].mean(axis=2)).reshape(-1, math.prod(shape))
+        for number, (passes, name) in enumerate((f, n) for f in files for n in f.channels if "CryptoObject00" in n):
             bits, names = passes.read(name)[..., 0].view(np.uint32).ravel(), passes.cryptomatte_names()
             points = passes.read(name.replace("CryptoObject00", "Position")).reshape(-1, 3)
             order = np.argsort(bits, kind="stable")
             for pixels in np.split(order, np.flatnonzero(np.diff(bits[order])) + 1):
                 # Linked objects may have the same name.
                 own = rows.get(names.get(int(bits[pixels[0]]), ""), [UNKNOWN]) if bits[pixels[0]] else [NOTHING]
-                found += [(np.full(len(pixels), row), self._spots.ravel()[pixels], points[pixels]) for row in own]
-        # For each pixel of each view and layer: the row of its object, its spot, and the point that it shows.
-        self.rows, self.spots, self.points = map(np.concatenate, zip(*found, strict=True))
+                facts = self._spots.ravel()[pixels], points[pixels], tones[number % len(tones), pixels]
+                found += [(np.full(len(pixels), row), *facts) for row in own]
+        # For each pixel of each view and layer: the row of its object, its spot, the point that it shows, and its tone.
+        self.rows, self.spots, self.points, self.tones = map(np.concatenate, zip(*found, strict=True))
 
     def direct(self, rows: Array) -> Footprints:
         """`rows` has the thing that each pixel shows, and a negative number for none."""
@@ -146,6 +147,13 @@ def _light_of(files: list[Passes]) -> Array:
     """Views and layers lie one above the other."""
     pictures = [each.read(name) for each in files for name in each.channels if name.endswith(".Combined")]
     return np.nan_to_num(np.concatenate(pictures))
+
+
+def _smoothed(values: Array) -> Array:
+    """One sample is noisy, so each pixel takes the mean of the nine around it."""
+    around = np.pad(values, 1, "edge")
+    columns = around[2:] + around[1:-1] + around[:-2]
+    return (columns[:, 2:] + columns[:, 1:-1] + columns[:, :-2]) / 9
 
 
 def _sharp(changes: Array, patterns: Any) -> Array:

@@ -13,6 +13,7 @@ from ..viewport.state import state
 _MENUS = (
     *("VIEW3D_MT_select_object", "VIEW3D_MT_object_showhide", "VIEW3D_MT_view", "VIEW3D_MT_view_align"),
     *("VIEW3D_MT_make_single_user", "OUTLINER_MT_object", "OUTLINER_MT_collection", "OUTLINER_MT_context_menu"),
+    "TOPBAR_MT_file_external_data",
 )
 # Data must not change while Blender draws.
 _pause = Timer(pauses.begin, waits_for_render=False)

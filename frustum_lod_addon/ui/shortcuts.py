@@ -107,12 +107,27 @@ class NoticeInput(Listener):
 
     @classmethod
     def poll(cls, _context: Any) -> bool:
-        return state.pause.awaits_pointer or scheduler.is_applied()
+        return state.pause.awaits_pointer or bool(state.outcomes)
 
-    def invoke(self, _context: Any, event: Any) -> set[Any]:
-        state.pause.awaits_pointer &= event.type != "MOUSEMOVE"
+    def invoke(self, context: Any, event: Any) -> set[Any]:
+        if not _is_dragged_into_viewport(context, event):
+            state.pause.awaits_pointer &= event.type != "MOUSEMOVE"
+        elif not state.pause.awaits_pointer:
+            with suppress(InputError):
+                pauses.reveal(viewports.from_region(context.region, context.space_data), context.scene, in_menu=True)
         scheduler.notice_input(may_open_menu=event.value == "PRESS" and "WHEEL" not in event.type)
         return {"PASS_THROUGH"}
+
+
+def _is_dragged_into_viewport(context: Any, event: Any) -> bool:
+    """As a material is, to be dropped on an object. No keymap hears of the drop itself."""
+    if (event.type, event.type_prev, event.value_prev) != ("MOUSEMOVE", "LEFTMOUSE", "PRESS"):
+        return False
+    if not (context.region_data and (region := context.region).type == "WINDOW"):
+        return False
+    x, y = event.mouse_prev_press_x, event.mouse_prev_press_y
+    began = [each for each in context.area.regions if 0 <= x - each.x < each.width and 0 <= y - each.y < each.height]
+    return began != [region]
 
 
 def _remove() -> None:

@@ -2,6 +2,8 @@
 
 import shutil
 import subprocess
+from contextlib import ExitStack
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import nodes, versions
+from frustum_lod_addon.blender.undoable import put
 from support import build, observe, shots
 from support.commands import frustum_lod
 
@@ -239,3 +242,59 @@ def test_a_copy_in_place_of_a_streamed_image_is_told(scene, tmp_path):
     scene.render.use_texture_cache = scene.render.use_auto_generate_texture_cache = True
     observe.render(scene)
     assert "none: poster.png" in "".join(api.bake(scene, tmp_path / "bake.blend", range(1, 2))["warnings"])
+
+
+@pytest.mark.parametrize("kind", ["background", "strip"])
+def test_a_linked_scene_stays(scene, tmp_path, kind):
+    scene.name, scene.frame_end = "Set", 1
+    build.add("Rock", build.rock(6), (0, 40, 0))
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "set.blend"), copy=True)
+    (scene := build.empty_scene()).frame_end = 1
+    with bpy.data.libraries.load(str(tmp_path / "set.blend"), link=True) as (_, wanted):
+        wanted.scenes = ["Set"]
+    if kind == "background":
+        scene.background_set = wanted.scenes[0]
+    else:
+        editor = scene.sequence_editor_create()
+        (editor.strips if hasattr(editor, "strips") else editor.sequences).new_scene("Set", wanted.scenes[0], 1, 1)
+    shots.bake_and_open(scene, tmp_path)
+    shown = bpy.context.scene.background_set or versions.strips_of(bpy.context.scene)[0].scene
+    assert 0 < len(shown.objects["Rock"].data.polygons) < 10_000
+
+
+def test_chunks_keep_what_follows_the_frame_range_and_each_has_a_movie_of_its_own(scene, tmp_path):
+    build.drive(build.cube("Turntable"), scene, "frame / end", end="frame_end")
+    put(ExitStack(), scene.render.image_settings, media_type="VIDEO", file_format="FFMPEG")
+    scene.render.ffmpeg.format, scene.render.filepath, scene.frame_end = "MPEG4", str(tmp_path / "film.mp4"), 4
+    found = {}
+    for entry in api.bake(scene, tmp_path / "shot.blend", chunk=2)["files"]:
+        bpy.ops.wm.open_mainfile(filepath=entry["path"])
+        (baked := bpy.context.scene).frame_set(baked.frame_end)
+        found[Path(baked.render.frame_path()).name] = baked.objects["Turntable"].location.x
+    assert found == pytest.approx({"film_0001-0002.mp4": 0.5, "film_0003-0004.mp4": 1})
+
+
+def test_freestyle_leaves_everything_as_it_is(scene, tmp_path):
+    scene.render.use_freestyle, count = True, len(build.add("Rock", build.rock(4), (0, 90, 0)).data.polygons)
+    shots.bake_and_open(scene, tmp_path)
+    assert (bpy.context.scene.render.use_freestyle, len(bpy.data.objects["Rock"].data.polygons)) == (True, count)
+
+
+@pytest.mark.skipif(bpy.app.version < (4, 5), reason="Nodes import no files")
+@pytest.mark.parametrize("where", ["modifier", "node"])
+def test_a_job_holds_the_file_of_an_import_node(scene, tmp_path, where):
+    (home := tmp_path / "home").mkdir()
+    (home / "prop.obj").write_text("v 0 9 0\nv 1 9 0\nv 0 9 1\nf 1 2 3\n")
+    tree = nodes.Builder("Import", None)
+    tree.input("Geometry", "Geometry")
+    typed = tree.input("File", "String"), tree.out("FunctionNodeInputString", string="//prop.obj" * (where == "node"))
+    group = tree.finish(tree.out("GeometryNodeImportOBJ", typed[where == "node"]))
+    versions.set_input(
+        nodes.add_modifier(build.cube("Prop"), "Import", group), "File", "//prop.obj" * (where != "node")
+    )
+    scene.frame_end = 1
+    bpy.ops.wm.save_as_mainfile(filepath=str(home / "shot.blend"))
+    assert frustum_lod("bake", home / "shot.blend", "-o", tmp_path / "job" / "shot.blend", "--job").returncode == 0
+    shutil.rmtree(home), shutil.move(tmp_path / "job", tmp_path / "moved")
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "moved" / "shot.blend"))
+    assert [each.triangles for each in observe.drawn()] == [1]

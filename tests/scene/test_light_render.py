@@ -115,9 +115,26 @@ def test_paint_that_is_not_saved_renders(shot, tmp_path):
     assert image.is_dirty or bpy.app.version < (5, 0)
 
 
-@pytest.mark.parametrize("why", ["a tenth", "sequencer"])
+@pytest.mark.parametrize("kind", ["SINGLE_PROP", "CONTEXT_PROP"])
+def test_drivers_that_read_the_scene_move_as_they_do_without(scene, tmp_path, kind):
+    build.add("Heavy", build.rock(7), build.BEHIND)
+    build.drive(build.cube("Cube", (0, 12, 0)), scene, "now * 3 / end - 2", kind, now="frame_current", end="frame_end")
+    observe.set_up_cycles(scene, samples=2)
+    scene.frame_end, scene.render.filepath = 3, str(tmp_path / "frame")
+    found = []
+    for render in (bpy.ops.render.render, bpy.ops.frustum_lod.light_render):
+        render(), (still := result(scene, tmp_path / "still.png")), render(animation=True)
+        found.append([still, *map(observe.pixels, sorted(tmp_path.glob("frame*")))])
+    assert "MB" in state.rendered[scene.session_uid]
+    assert min(observe.psnr(*pair) for pair in zip(*found, strict=True)) > 45
+    assert observe.psnr(*found[0][1:3]) < 40
+
+
+@pytest.mark.parametrize("why", ["a tenth", "sequencer", "not baked"])
 def test_it_says_why_it_renders_the_source(scene, tmp_path, why):
-    build.cube()
+    cube = build.cube()
+    if why == "not baked":
+        cube.modifiers.new("Cloth", "CLOTH")
     if why == "sequencer":
         editor = scene.sequence_editor_create()
         (editor.strips if hasattr(editor, "strips") else editor.sequences).new_scene(

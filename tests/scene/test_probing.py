@@ -171,6 +171,35 @@ def test_a_shot_is_probed_at_its_cuts_and_where_things_are_largest(scene, tmp_pa
     assert entry["stepped_back"] == ["Specks.png"]
 
 
+def switched_on(scene, material):
+    return material.node_tree.nodes["Principled BSDF"].inputs["Emission Strength"], "default_value", 0, 1
+
+
+def uncovered(scene, material):
+    return card("Door", (0, 5, 0), finish(), 3), "location", (0, 5, 0), (99, 5, 0)
+
+
+def lit(scene, material):
+    """No value of a lamp or a material is keyed."""
+    shader = material.node_tree.nodes["Principled BSDF"]
+    material.node_tree.links.new(shader.inputs["Emission Color"].links[0].from_socket, shader.inputs["Base Color"])
+    shader.inputs["Emission Strength"].default_value = 0
+    return build.sun(), "rotation_euler", (-1.5, 0, 0), (1.5, 0, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("event", [switched_on, uncovered, lit])
+def test_what_shows_on_one_frame_alone_is_probed_there(scene, tmp_path, event):
+    scene.render.resolution_percentage, scene.frame_end = 50, 24
+    card("Sign", (0, 30, 0), material := specks(tmp_path))
+    owner, path, off, on = event(scene, material)
+    build.animate(owner, path, {8: off, 9: on, 10: off})
+    source = by_two_seeds(9)
+    [entry] = bake_and_open(scene, tmp_path, None)["files"]
+    assert 9 in [each["frame"] for each in entry["checked"]]
+    assert_holds(source, by_two_seeds(9))
+
+
 def test_a_close_look_is_amended_where_it_is_due_and_where_it_has_got_worse(scene, tmp_path):
     """Cards on a speckled wall. The first is mended and due, the second spoilt, and the third mended unnoticed."""
     scene.render.resolution_x, scene.render.resolution_y, scene.cycles.samples = 333, 187, 8

@@ -37,6 +37,31 @@ def test_they_draw_the_levels_and_leave_no_trace(scene, rocks):
     assert (observe.blocks(), observe.user_data()) == before
 
 
+@pytest.mark.parametrize("meddle", ["move", "rename"])
+def test_a_script_that_goes_over_every_object_leaves_them_right(scene, rocks, meddle):
+    rocks[0].location.y = 30
+    before = triangles(scene, rocks)
+    for number, obj in enumerate(reversed(list(bpy.data.objects))):
+        if meddle == "rename":
+            obj.name = f"Thing {number:02}"
+        elif obj.type == "MESH":
+            obj.location.z += 0.1
+    assert triangles(scene, rocks) == before
+    assert len(set(before[:2])) == 2
+
+
+def test_fake_users_bring_nothing_of_ours_into_a_file(scene, tmp_path):
+    build.add("Rock", build.rock(4), (0, 90, 0))
+    names = bpy.data.meshes.keys()
+    api.optimize(scene), api.apply(scene)
+    for mesh in bpy.data.meshes:
+        mesh.use_fake_user = True
+    assert len(bpy.data.meshes) > len(names)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "saved.blend"), copy=True)
+    with bpy.data.libraries.load(str(tmp_path / "saved.blend")) as (found, _):
+        assert found.meshes == names
+
+
 def test_they_keep_slots_colours_and_mirroring(scene, rocks):
     slot = rocks[0].material_slots[0]
     slot.link, slot.material = "OBJECT", build.material((1, 0, 0))

@@ -84,6 +84,18 @@ def animate(obj, path, values):
         obj.keyframe_insert(path, frame=frame)
 
 
+def drive(obj, scene, expression, kind="SINGLE_PROP", **paths):
+    """Its X follows these properties of the scene."""
+    driver = obj.driver_add("location", 0).driver
+    for name, path in paths.items():
+        variable = driver.variables.new()
+        variable.name, variable.type, target = name, kind, variable.targets[0]
+        if kind == "SINGLE_PROP":
+            target.id_type, target.id = "SCENE", scene
+        target.data_path = path
+    driver.expression = expression
+
+
 def material(colour=(1, 1, 1), glow=True):
     surface = bpy.data.materials.new("Surface")
     inputs = versions.node_tree(surface).nodes["Principled BSDF"].inputs

@@ -120,6 +120,24 @@ def test_a_click_in_the_outliner_selects_a_culled_object(window):
     window.until("bpy.context.selected_objects == [behind]", timeout=10)
 
 
+def test_a_material_that_is_dropped_on_a_stand_in_reaches_its_object(window):
+    window.run("""
+        red, rock = bpy.data.materials.new("Red"), build.add("Rock", build.rock(4), (0, 60, 0))
+        outliner = next(each for each in bpy.context.screen.areas if each.type == "OUTLINER").spaces.active
+        outliner.display_mode, outliner.use_filter_id_type, outliner.filter_id_type = "LIBRARIES", True, "MATERIAL"
+        api.generate_levels([rock]), live.start(scene)
+    """)
+    window.settle()
+    assert not window.run("rock.visible_get()")
+    window.input("mousemove", 1150, 150, "mousemove", 1151, 151)
+    keys(window, "shift+a")
+    drag(window, 1, (1112, 87), (1100, 95), (1000, 150), (700, 300), (535, 372), (528, 372))
+    window.until("rock.active_material == red", timeout=10)
+    window.run("outliner.display_mode = 'VIEW_LAYER'; rock.select_set(False)")
+    window.input("mousemove", 500, 400, "mousemove", 502, 400)
+    window.until("not rock.visible_get()", timeout=10)
+
+
 def test_an_export_from_its_dialog_is_whole(open_window, start, tmp_path):
     window, names = open_window, []
     for with_live in (True, False):

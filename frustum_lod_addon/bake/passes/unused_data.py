@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from ...levels import chains
+from .. import frame_range
 from ..open_copy import OpenCopy
 from ..study import Study
 from .base import Pass, Summary
@@ -18,11 +19,8 @@ class UnusedData(Pass):
         self._held = {obj.name for obj in bpy.data.objects if obj.use_fake_user and obj in study.used}
 
     def apply(self, copy: OpenCopy) -> None:
-        scene, frames = copy.scene, self._frames
-        scene.frame_start, scene.frame_end, scene.frame_step = frames[0], frames[-1], frames.step
-        if scene.frame_current not in frames:
-            scene.frame_current = frames[0]
-        bpy.data.batch_remove([each for each in bpy.data.scenes if each.name_full not in self._scenes])
+        frame_range.narrow(copy, self._frames)
+        bpy.data.batch_remove(set(bpy.data.scenes) - {copy.scenes[name] for name in self._scenes})
         blocks: list[Any] = [*bpy.data.meshes, *bpy.data.scenes]
         for block in blocks:
             block.pop(chains.RECORD, None)

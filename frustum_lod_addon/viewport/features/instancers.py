@@ -59,7 +59,10 @@ class Instancers:
 
     def is_intact(self) -> bool:
         top = self._scene.collection.objects
-        return all(top.get(obj.name) == obj and not obj.hide_viewport for obj in self._objects.values())
+        return all(
+            top.get(obj.name) == obj and obj.matrix_basis.is_identity and not (obj.hide_viewport or obj.parent)
+            for obj in self._objects.values()
+        )
 
     def _write(self, group: int, name: str, data_type: str, values: Array) -> None:
         mesh = self._objects[group].data
@@ -87,8 +90,8 @@ def remove(scenes: Sequence[Scene]) -> None:
     in_use = {versions.get_input(obj.modifiers[0], "Prototypes") for obj in staying if obj.modifiers}
     prototypes = list(set(ours).difference(instancers))
     bpy.data.batch_remove([*set(instancers).difference(staying), *set(groups).difference(in_use)])
-    delete([obj for obj in prototypes if not obj.users])
-    bpy.data.batch_remove([mesh for mesh in bpy.data.meshes if not mesh.users and marks.is_stand_in(mesh)])
+    delete([obj for obj in prototypes if marks.is_unused(obj)])
+    bpy.data.batch_remove([mesh for mesh in bpy.data.meshes if marks.is_unused(mesh) and marks.is_stand_in(mesh)])
     light_materials.delete_unused()
 
 

@@ -20,7 +20,7 @@ from ..inventory.layouts import Shape
 
 # Blender walks all objects for each one that it deletes. Past this many steps, the rest are only left unused.
 _MOST_DELETION_STEPS = 10_000_000
-_FOLLOWER = "follower"
+_FOLLOWER, _NAME = "follower", ".Stand-in"
 
 
 @dataclass
@@ -107,8 +107,9 @@ class Prototypes:
         return stay.count(False) > len(numbers) and self._keep(stay)
 
     def is_intact(self) -> bool:
-        """Whether all are still there. Deleting a mesh deletes its objects too."""
-        return len(self.collection.objects) == len(self._all)
+        """Whether all are still there, under names that keep their order. Deleting a mesh deletes its objects too."""
+        names = self.collection.objects.keys()
+        return len(names) == len(self._all) and all(name.startswith(_NAME) for name in names)
 
     def _keep(self, stay: list[bool]) -> bool:
         if all(stay):
@@ -124,7 +125,7 @@ class Prototypes:
     def _add(self, key: tuple[Any, ...], obj: Any, materials: tuple[Any, ...]) -> Any:
         # Collection Info lists them by name, so the names keep them in the order in which they were made.
         self.made += 1
-        obj.name = f".Stand-in {self.made:09}"
+        obj.name = f"{_NAME} {self.made:09}"
         self.collection.objects.link(obj)
         self._numbers[key] = len(self._all)
         self._all.append(Prototype(obj, key[0], materials))
@@ -141,7 +142,7 @@ class Prototypes:
 
 
 def _holder(mesh: Mesh | None) -> Any:
-    return marked(bpy.data.objects.new(".Stand-in", mesh))
+    return marked(bpy.data.objects.new(_NAME, mesh))
 
 
 def _uids(materials: tuple[Any, ...]) -> list[int | None]:
