@@ -117,7 +117,7 @@ def test_paint_that_is_not_saved_renders(shot, tmp_path):
 
 @pytest.mark.parametrize("kind", ["SINGLE_PROP", "CONTEXT_PROP"])
 def test_drivers_that_read_the_scene_move_as_they_do_without(scene, tmp_path, kind):
-    build.add("Heavy", build.rock(7), build.BEHIND)
+    build.sun(), build.add("Heavy", build.rock(7), build.BEHIND)
     build.drive(build.cube("Cube", (0, 12, 0)), scene, "now * 3 / end - 2", kind, now="frame_current", end="frame_end")
     observe.set_up_cycles(scene, samples=2)
     scene.frame_end, scene.render.filepath = 3, str(tmp_path / "frame")
