@@ -31,7 +31,7 @@ class Whole(Enum):
     NO_COLOUR_SPACE = "it has no colour space"
     OTHER_USER = "something other than a shader reads it"
     OBJECT_KEPT = "an object that shows it is left as it is"
-    WOULD_BE_RENAMED = "it is linked, and a local copy of its object would be renamed"
+    WOULD_BE_RENAMED = "it is linked, and a local copy of its object or material would be renamed"
     NEEDED = "the picture needs its size"
 
 

@@ -48,9 +48,10 @@ class OpenCopy:
             if copy != block:
                 block.user_remap(copy)
         for block, name in object_names.items():
-            # A local object had its name, as the empty that places an asset often does.
+            # A local object had its name, as the empty that places an asset often does. Nodes pick instances in the
+            # order of their names, in which a dot comes first.
             if copies[block].name != name:
-                copies[block].name = names.with_same_random(name, name[:10])
+                copies[block].name = names.with_same_random(name, f"{name.encode()[:50].decode(errors='ignore')}.")
         self.scene = copies.get(self.scene, self.scene)
         for found in (self.objects, self.meshes, self.materials, self.images, self.scenes):
             found.update({name: copies.get(block, block) for name, block in found.items()})

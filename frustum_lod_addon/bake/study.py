@@ -1,5 +1,6 @@
 """What a bake finds out about its source, before anything is changed."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..blender.dependencies import Dependencies
 from ..blender.relations import Relations, own_scenes
 from ..blender.settings import settings_of
 from ..blender.shading import Needs, Shading
+from ..blender.undoable import force
 from ..core.arrays import Array
 from ..jobs.progress import Progress
 from .poses import Poses
@@ -26,6 +28,10 @@ class Study:
         self.scene, self.settings, self.frames = scene, settings_of(scene), frames
         self.target = target  # the path of the bake
         self.folder = folder  # for temporary files
+        # A layer that is keyed to render on some frames is studied and probed on all.
+        keyed = {curve.data_path for curve in versions.curves_of(scene)}
+        for layer in (each for each in scene.view_layers if each.path_from_id("use") in keyed):
+            force(ExitStack(), layer, use=True)
         relations = self.relations = Relations()
         others = relations.other_scenes(scene)
         self.scenes = {*others, *own_scenes(scene)}  # those that the render uses

@@ -1,7 +1,7 @@
 """What else in a render depends on an object's geometry or on its name."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import bpy
@@ -43,12 +43,7 @@ class Dependencies:
         settings = settings_of(scene)
         listed = relations.reached_from(item.collection for item in settings.collections if item.collection)
         self._scope = listed if settings.scope == "COLLECTIONS" else None
-        names = Counter(obj.name for obj in bpy.data.objects if obj.library is None or obj in needed)
-        # Another name can give the same Random, but not the same Cryptomatte.
-        is_named = any(
-            each.use_pass_cryptomatte_object or each.use_pass_cryptomatte_asset for each in scene.view_layers
-        )
-        self._name_clashes = {obj for obj in objects if is_named and obj.library and names[obj.name] > 1}
+        self._name_clashes = name_clashes(scene, needed)
         world = scene.rigidbody_world
         self._simulates_bodies = bool(world and world.enabled and not world.point_cache.is_baked)
 
@@ -62,6 +57,18 @@ class Dependencies:
     def would_be_renamed(self, block: ID) -> bool:
         """Whether making the block local would cost it, or an object that uses it, a name that is needed."""
         return bool(self._name_clashes and self._name_clashes & self._relations.linked_users(block))
+
+
+def name_clashes(scene: Scene, needed: Container[Any]) -> set[Any]:
+    """The linked blocks whose names Cryptomatte needs, and which would lose them on becoming local."""
+    passes = {"objects": ("object", "asset"), "materials": ("material",)}
+    found = set()
+    for kind, own in passes.items():
+        if any(getattr(layer, f"use_pass_cryptomatte_{each}") for layer in scene.view_layers for each in own):
+            blocks = [each for each in getattr(bpy.data, kind) if each.library is None or each in needed]
+            names = Counter(each.name for each in blocks)
+            found |= {each for each in blocks if each.library and names[each.name] > 1}
+    return found
 
 
 def _read_by_drivers_of(user: ID) -> Iterator[ID]:

@@ -56,6 +56,18 @@ def default_names(mesh: Mesh) -> tuple[str, str]:
     return uv, colours[max(colours.render_color_index, 0)].name if colours else ""
 
 
+def texture_space(mesh: Mesh) -> tuple[Any, Any]:
+    """The box that generated coordinates span."""
+    return mesh.texspace_location[:], mesh.texspace_size[:]
+
+
+def shows_others_in_solid(mesh: Mesh) -> bool:
+    """Solid shading goes by the active UV map and colour attribute, which need not be those of renders."""
+    uv, colour = default_names(mesh)
+    is_other_colour = mesh.color_attributes.active_color_name not in ("", colour)
+    return is_other_colour or getattr(mesh.uv_layers.active, "name", uv) != uv
+
+
 def overrides_in(scene: Scene) -> list[Material]:
     return [layer.material_override for layer in scene.view_layers if layer.material_override]
 

@@ -36,6 +36,8 @@ class Snapshot:
 
 
 def _written(scene: Any) -> Array:
+    # Unlike saving, this way of writing leaves out what is being edited.
+    bpy.ops.ed.flush_edits()
     with workspace.temporary() as folder:
         versions.write_scene(scene, folder / "scene.blend")
         content = np.fromfile(folder / "scene.blend", np.uint8)

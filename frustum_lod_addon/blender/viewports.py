@@ -89,6 +89,8 @@ class Modes(NamedTuple):
     names: bool = False  # as random colours, or through Cryptomatte
     attributes: bool = True  # UVs or colours. With no viewport, there is no telling
     solid_images: bool = False  # Solid shading lays a material's image out by the UV map as it is
+    solid_attributes: bool = False  # it shows those, or colours
+    solid_shadows: bool = False
 
 
 def modes(scene: Scene) -> Modes:
@@ -104,7 +106,8 @@ def _modes_of(space: Any, scene: Scene) -> Modes:
         is_solid = kind == "SOLID"
         colours = shading.color_type
         shadows, images = is_solid and shading.show_shadows, is_solid and colours == "TEXTURE"
-        return Modes(False, shadows, False, wires, colours == "RANDOM", images or colours == "VERTEX", images)
+        attributes = images or colours == "VERTEX"
+        return Modes(False, shadows, False, wires, colours == "RANDOM", attributes, images, attributes, shadows)
     layer = view_layer_of(scene)
     names = shading.use_compositor != "DISABLED" or shading.render_pass.startswith("Crypto")
     names &= any(getattr(layer, f"use_pass_cryptomatte_{kind}") for kind in ("object", "asset", "material"))

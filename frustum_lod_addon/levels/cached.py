@@ -42,6 +42,8 @@ class CachedChains:
             return False
         made = self._made[task.key][0]
         is_alike = made.label.layout.default_names == shading.default_names(mesh)
+        if task.needs.generated:
+            is_alike &= made.label.layout.texture_space == shading.texture_space(task.objects[0].data)
         is_alike &= [each.key for each in made.users_levels] == list(map(fingerprint.of, task.adopted))
         return is_alike and made.label.measured >= task.needs.attributes_of(mesh)
 

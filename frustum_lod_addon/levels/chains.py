@@ -68,6 +68,7 @@ class Chain:
     default_names: tuple[str, str] | None = None  # those of its levels, unless the user has made them
     tiles: tuple["Tile", ...] = ()  # of a huge mesh
     solid_errors: list[float] | None = None  # where no attribute shows. A file does not store them
+    texture_space: tuple[Any, Any] | None = None  # that of its levels, unless the user has made them
 
     @property
     def meshes(self) -> list[Mesh]:
@@ -79,6 +80,7 @@ class Chain:
     def covers(self, other: "Chain") -> bool:
         """Whether it serves wherever this other chain of the same mesh does."""
         is_alike = self.default_names == other.default_names and bool(self.tiles) >= bool(other.tiles)
+        is_alike &= self.texture_space == other.texture_space
         return self.default_names is None or (is_alike and self.measured >= other.measured)
 
     def keeping_area(self, full: Any) -> "Chain":
@@ -225,6 +227,7 @@ def _read(owner: Any) -> Iterable[Chain]:
                 chain,
                 measured=frozenset(json.loads(first["measured"])),
                 default_names=shading.default_names(first["mesh"]) if is_ours(first["mesh"]) else None,
+                texture_space=shading.texture_space(first["mesh"]) if is_ours(first["mesh"]) else None,
                 tiles=tuple(tiles) if len(tiles) == len(found) else (),
             )
 

@@ -25,8 +25,7 @@ class Layout:
 
     @classmethod
     def of(cls, mesh: Mesh, texture_space_of: Mesh | None = None) -> "Layout":
-        space = (texture_space_of or mesh).texspace_location[:], (texture_space_of or mesh).texspace_size[:]
-        return cls(len(mesh.materials), shading.default_names(mesh), space)
+        return cls(len(mesh.materials), shading.default_names(mesh), shading.texture_space(texture_space_of or mesh))
 
 
 def to_arrays(mesh: Mesh, names: Iterable[str], with_shading: bool = True) -> Triangles:
@@ -86,6 +85,22 @@ def add_triangles(mesh: Mesh, indices: Array) -> None:
     mesh.polygons.add(len(indices))
     attributes.write(mesh, ".corner_vert", "INT", indices, "CORNER")
     bulk.write(mesh.polygons, "loop_start", np.arange(0, indices.size, 3, dtype=np.int32))
+
+
+def wires_of(mesh: Mesh) -> Array:
+    """(n, 2, 3): the edges of no face. A viewport draws them."""
+    loose = np.bincount(bulk.corner_edges(mesh), minlength=len(mesh.edges)) == 0
+    return bulk.positions(mesh)[bulk.edge_vertices(mesh)[loose]] if loose.any() else np.empty((0, 2, 3), np.float32)
+
+
+def add_wires(mesh: Mesh, wires: Array) -> None:
+    positions, edges, ends = bulk.positions(mesh), bulk.edge_vertices(mesh), wires.reshape(-1, 3)
+    mesh.vertices.add(len(ends))
+    mesh.edges.add(len(wires))
+    attributes.write(mesh, "position", "FLOAT_VECTOR", np.concatenate([positions, ends]))
+    added = np.arange(len(positions), len(mesh.vertices), dtype=np.int32).reshape(-1, 2)
+    bulk.write(mesh.edges, "vertices", np.concatenate([edges, added]))
+    mesh.update()
 
 
 def to_mesh(arrays: Triangles, renamed: Mapping[str, str] | None = None) -> Mesh:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import Mesh, Object, Scene
 
 from ..blender import animation, bulk, instances, marks, nodes, shading, versions, viewports
@@ -66,6 +67,8 @@ def for_chain(chain: Chain, mesh: Mesh, needs: Needs) -> Reason | None:
     """Whether a stored chain still holds for the materials that its mesh has now."""
     if reason := of_materials(needs):
         return reason
+    if needs.generated and chain.texture_space and not np.allclose(chain.texture_space, shading.texture_space(mesh)):
+        return Reason.OUTDATED
     read = needs.attributes_of(mesh)
     if chain.default_names is None or not read:
         return None

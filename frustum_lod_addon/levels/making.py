@@ -29,12 +29,17 @@ def chain(made: Made, ours: Callable[[Triangles, int], LevelMesh], theirs: Calla
 
     tiles = tuple(Tile(ours(tile.mesh, 0), tile.bounds, of(tile.levels, [])) for tile in made.tiles)
     whole = of(made.levels, [each.uid for each in made.users_levels])
-    return replace(whole, tiles=tiles, default_names=None if made.users_levels else made.label.layout.default_names)
+    if made.users_levels:
+        return whole
+    layout = made.label.layout
+    return replace(whole, tiles=tiles, default_names=layout.default_names, texture_space=layout.texture_space)
 
 
 def mesh(arrays: Triangles, label: Label, number: int, role: str) -> Mesh:
     """Its material slots are empty."""
     made = conversion.to_level(arrays, label.layout)
+    if len(label.wires):
+        conversion.add_wires(made, label.wires)
     marks.give_role(made, role)
     made.name = f".{label.name[:50]} Level {number}"
     return made

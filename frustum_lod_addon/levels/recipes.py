@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from ..core.arrays import Array
 from ..jobs.progress import Progress, part
 from ..simplify import tile_levels
 from ..simplify.error import ErrorMeter
@@ -25,7 +26,7 @@ class UsersLevel:
     key: str  # its fingerprint
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Label:
     """Which mesh a chain is for."""
 
@@ -34,6 +35,7 @@ class Label:
     holders: tuple[object, ...]  # what shows it. When one of them shows another mesh, this chain may go
     layout: Layout
     measured: frozenset[str]  # the attributes that the errors cover
+    wires: Array  # every level has them as they are
 
 
 @dataclass(frozen=True, eq=False)

@@ -127,7 +127,7 @@ class Planner:
             versions.clear_custom_normals(self._copies.holder(mesh := self._copies.own(mesh.copy())))
         names = task.needs.attributes_of(mesh)
         layout = conversion.Layout.of(mesh, texture_space_of=obj.data)
-        label = Label(task.key, obj.data.name, task.holders, layout, names)
+        label = Label(task.key, obj.data.name, task.holders, layout, names, conversion.wires_of(mesh))
         if not (task.wants_tiles or task.adopted):
             return Recipe(label, workers.source(mesh, task.needs, task.opacities))
         theirs = [
@@ -138,7 +138,7 @@ class Planner:
 
 
 def _wants_tiles(task: Task, mesh: Mesh, uses: Callable[[], Counter[Object]]) -> bool:
-    """`uses` counts how often each object is drawn as an instance."""
-    if task.adopted or bulk.triangle_count(mesh) < WORTH_TILES:
+    """`uses` counts how often each object is drawn as an instance. Loose edges would belong to no tile."""
+    if task.adopted or bulk.triangle_count(mesh) < WORTH_TILES or len(conversion.wires_of(mesh)):
         return False
     return sum(max(uses()[obj], 1) for obj in task.objects) <= MOST_TILED_USES

@@ -23,6 +23,7 @@ AUTOMATIC = "auto"  # for the length of chunks
 _LIST_FORMAT, _MOST_PERCENT = 1, 32_767
 _DRIVERS = "Python drivers did not run, so what they move was left whole. Let Blender trust the file, or key them"
 _HANDLERS = "Everything was left whole, since a script that may move it did not run: {}. Turn its work into keyframes"
+_STAMP = "The stamp shows the frame range of each baked file, and not that of the whole shot"
 _IN_CYCLES = "The scene's render engine cannot run here, so the picture was checked in Cycles"
 
 
@@ -86,6 +87,8 @@ def run(
     chunks = Chunks(source, target, frames, None if length == AUTOMATIC else length)
     notes, not_run = warnings.of(scene), scripts.handlers_not_run(request["handlers"])
     notes += [_HANDLERS.format(", ".join(not_run))] if not_run else []
+    is_stamped = scene.render.use_stamp and scene.render.use_stamp_frame_range
+    notes += [_STAMP] if is_stamped and chunks.spans_and_paths[0][0] != files.frames_of(scene) else []
     summary: dict[str, Any] = {"files": [], "list": None, "full_detail": {}, "full_textures": {}}
     is_own = scene.render.engine in probe_renders.ENGINES and not request["in_cycles"]
     budget = request["memory"] or round(settings_of(scene).render_memory * 2**30)

@@ -27,6 +27,8 @@ def reason_against(scene: Any) -> str | None:
         "it has rigid bodies": world and world.enabled and world.collection and world.collection.all_objects,
         # A file does not hold all of its present state.
         "it has a simulation that is not baked": any(warnings.unbaked_simulations(scene)),
+        "Workbench's random colours go by the file": scene.render.engine == "BLENDER_WORKBENCH"
+        and scene.display.shading.color_type == "RANDOM",
         "it renders through the sequencer": scene.render.use_sequencer and has_strips,
         "it needs other scenes": len(bpy.data.scenes) > 1 and Relations().other_scenes(scene),
         "a script follows its frames": scripts.frame_handlers(),

@@ -11,17 +11,22 @@ import bpy
 from ..bake import outputs
 from ..bake.open_copy import OpenCopy
 from ..blender import external_files, files, stored
+from ..blender.dependencies import name_clashes
 from ..blender.external_files import Reference
+from ..blender.relations import Relations
 from ..jobs.progress import Progress
 from . import colour_config, job_template
+
+_RENAMED = '"{}" shares its name, so it or its namesake has another in the job, and in Cryptomatte. Rename one of them'
 
 
 def complete(target: Path, baked: list[dict[str, Any]], progress: Progress) -> list[str]:
     """Returns warnings. The template is written last, so a template means that the folder is whole."""
-    left_out: set[Path] = set()
+    left_out, renamed = set[Path](), set[str]()
     for number, path in enumerate(Path(entry["path"]) for entry in baked):
         progress(number / len(baked), f"Gathering the files of {path.name}")
         scene = files.open_scene(path)
+        renamed |= {each.name_full for each in name_clashes(scene, Relations().reached_from([scene]))}
         _do_without_libraries(scene, path)
         for reference in list(external_files.references()):
             _bring_in(reference, target)
@@ -36,7 +41,8 @@ def complete(target: Path, baked: list[dict[str, Any]], progress: Progress) -> l
     config, missing = colour_config.bring_in(target.with_name(f"{target.stem}_files") / "ocio")
     job_template.write(target, baked, scene.render.is_movie_format, config)
     left_out = (left_out - external_files.unread()) | missing
-    return [f"Not in the job's folder, so the farm needs it too: {path}" for path in sorted(left_out)]
+    found = [f"Not in the job's folder, so the farm needs it too: {path}" for path in sorted(left_out)]
+    return found + [_RENAMED.format(name) for name in sorted(renamed)]
 
 
 def _do_without_libraries(scene: Any, path: Path) -> None:

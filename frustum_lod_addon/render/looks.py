@@ -37,7 +37,7 @@ class Looks:
 
     def news(self, probed: list[int]) -> Array:
         """For each frame, how much it has that none of these has: 0 for nothing."""
-        values = np.array(self._values)
+        values = np.array(self._values, np.float64)
         shares = (values - values.min(axis=0)) / np.ptp(values, axis=0).clip(min=1e-6)
         ends = np.c_[shares, 1 - shares]
         keyed = (ends * (ends > 1 - _AT_END))[:, ends[probed].max(axis=0) <= 1 - _AT_END].sum(axis=1)

@@ -49,6 +49,7 @@ def set_up(scene: Any, undo: ExitStack, engine: str) -> None:
     _enable(engine)
     render = scene.render
     force(undo, render, engine=engine, use_sequencer=False, use_stamp=False, use_render_cache=False, save_output=True)
+    force(undo, render, use_single_layer=False)
     # Only switching it off unloads the scene, so at the end it must be off for a moment even if the user has it on.
     force(undo, render, use_persistent_data=False)
     force(undo, render, use_persistent_data=True, use_file_extension=True, compositor_device="CPU")

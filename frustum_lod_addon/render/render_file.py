@@ -102,6 +102,7 @@ def weigh(source: files.Source, frames: list[int], size: tuple[int, int], is_rou
     probe_renders.try_out("CYCLES", size)
     empty, scene, undo = memory.peak_megabytes(), source.open(), ExitStack()
     force(undo, scene.render, engine="CYCLES", use_persistent_data=True, use_sequencer=False, use_render_cache=False)
+    force(undo, scene.render, use_single_layer=False)
     force(undo, scene.cycles, device="CPU", samples=1, use_layer_samples="IGNORE")
     if is_rough:
         force(undo, scene.cycles, use_denoising=False, max_bounces=0)

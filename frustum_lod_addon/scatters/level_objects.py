@@ -68,7 +68,8 @@ def copy_look(obj: Object, source: Any, name: str = "") -> None:
             ours.link = theirs.link
         if ours.link == "OBJECT" and ours.material != theirs.material:
             ours.material = theirs.material
-    for key, value in source.items():
+    # A shader takes the mesh's property where the object has none.
+    for key, value in (dict(source.data.items() if source.data else ()) | dict(source.items())).items():
         plain = value.to_list() if hasattr(value, "to_list") else value
         mine = obj[key].to_list() if hasattr(obj.get(key), "to_list") else obj.get(key)
         if isinstance(plain, int | float | list) and "frustum_lod" not in key and key != "lod_level" and mine != plain:

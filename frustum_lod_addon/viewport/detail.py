@@ -133,6 +133,8 @@ def _may_be_stood_in_for(now: Situation, wanted: Array, real: Array) -> tuple[Ar
         # A scatter's stand-in has the same Random and properties, for all that is a mesh.
         is_alike = now.inventory.measures.is_scatter & (now.inventory.table.meshes != 0)
         must_stay_real[Reason.OWN_LOOK] = by_rays | (by_materials & ~is_alike)
+    if any(shown := (now.modes.solid_attributes, now.modes.solid_shadows)):
+        must_stay_real[Reason.OWN_DISPLAY] = looks.is_special | now.inventory.own_looks_in_solid(shown, now.in_motion)
     if reason := eligibility.for_stand_ins(now.scene, now.modes):
         must_stay_real[reason] = allowed.copy()
     for mask in (real, *must_stay_real.values()):

@@ -298,3 +298,59 @@ def test_a_job_holds_the_file_of_an_import_node(scene, tmp_path, where):
     shutil.rmtree(home), shutil.move(tmp_path / "job", tmp_path / "moved")
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "moved" / "shot.blend"))
     assert [each.triangles for each in observe.drawn()] == [1]
+
+
+def linked_collection(path, fill):
+    """In a new scene. `fill` is given the collection in a scene of its own."""
+    fill(build.collection("Asset"))
+    bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True)
+    build.empty_scene().frame_end = 1
+    with bpy.data.libraries.load(str(path), link=True) as (_, wanted):
+        wanted.collections = ["Asset"]
+    return wanted.collections[0]
+
+
+@pytest.mark.parametrize("where", ["library", "scene"])
+def test_a_parent_from_outside_the_scene_stays(scene, tmp_path, where):
+    def fill(group):
+        build.add("Rock", build.rock(6), (0, 40, 0), group).parent = build.add("Root", None, (3, 0, 0))
+
+    if where == "library":
+        build.instance("Placed", linked_collection(tmp_path / "asset.blend", fill), (0, 0, 0))
+    else:
+        fill(build.collection("Asset"))
+        bpy.data.scenes.new("Parts").collection.objects.link(scene.objects["Root"])
+        scene.collection.objects.unlink(scene.objects["Root"])
+    shots.bake_and_open(bpy.context.scene, tmp_path)
+    assert [(each.matrix[0, 3], each.triangles < 10_000) for each in observe.drawn()] == [(3, True)]
+
+
+def test_a_linked_object_whose_name_is_taken_keeps_its_place_in_the_order(scene, tmp_path):
+    def fill(group):
+        for number, name in enumerate(("Rock", "Rock.001", "Rock 2")):
+            build.add(name, build.rock(5, number), (0, 0, 0), group).data.materials.append(build.material())
+
+    def picked():
+        return sorted((each.matrix[0, 3], each.materials) for each in observe.drawn() if each.materials)
+
+    asset, tree = linked_collection(tmp_path / "asset.blend", fill), nodes.Builder("Pick", None)
+    sources = tree.out("GeometryNodeCollectionInfo", asset, True, True)
+    group = tree.finish(
+        tree.out("GeometryNodeInstanceOnPoints", tree.input("Geometry", "Geometry"), None, sources, True)
+    )
+    nodes.add_modifier(build.add("Rock", build.mesh([(0, 0, 0), (3, 0, 0), (6, 0, 0)]), (0, 60, 0)), "Pick", group)
+    before = picked()
+    shots.bake_and_open(bpy.context.scene, tmp_path)
+    assert not any(each.library for each in bpy.data.objects)
+    assert picked() == before
+
+
+@pytest.mark.parametrize("how", ["single", "keyed"])
+def test_view_layers_that_render_only_at_times(scene, tmp_path, how):
+    build.sun(), build.add("Rock", build.rock(5), (0, 60, 0))
+    layer, scene.render.resolution_percentage = scene.view_layers.new("Second"), 50
+    if how == "single":
+        scene.render.use_single_layer = True
+    else:
+        build.animate(layer, "use", {1: True, 2: False})
+    assert api.bake(scene, tmp_path / "shot.blend", range(1, 3), percent=50)["files"][0]["simplified"] == ["Rock"]

@@ -1,6 +1,7 @@
 """F12 from a bake gives the picture of a plain one, and leaves nothing. See tests/window for the keys."""
 
 import bpy
+import bmesh
 import numpy as np
 import pytest
 
@@ -88,6 +89,15 @@ def test_a_snapshot_holds_until_an_edit(shot, edit):
         assert snapshot.is_of(shot)
     EDITS[edit](shot)
     assert not snapshot.is_of(shot)
+
+
+def test_a_snapshot_knows_of_what_is_moved_in_edit_mode(shot):
+    shot.view_layers[0].objects.active = shot.objects["Held Out"]
+    bpy.ops.object.mode_set(mode="EDIT")
+    snapshot = Snapshot(shot)
+    next(iter(bmesh.from_edit_mesh(shot.objects["Held Out"].data).verts)).co.x += 1
+    assert not snapshot.is_of(shot)
+    bpy.ops.object.mode_set(mode="OBJECT")
 
 
 def test_a_snapshot_holds_while_unused_data_comes_and_goes(shot):

@@ -1,13 +1,14 @@
 """Optimize Scene leaves nothing in the file, and its levels keep up with the work."""
 
 import bpy
+import bmesh
 import numpy as np
 import pytest
 from mathutils import Matrix
 
 import frustum_lod_addon
 from frustum_lod_addon import api
-from frustum_lod_addon.blender import bulk, marks, nodes, versions
+from frustum_lod_addon.blender import bulk, marks, nodes, versions, viewports
 from frustum_lod_addon.core import OUTSIDE, sight
 from frustum_lod_addon.core.arrays import extent
 from frustum_lod_addon.core.boxes import Boxes
@@ -299,3 +300,76 @@ def test_a_set_with_the_modifier_keeps_every_instance_elsewhere(scene, tmp_path,
     scene.collection.children.link(group) if how == "linked" else build.instance("Placed", group, (0, 50, 0))
     bpy.context.view_layer.update()
     assert [each.triangles for each in observe.drawn()] == [FULL] * (600 if how == "same file" else 300)
+
+
+def of_drawn(read, kind="MESH"):
+    """Of each object of this kind that the viewport draws, but for bare instancers."""
+    listed = bpy.context.evaluated_depsgraph_get().object_instances
+    return [
+        read(each.object)
+        for each in listed
+        if each.object.type == kind
+        and (each.parent or each.object).original.visible_get()
+        and (kind != "MESH" or each.object.data.polygons)
+    ]
+
+
+def test_a_level_keeps_loose_edges(scene):
+    rock, editable = build.add("Rock", build.rock(4), FAR), bmesh.new()
+    editable.from_mesh(rock.data)
+    editable.edges.new([editable.verts.new(place) for place in ((0, 0, 1), (2, 0, 9))])
+    editable.to_mesh(rock.data)
+    api.optimize(scene)
+    assert level_of(scene, "Rock") > 0
+    wires = of_drawn(lambda o: [o.data.vertices[n].co[:] for e in o.data.edges if e.is_loose for n in e.vertices])
+    assert wires == [[(0, 0, 1), (2, 0, 9)]]
+
+
+def test_a_level_follows_the_texture_space(scene):
+    rock, material = build.add("Rock", build.rock(4), FAR), build.material()
+    tree = material.node_tree
+    tree.links.new(tree.nodes.new("ShaderNodeTexChecker").outputs[0], tree.nodes["Principled BSDF"].inputs[0])
+    rock.data.materials.append(material)
+    optimize_and_start(), let_live_finish()
+    rock.data.use_auto_texspace, rock.data.texspace_size = False, (5, 6, 7)
+    let_live_finish()
+    assert of_drawn(lambda obj: (obj.data.texspace_size[:], len(obj.data.polygons) < FULL)) == [((5, 6, 7), True)]
+
+
+@pytest.mark.parametrize("own", ["uv", "colour", "display", "shadow"])
+def test_what_solid_shading_would_show_otherwise_stays_real_in_that_mode(scene, monkeypatch, own):
+    rock, other = build.add("Rock", build.rock(4), FAR), build.add("Other", build.rock(4, 1), (3, 80, 0))
+    for name in "ab":
+        rock.data.uv_layers.new(name=name), rock.data.color_attributes.new(name, "FLOAT_COLOR", "POINT")
+    rock.data.uv_layers["a"].active_render, rock.data.color_attributes.render_color_index = True, 0
+    rock.data.uv_layers.active = rock.data.uv_layers["ab"[own == "uv"]]
+    rock.data.color_attributes.active_color_index = own == "colour"
+    rock.display_type, rock.display.show_shadows = "SOLID" if own == "display" else "TEXTURED", own != "shadow"
+    api.optimize(scene)
+    for is_shown in (False, True):
+        modes = viewports.Modes(**{"solid_shadows" if own == "shadow" else "solid_attributes": is_shown})
+        monkeypatch.setattr(viewports, "modes", lambda _, modes=modes: modes)
+        api.apply(scene)
+        assert (rock.visible_get(), other.visible_get()) == (is_shown, False)
+
+
+def test_an_empty_that_was_given_a_shape_stays_in_its_instance(scene):
+    asset = build.collection("Asset", linked=False)
+    build.add("Rock", build.rock(4), (0, 0, 0), asset)
+    build.add("Marker", None, (0, 0, 2), asset).empty_display_type = "SPHERE"
+    placed = build.instance("Placed", asset, FAR)
+    api.optimize(scene), api.apply(scene)
+    assert not placed.visible_get()
+    assert "SPHERE" in of_drawn(lambda obj: obj.empty_display_type, "EMPTY")
+
+
+def test_a_scatter_follows_a_keyed_colour_and_keeps_the_properties_of_its_meshes(scene):
+    source = scatters.source("Rock", build.rock(4))
+    source.data["tint"] = 0.25
+    scatter = scatters.scatter([source], scatters.disc(30, 9) + FAR)
+    build.animate(scatter, "color", {8: (1, 0, 0, 1), 1: (1, 1, 1, 1)})
+    optimize_and_start(), let_live_finish()
+    scene.frame_set(8), scheduler.catch_up()
+    assert not scatter.visible_get()
+    assert {each.colour for each in observe.drawn()} == {(1, 0, 0, 1)}
+    assert set(of_drawn(lambda obj: obj.get("tint", obj.data.get("tint")))) == {0.25}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -39,8 +38,7 @@ class Swap:
     def __init__(self, study: Study, group: Group) -> None:
         self.objects = [study.shot.objects[row].name_full for row in group.rows]
         # Generated coordinates span the mesh as it was before its modifiers.
-        space = conversion.Layout.of(group.first.data).texture_space
-        self._layout = replace(conversion.Layout.of(group.mesh), texture_space=space)
+        self._layout = conversion.Layout.of(group.mesh, texture_space_of=group.first.data)
         self._replaces_modifiers = group.materials is not None
         materials = group.mesh.materials if group.materials is None else group.materials
         self._materials = [material.name_full if material else "" for material in materials]

@@ -72,7 +72,7 @@ class Scatters(WithOwnObjects):
             if each.shown != (wanted := shown if uid in drawn else False):
                 each.shown = wanted
                 stand_ins.show(each.obj, view, limits._replace(is_drawn=uid in drawn))
-            if not now.in_motion:
+            if not now.in_motion or table.facts["animated"][rows[uid]]:
                 stand_ins.follow_look(each.obj, table.objects[rows[uid]])
         now.view_layer.update()
         self.count(now, report)

@@ -108,7 +108,7 @@ def _fill(found: Assembly, owner: Object, used: list[Object], listing: _Listing,
     if _is_too_deep(set(tops), _DEEPEST - is_emitter):
         return Reason.CANNOT_SEPARATE
     layout = instances.with_members(tops, depsgraph)
-    layout = {obj: places for obj, places in layout.items() if obj.data is not None}
+    layout = {obj: places for obj, places in layout.items() if obj.data is not None or _is_marker(obj)}
     if sum(map(len, layout.values())) > MOST_PARTS:
         return Reason.TOO_MANY_PARTS
     # Blender lists a curve only as the mesh that it gives.
@@ -118,6 +118,11 @@ def _fill(found: Assembly, owner: Object, used: list[Object], listing: _Listing,
     compound = {obj for obj in layout if obj.type != "MESH" or obj.particle_systems or (lists_more and _has_nodes(obj))}
     found.layout, found.compound = layout, compound | listing.generators
     return None
+
+
+def _is_marker(empty: Object) -> bool:
+    """Whether it was given a shape. Imported assets have hundreds of plain axes, which only hold their parts."""
+    return empty.empty_display_type != "PLAIN_AXES" and not instances.collection_of(empty)
 
 
 def _lists_all_it_emits(owner: Object, used: list[Object], listing: _Listing) -> bool:

@@ -14,7 +14,8 @@ from ...core.arrays import Array
 
 # Blender draws the surfaces of these as instances.
 _GENERATED = {"CURVE", "SURFACE", "META", "FONT"}
-_GEOMETRY = {*_GENERATED, "MESH", "CURVES", "POINTCLOUD", "VOLUME", "GPENCIL", "GREASEPENCIL"}
+# In Blender 4 the bounds of Grease Pencil leave out the width of its strokes, so it is never culled.
+_GEOMETRY = {*_GENERATED, "MESH", "CURVES", "POINTCLOUD", "VOLUME", *["GREASEPENCIL"] * (bpy.app.version >= (5, 0))}
 _TRANSFORM_CHANNELS = ("animation_data", "constraints", "rigid_body", "rigid_body_constraint")
 
 

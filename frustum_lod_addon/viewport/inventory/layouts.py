@@ -50,7 +50,7 @@ class Shape:
         return self.tile.mesh if self.tile else self.mesh
 
     def numbers(self) -> tuple[int, ...]:
-        uids = self.source.session_uid, self.source.data.session_uid
+        uids = self.source.session_uid, (self.source.data or self.source).session_uid
         return self.chain, self.triangles, *uids, self.tile is not None, appearance.is_special(self.source)
 
 

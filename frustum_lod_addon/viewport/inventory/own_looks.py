@@ -1,4 +1,4 @@
-"""Which objects would look different as instances, where a viewport shows materials."""
+"""Which objects would look different as instances, in the shading that a viewport shows."""
 
 from functools import cache
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from bpy.types import ViewLayer
 
 from ...blender import bulk, relations, viewports
-from ...blender.shading import Shading, overrides_in
+from ...blender.shading import Shading, overrides_in, shows_others_in_solid
 from ...core.arrays import Array
 from ...levels.reasons import Reason
 from .layouts import Layouts, Shape
@@ -16,6 +16,20 @@ from .object_table import ObjectTable
 
 _RAYS_OFF = ("is_holdout", "is_shadow_catcher", "hide_probe_volume", "hide_probe_sphere", "hide_probe_plane")
 _RAYS_ON = ("visible_camera", "visible_shadow", "visible_diffuse", "visible_glossy", "visible_transmission")
+
+
+def in_solid(table: ObjectTable, layouts: Layouts, has_attributes: bool, has_shadows: bool) -> Array:
+    """A mask of the objects that Solid shading would show otherwise, with Texture or Attribute, or with Shadow."""
+    shows_others = cache(shows_others_in_solid)
+
+    def differs(obj: Any) -> bool:
+        if has_attributes and (obj.display_type == "SOLID" or (obj.type == "MESH" and shows_others(obj.data))):
+            return True
+        return has_shadows and not obj.display.show_shadows
+
+    pieces = np.array([differs(shape.source) for shape in layouts.shapes], bool)
+    by_pieces = np.isin(table.contents, layouts.parts.owners[pieces[layouts.parts.shapes]])
+    return by_pieces | np.array(list(map(differs, table.objects)), bool)
 
 
 def read(view_layer: ViewLayer, table: ObjectTable, layouts: Layouts) -> tuple[Array, Array]:

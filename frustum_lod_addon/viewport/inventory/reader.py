@@ -42,6 +42,7 @@ class Inventory(Objects):
         self._enabled: set[int] = set()  # the session uids of objects that have changed while they were disabled
         self._is_muted, self._frame = False, viewports.scene_of(view_layer).frame_current
         self._images: Any = None
+        self._solid_looks: tuple[object, Any] = None, None  # what was shown, and the mask
         self.edited_materials: set[int] = set()  # session uids, until whoever has copied them takes them out
         self.own_updates = 0  # how often Blender has evaluated our writes
         self._were_flags_written = False  # whether someone may have disabled an object that we had disabled already
@@ -64,6 +65,15 @@ class Inventory(Objects):
             self.versions.see("own looks")
             self._own_looks = own_looks.read(view_layer, self.table, self._measurer.layouts)
         return self._own_looks
+
+    def own_looks_in_solid(self, shown: tuple[bool, bool], in_motion: bool) -> Array:
+        """The same, for whether Solid shading shows attributes, and shadows."""
+        inputs = Input.LAYOUTS, Input.FACTS, Input.LOOKS, Input.GEOMETRY
+        is_other = self.versions.is_new("solid looks of rows", Input.TABLE) or shown != self._solid_looks[0]
+        if is_other or (not in_motion and self.versions.has_changed("solid looks", *inputs)):
+            self.versions.see("solid looks")
+            self._solid_looks = shown, own_looks.in_solid(self.table, self._measurer.layouts, *shown)
+        return self._solid_looks[1]
 
     def images(self, view_layer: ViewLayer, by_plain_uvs: bool, in_motion: bool) -> Images:
         """Like `own_looks`, it waits for a rest unless objects have come or gone."""
