@@ -13,6 +13,7 @@ from ..core.arrays import Array, lengths
 from ..simplify.triangles import MATERIALS, NORMALS, Attribute, Triangles
 
 _MOST_VERTICES = 1.5  # for each triangle
+_NO_WIRES: Array = np.empty((0, 2, 3), np.float32)
 
 
 @dataclass(frozen=True)
@@ -90,34 +91,27 @@ def add_triangles(mesh: Mesh, indices: Array) -> None:
 def wires_of(mesh: Mesh) -> Array:
     """(n, 2, 3): the edges of no face. A viewport draws them."""
     loose = np.bincount(bulk.corner_edges(mesh), minlength=len(mesh.edges)) == 0
-    return bulk.positions(mesh)[bulk.edge_vertices(mesh)[loose]] if loose.any() else np.empty((0, 2, 3), np.float32)
+    return bulk.positions(mesh)[bulk.edge_vertices(mesh)[loose]] if loose.any() else _NO_WIRES
 
 
-def add_wires(mesh: Mesh, wires: Array) -> None:
-    positions, edges, ends = bulk.positions(mesh), bulk.edge_vertices(mesh), wires.reshape(-1, 3)
-    mesh.vertices.add(len(ends))
-    mesh.edges.add(len(wires))
-    attributes.write(mesh, "position", "FLOAT_VECTOR", np.concatenate([positions, ends]))
-    added = np.arange(len(positions), len(mesh.vertices), dtype=np.int32).reshape(-1, 2)
-    bulk.write(mesh.edges, "vertices", np.concatenate([edges, added]))
-    mesh.update()
-
-
-def to_mesh(arrays: Triangles, renamed: Mapping[str, str] | None = None) -> Mesh:
-    """A new mesh, with each attribute as a plain one."""
-    mesh = bpy.data.meshes.new(".Frustum LOD Level")
+def to_mesh(arrays: Triangles, renamed: Mapping[str, str] | None = None, wires: int = 0) -> Mesh:
+    """A new mesh, with each attribute as a plain one. Its last vertices are the ends of so many loose edges."""
+    mesh, count = bpy.data.meshes.new(".Frustum LOD Level"), len(arrays.positions)
     fill(mesh, arrays.positions, arrays.indices)
+    if wires:
+        mesh.edges.add(wires)
+        bulk.write(mesh.edges, "vertices", np.arange(count - 2 * wires, count, dtype=np.int32))
     mesh.update(calc_edges=True)
     for name, each in arrays.attributes.items():
         attributes.write(mesh, (renamed or {}).get(name, name), each.data_type, each.values, each.domain)
     return mesh
 
 
-def to_level(arrays: Triangles, full: Layout, deforms: bool = False) -> Mesh:
+def to_level(arrays: Triangles, full: Layout, deforms: bool = False, wires: Array = _NO_WIRES) -> Mesh:
     """A new mesh that shades as the full one does. Its material slots are empty."""
-    mesh = to_mesh(
-        replace(arrays, attributes={name: each for name, each in arrays.attributes.items() if name != NORMALS})
-    )
+    arrays = arrays.with_loose(wires.reshape(-1, 3)) if len(wires) else arrays
+    plain = {name: each for name, each in arrays.attributes.items() if name != NORMALS}
+    mesh = to_mesh(replace(arrays, attributes=plain), wires=len(wires))
     if NORMALS in arrays.attributes:
         _set_normals(mesh, arrays, deforms)
     else:

@@ -155,6 +155,15 @@ class Triangles:
         indices = np.concatenate([mesh.indices + first for mesh, first in zip(meshes, firsts, strict=False)])
         return Triangles(np.concatenate([mesh.positions for mesh in meshes]), indices, attributes)
 
+    def with_loose(self, points: Array) -> "Triangles":
+        """With these vertices after its own. They take the values of its first."""
+        rows = np.r_[np.arange(len(self.positions)), np.zeros(len(points), np.int64)]
+        attributes = {
+            name: replace(each, values=each.values[rows]) if each.domain == "POINT" else each
+            for name, each in self.attributes.items()
+        }
+        return Triangles(np.concatenate([self.positions, points]), self.indices, attributes)
+
     def _rows_of(self, domain: str, corners: Array) -> Array:
         return self.indices.ravel()[corners] if domain == "POINT" else corners if domain == "CORNER" else corners // 3
 
