@@ -1,17 +1,20 @@
-"""The drivers that read a scene."""
+"""The drivers of the open file."""
 
 from typing import Any
 
 import bpy
 
 
-def reading(scene: Any) -> list[tuple[Any, Any]]:
-    """Each variable that reads a property of it, by its name or from the context, after the block that it is in."""
+def every() -> list[tuple[Any, Any]]:
+    """Each after the block that it is in."""
     return [
-        (block, variable)
+        (block, curve.driver)
         for block in bpy.data.user_map()
         for owner in (block, getattr(block, "node_tree", None))
         for curve in getattr(getattr(owner, "animation_data", None), "drivers", ())
-        for variable in curve.driver.variables
-        if variable.type == "CONTEXT_PROP" or variable.targets[0].id == scene
     ]
+
+
+def reading(driver: Any, scene: Any) -> list[Any]:
+    """Its variables that read a property of the scene, by its name or from the context."""
+    return [each for each in driver.variables if each.type == "CONTEXT_PROP" or each.targets[0].id == scene]

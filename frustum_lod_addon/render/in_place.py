@@ -45,7 +45,8 @@ def show(scene: Any, bake: Path, undo: ExitStack) -> None:
     undo.callback(bpy.data.batch_remove, set(bpy.data.libraries) - before)
     [baked] = wanted.scenes
     # The bake's own scene stays on its frame.
-    for variable in (each for block, each in drivers.reading(baked) if block.library == baked.library):
+    linked = (driver for block, driver in drivers.every() if block.library == baked.library)
+    for variable in (each for driver in linked for each in drivers.reading(driver, baked)):
         if variable.type != "CONTEXT_PROP":
             variable.type, variable.targets[0].context_property = "CONTEXT_PROP", "ACTIVE_SCENE"
         path = variable.targets[0].data_path

@@ -262,8 +262,9 @@ def test_a_linked_scene_stays(scene, tmp_path, kind):
     assert 0 < len(shown.objects["Rock"].data.polygons) < 10_000
 
 
-def test_chunks_keep_what_follows_the_frame_range_and_each_has_a_movie_of_its_own(scene, tmp_path):
-    build.drive(build.cube("Turntable"), scene, "frame / end", end="frame_end")
+@pytest.mark.parametrize("end", ["end", "depsgraph.scene.frame_end"])
+def test_chunks_keep_what_follows_the_frame_range_and_each_has_a_movie_of_its_own(scene, tmp_path, end):
+    build.drive(build.cube("Turntable"), scene, f"frame / {end}", end="frame_end")
     put(ExitStack(), scene.render.image_settings, media_type="VIDEO", file_format="FFMPEG")
     scene.render.ffmpeg.format, scene.render.filepath, scene.frame_end = "MPEG4", str(tmp_path / "film.mp4"), 4
     found = {}
