@@ -67,6 +67,13 @@ def edge_vertices(mesh: Mesh) -> Array:
     return read(attribute.data, "value", np.int32, 2) if attribute else read(mesh.edges, "vertices", np.int32, 2)
 
 
+def loose_edges(mesh: Mesh) -> Array:
+    """A mask of the edges of no face."""
+    loose = np.ones(len(mesh.edges), bool)
+    loose[corner_edges(mesh)] = False
+    return loose
+
+
 def triangle_count(mesh: Mesh) -> int:
     return len(mesh.loops) - 2 * len(mesh.polygons)
 

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 from bpy.types import ID, Mesh, Object, Scene
 
-from . import nodes, scattering, scripts
+from . import drivers, nodes, scattering, scripts
 from .relations import Relations
 from .settings import settings_of
 
@@ -73,14 +73,12 @@ def name_clashes(scene: Scene, needed: Container[Any]) -> set[Any]:
 
 def _read_by_drivers_of(user: ID) -> Iterator[ID]:
     """The objects whose modifiers or geometry a block's drivers read, and the meshes that they read."""
-    for block in (user, getattr(user, "node_tree", None)):
-        drivers = getattr(getattr(block, "animation_data", None), "drivers", ())
-        for variable in (variable for curve in drivers for variable in curve.driver.variables):
-            for target in variable.targets if variable.type == "SINGLE_PROP" else ():
-                if isinstance(target.id, Mesh | bpy.types.Key) or (
-                    isinstance(target.id, Object) and target.data_path.startswith(_GEOMETRY)
-                ):
-                    yield target.id.user if isinstance(target.id, bpy.types.Key) else target.id
+    for variable in (variable for curve in drivers.curves_of(user) for variable in curve.driver.variables):
+        for target in variable.targets if variable.type == "SINGLE_PROP" else ():
+            if isinstance(target.id, Mesh | bpy.types.Key) or (
+                isinstance(target.id, Object) and target.data_path.startswith(_GEOMETRY)
+            ):
+                yield target.id.user if isinstance(target.id, bpy.types.Key) else target.id
 
 
 def is_force(obj: Object) -> bool:

@@ -5,14 +5,15 @@ from typing import Any
 import bpy
 
 
+def curves_of(block: Any) -> list[Any]:
+    """Those of its drivers, and of its own nodes'."""
+    owners = (block, getattr(block, "node_tree", None))
+    return [curve for each in owners for curve in getattr(getattr(each, "animation_data", None), "drivers", ())]
+
+
 def every() -> list[tuple[Any, Any]]:
     """Each after the block that it is in."""
-    return [
-        (block, curve.driver)
-        for block in bpy.data.user_map()
-        for owner in (block, getattr(block, "node_tree", None))
-        for curve in getattr(getattr(owner, "animation_data", None), "drivers", ())
-    ]
+    return [(block, curve.driver) for block in bpy.data.user_map() for curve in curves_of(block)]
 
 
 def reading(driver: Any, scene: Any) -> list[Any]:

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -166,12 +167,15 @@ def _of_modifiers() -> Iterator[Reference]:
 def _of_imports() -> Iterator[Reference]:
     """The path of an Import node may come from any text in its modifier."""
     found: dict[Any, Reference] = {}
+    by_group = defaultdict(list)
     for modifier in (each for obj in bpy.data.objects for each in nodes.modifiers_of(obj) if each.node_group):
-        inner = list(nodes.within(modifier.node_group))
+        by_group[modifier.node_group].append(modifier)
+    for group, modifiers in by_group.items():
+        inner = list(nodes.within(group))
         if any(node.bl_idname.startswith("GeometryNodeImport") for node in inner):
-            items = modifier.node_group.interface.items_tree
-            texts = (i for i in items if getattr(i, "socket_type", "") == "NodeSocketString" and i.in_out == "INPUT")
-            found |= {(modifier, each): Reference(_Input(modifier, each.name), "value") for each in texts}
+            items = group.interface.items_tree
+            texts = [i for i in items if getattr(i, "socket_type", "") == "NodeSocketString" and i.in_out == "INPUT"]
+            found |= {(own, each): Reference(_Input(own, each.name), "value") for own in modifiers for each in texts}
             found |= {node: Reference(node, "string") for node in inner if node.bl_idname == "FunctionNodeInputString"}
             sockets = (each for node in inner for each in node.inputs if each.bl_idname == "NodeSocketString")
             found |= {each: Reference(each, "default_value") for each in sockets if not each.is_linked}

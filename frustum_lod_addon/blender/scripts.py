@@ -8,6 +8,7 @@ from typing import Any
 import bpy
 from bpy.types import ID, Scene
 
+from . import drivers
 from .relations import Relations
 
 _PACKAGE = __name__.rsplit(".", 2)[0]
@@ -57,9 +58,7 @@ def moved_by_drivers_not_run(relations: Relations, needed: set[ID]) -> set[ID]:
 
 def _has_driver_not_run(block: Any) -> bool:
     """Blender works out simple expressions without Python."""
-    owners = (block, getattr(block, "node_tree", None))
-    curves = (curve for each in owners for curve in getattr(getattr(each, "animation_data", None), "drivers", ()))
     return any(
         each.type == "SCRIPTED" and not each.is_simple_expression and (bpy.app.autoexec_fail or not each.is_valid)
-        for each in (curve.driver for curve in curves if not curve.mute)
+        for each in (curve.driver for curve in drivers.curves_of(block) if not curve.mute)
     )

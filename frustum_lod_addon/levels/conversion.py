@@ -90,7 +90,7 @@ def add_triangles(mesh: Mesh, indices: Array) -> None:
 
 def wires_of(mesh: Mesh) -> Array:
     """(n, 2, 3): the edges of no face. A viewport draws them."""
-    loose = np.bincount(bulk.corner_edges(mesh), minlength=len(mesh.edges)) == 0
+    loose = bulk.loose_edges(mesh)
     return bulk.positions(mesh)[bulk.edge_vertices(mesh)[loose]] if loose.any() else _NO_WIRES
 
 

@@ -31,14 +31,14 @@ class MeshShape:
 
     def lines(self) -> Array:
         """(n, 2) indices of the ends."""
-        return bulk.edge_vertices(self.data)[self._loose()]
+        return bulk.edge_vertices(self.data)[bulk.loose_edges(self.data)]
 
     def handles(self) -> list[tuple[int, int, float]]:
         return []
 
     def separate(self) -> Array:
         """Give each line ends of its own. Returns, for each added vertex, the one that it copies."""
-        edges, loose = bulk.edge_vertices(self.data), self._loose()
+        edges, loose = bulk.edge_vertices(self.data), bulk.loose_edges(self.data)
         ends = edges[loose].ravel()
         shared = np.ones(len(ends), bool)
         shared[np.unique(ends, return_index=True)[1]] = False
@@ -79,11 +79,6 @@ class MeshShape:
         editable.from_mesh(self.data)
         editable.verts.ensure_lookup_table()
         return editable
-
-    def _loose(self) -> Array:
-        loose = np.ones(len(self.data.edges), bool)
-        loose[bulk.corner_edges(self.data)] = False
-        return loose
 
 
 class CurveShape:

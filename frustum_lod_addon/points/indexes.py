@@ -85,17 +85,17 @@ def _tiles_in(folder: Path) -> list[Path]:
         found = [path for path in folder.iterdir() if path.suffix.lower() in readers.READERS and path.is_file()]
     found = [path for path in found if not path.name.startswith(".")]
     firsts = {path: str(first) for path in found if (first := _made_from(path).get("first"))}
-    indexes = [path for path, first in firsts.items() if path.name != first and path.name.startswith(first)]
+    indexes = {path: first for path, first in firsts.items() if path.name != first and path.name.startswith(first)}
     others = [path for path in found if path not in indexes]
     scans = [path for path in others if path.suffix.lower() not in _NOTES or _has_rows(path)]
     tables = [path for path in scans if path.suffix.lower() in _NOTES]
     if tables and any(readers.READERS[path.suffix.lower()] != "text" for path in scans):
         raise InputError(f"{folder}: has tables beside its scans, such as {tables[0].name}. {_CHOOSE}")
-    if scans and (orphans := [path for path in indexes if not path.with_name(firsts[path]).exists()]):
+    if scans and (orphans := [path for path, first in indexes.items() if not path.with_name(first).exists()]):
         raise InputError(f"{folder}: has {orphans[0].name}, the index of a file that is gone. {_CHOOSE}, or delete it")
     if not found:
         raise InputError(f"{folder}: has no point cloud files ({', '.join(readers.READERS)})")
-    return scans or indexes or found
+    return scans or list(indexes) or found
 
 
 def _has_rows(path: Path) -> bool:

@@ -28,10 +28,10 @@ def complete(target: Path, baked: list[dict[str, Any]], progress: Progress) -> l
         scene = files.open_scene(path)
         renamed |= {each.name_full for each in name_clashes(scene, Relations().reached_from([scene]))}
         _do_without_libraries(scene, path)
-        for reference in list(external_files.references()):
+        for reference in (references := list(external_files.references())):
             _bring_in(reference, target)
         # Nodes may put a file's path together from a folder's.
-        left_out |= {each.path for each in external_files.references() if not each.is_folder and each.path.is_dir()}
+        left_out |= {each.path for each in references if not each.is_folder and each.path.is_dir()}
         outputs.write_into(scene, f"{target.stem}_render")
         # A task that is killed would leave an empty file, which its next try would take for a finished one.
         scene.render.use_placeholder = False

@@ -27,8 +27,10 @@ class Looks:
         self._curves = [(each, curve) for each in (*owners, *trees) for curve in versions.curves_of(each)]
         self._count, self._values, self._tones = count, list[list[float]](), list[tuple[Array, Array]]()
 
-    def note(self, seen: Survey) -> None:
-        """Of the frame that the scene is on."""
+    def note(self, number: int, seen: Survey) -> None:
+        """Of the frame that the scene is on, unless that is known."""
+        if number < len(self._tones):
+            return
         self._values.append([still_frame.value_of(*each) or 0 for each in self._curves])
         rows, tones = seen.rows[seen.rows >= 0], (_TONES * seen.tones[seen.rows >= 0]).clip(0, _TONES - 1).astype(int)
         shares = np.bincount(rows * _TONES + tones, minlength=self._count * _TONES).reshape(-1, _TONES) / len(seen.rows)

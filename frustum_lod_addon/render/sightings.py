@@ -49,7 +49,7 @@ class Sightings:
         self._suspects = [draft.study.with_tiles(rows) for rows in alike.values()]
         self._is_changed = np.isin(np.arange(shot.scales.shape[1]), np.concatenate([c.rows for c in draft.changes]))
         self._found, self._bars = dict[int, Footprints](), {False: 0.0, True: 0.0}
-        self._looks, self._noted = Looks(copy.scene, shot.world_row), 0
+        self._looks = Looks(copy.scene, shot.world_row)
         with self._set_up():
             progress(0, f"Surveying frame {shot.frames[0]}")
             # Later searches are for fewer of the things in view, so this one sets no bar for them.
@@ -103,9 +103,7 @@ class Sightings:
         shot, frame, scales = self._shot, self._shot.frames[number], self._shot.scales[number]
         seen = Survey(self._scene, self._objects, self._grid, self._study.folder)
         rows = self._things(seen, frame)
-        if number == self._noted:
-            self._looks.note(seen)
-            self._noted += 1
+        self._looks.note(number, seen)
         # A box is sized by its nearest corner, which may be far nearer than anything that is seen of it.
         nearest, context = np.zeros_like(scales), shot.contexts[frame]
         for own in (seen.rows, rows):
@@ -173,6 +171,7 @@ class Sightings:
             apart = np.abs(np.arange(len(cameras))[:, None] - (chosen or [0])).min(axis=1) + (not chosen)
             chosen.append(int(np.lexsort((apart, self._looks.news(chosen) if chosen else 0 * apart, gains))[-1]))
         for _ in range(_MOST_LOOKS):
-            if (news := self._looks.news(chosen)).any():
-                chosen.append(int(news.argmax()))
+            if not (news := self._looks.news(chosen)).any():
+                break
+            chosen.append(int(news.argmax()))
         return sorted(chosen)

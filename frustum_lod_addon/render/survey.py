@@ -22,6 +22,7 @@ from ..core.arrays import Array
 from ..core.blame import Footprints
 from ..core.difference import SPOTS, Grid, grid_of, spots_of
 from ..core.exr import Passes
+from ..core.few_samples import around
 from . import probe_renders
 
 NOTHING, UNKNOWN = -1, -2
@@ -48,7 +49,9 @@ class Survey:
         self.area = (scene.render.resolution_percentage / 100) ** -2  # of a pixel here, in those of the render
         self.size, self._per_cell = math.prod(grid) * SPOTS, math.prod(shape) / math.prod(grid)
         self._spots = np.tile(spots_of(shape, grid), (len(self._base) // shape[0], 1))
-        found, tones = [], _smoothed(self._base[..., :3].mean(axis=2)).reshape(-1, math.prod(shape))
+        # One sample is noisy, so each pixel takes the mean of the nine around it.
+        tones = around(self._base[..., :3].mean(axis=2, keepdims=True), np.add).reshape(-1, math.prod(shape)) / 9
+        found = []
         for number, (passes, name) in enumerate((f, n) for f in files for n in f.channels if "CryptoObject00" in n):
             bits, names = passes.read(name)[..., 0].view(np.uint32).ravel(), passes.cryptomatte_names()
             points = passes.read(name.replace("CryptoObject00", "Position")).reshape(-1, 3)
@@ -147,13 +150,6 @@ def _light_of(files: list[Passes]) -> Array:
     """Views and layers lie one above the other."""
     pictures = [each.read(name) for each in files for name in each.channels if name.endswith(".Combined")]
     return np.nan_to_num(np.concatenate(pictures))
-
-
-def _smoothed(values: Array) -> Array:
-    """One sample is noisy, so each pixel takes the mean of the nine around it."""
-    around = np.pad(values, 1, "edge")
-    columns = around[2:] + around[1:-1] + around[:-2]
-    return (columns[:, 2:] + columns[:, 1:-1] + columns[:, :-2]) / 9
 
 
 def _sharp(changes: Array, patterns: Any) -> Array:

@@ -1,5 +1,6 @@
 """Which objects would look different as instances, in the shading that a viewport shows."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -27,8 +28,7 @@ def in_solid(table: ObjectTable, layouts: Layouts, has_attributes: bool, has_sha
             return True
         return has_shadows and not obj.display.show_shadows
 
-    pieces = np.array([differs(shape.source) for shape in layouts.shapes], bool)
-    by_pieces = np.isin(table.contents, layouts.parts.owners[pieces[layouts.parts.shapes]])
+    by_pieces = _with_any_piece(table, layouts, lambda shape: differs(shape.source))
     return by_pieces | np.array(list(map(differs, table.objects)), bool)
 
 
@@ -63,6 +63,10 @@ def read(view_layer: ViewLayer, table: ObjectTable, layouts: Layouts) -> tuple[A
         has_rays = any(getattr(source, name) == (name in _RAYS_OFF) for name in (*_RAYS_OFF, *_RAYS_ON))
         return has_rays or source.session_uid in lit or differs(materials, source.pass_index)
 
-    pieces = np.array(list(map(piece_differs, layouts.shapes)), bool)
-    by_materials |= np.isin(table.contents, layouts.parts.owners[pieces[layouts.parts.shapes]])
-    return by_rays, by_materials
+    return by_rays, by_materials | _with_any_piece(table, layouts, piece_differs)
+
+
+def _with_any_piece(table: ObjectTable, layouts: Layouts, differs: Callable[[Shape], bool]) -> Array:
+    """A mask of the objects that have a piece that differs."""
+    pieces = np.array(list(map(differs, layouts.shapes)), bool)
+    return np.isin(table.contents, layouts.parts.owners[pieces[layouts.parts.shapes]])
