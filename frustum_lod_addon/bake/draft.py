@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ from .image_demand import Whole
 from .memory import SEGMENT, Memory
 from .mesh_groups import MeshGroups
 from .open_copy import OpenCopy
-from .passes import FIRST, LAST, Summary
+from .passes import FIRST, Summary, UnusedData
 from .study import Study
 
 _NOT_STREAMED = (
@@ -38,7 +38,7 @@ class Draft:
     def __init__(self, study: Study, warnings: list[str]) -> None:
         self.study, self._groups = study, MeshGroups(study)
         self._summary = Summary({}, Memory(), self._groups.removed, warnings)
-        self._first, self._last = ([kind(study, self._summary) for kind in each] for each in (FIRST, LAST))
+        self._first, self._unused = [kind(study, self._summary) for kind in FIRST], UnusedData(study, self._summary)
         self._reasons, whole = self._groups.full_detail, dict[Any, Whole]()
         found = [
             *meshes.find(study, self._groups),
@@ -79,15 +79,20 @@ class Draft:
             whole.join()
         return list(due)
 
-    def open_for_probes(self) -> OpenCopy:
-        """Make the open source ready for `show`. It is spoilt for saving from here on."""
-        self._copy = self._prepared(self.study.scene, self.changes)
-        return self._copy
+    @cached_property
+    def probed(self) -> OpenCopy:
+        """The open source, made ready for `show`. It is spoilt for saving from here on."""
+        return self._prepared(self.study.scene, self.changes)
 
     def show(self, steps: Sequence[int], progress: Progress) -> list[int]:
         """Put these steps into the open file. Returns the steps that were reached."""
         self._show(self.make(steps, progress))
         return [each.step for each in self.changes]
+
+    def show_made(self) -> Any:
+        """Put the steps that were last made into the open file. Returns its scene."""
+        self._show([each for each in self.changes if each.is_applied or _owner_of(each) in self._shown])
+        return self.probed.scene
 
     def stream(self) -> list[Change]:
         """Put the large images into Cycles' texture cache, at the steps that were last made. Returns those."""
@@ -105,10 +110,11 @@ class Draft:
     def write_shown(self, path: Path) -> None:
         """A file that takes as much memory to render as a bake of the steps that are shown."""
         with ExitStack() as undo:
-            sky_table.fit(self._copy.scene, self._sky, self._texels(), undo)
-            versions.write_scene(self._copy.scene, path, path_remap="ABSOLUTE")
+            self._unused.empty_objects(self.probed, undo)
+            sky_table.fit(self.probed.scene, self._sky, self._texels(), undo)
+            versions.write_scene(self.probed.scene, path, path_remap="ABSOLUTE")
 
-    def carry_out(self, source: files.Source, path: Path) -> Any:
+    def carry_out(self, source: files.Source, path: Path, is_tidy: bool) -> Any:
         """Open the source, and make it ready to be saved to this path with the steps that were last made."""
         made = [each for each in self.changes if each.is_applied]
         copy = self._prepared(source.open(), made)
@@ -118,8 +124,7 @@ class Draft:
         for change in made:
             change.finish(copy)
         sky_table.fit(copy.scene, self._sky, self._texels(), ExitStack())
-        for each in self._last:
-            each.apply(copy)
+        self._unused.apply(copy, is_tidy)
         copy.disk_caches.copy(copy.objects, source.home, path)
         return copy.scene
 
@@ -134,6 +139,9 @@ class Draft:
         """Of the whole scene, with these steps."""
         own = (each.counts[: n + 1][-1] * each.unit for each, n in zip(self.changes, steps, strict=True))
         return self.bytes_untouched() + sum(own)
+
+    def bytes_made(self) -> float:
+        return self.bytes_at(np.array([each.step for each in self.changes]))
 
     def bytes_untouched(self) -> float:
         return self.bytes_whole() - sum(each.counts[0] * each.unit for each in self.changes)
@@ -186,7 +194,7 @@ class Draft:
         for owner in dict.fromkeys(map(_owner_of, changes)):
             (undo := self._shown.setdefault(owner, ExitStack())).close()
             if getattr(owner, "is_applied", True):
-                owner.apply(self._copy, undo)
+                owner.apply(self.probed, undo)
 
     def _texels(self) -> dict[str, float]:
         found = (each for each in self.changes if isinstance(each, images.ImageChange))

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from ..jobs import memory, workspace
 from ..jobs.progress import Progress, part
 from ..levels.workers import cache_folder, meshoptimizer
 from ..simplify import cache, meshopt
-from . import chunking, first_guess, persistent_data, probe_renders, search
+from . import chunking, first_guess, probe_renders, search, writing
 
 AUTOMATIC = "auto"  # for the length of chunks
 _LIST_FORMAT, _MOST_PERCENT = 1, 32_767
@@ -97,6 +98,12 @@ def run(
         progress(0, search.STARTING_ENGINE)
         probe_renders.try_out(means.engine)
     state = _state_of(source, request["handlers"], means.engine, budget)
+
+    def adjust(path: Path, baked: Any) -> None:
+        baked.render.resolution_percentage = shown_at
+        if not instead_of_target:
+            chunks.direct_output(baked, source, path)
+
     with workspace.beside(target) as scratch:
         source = scatters.prepared(scene, source, scratch / "source.blend", notes, part(progress, 0.01, 0.03))
         if length == AUTOMATIC and chunking.may_pay(scene, frames):
@@ -125,12 +132,7 @@ def run(
             summary["full_textures"] |= images
             stage(0.95, f"Writing {path.name}")
             chunks.drop_list()
-            baked = draft.carry_out(source, instead_of_target or path)
-            baked.render.resolution_percentage = shown_at
-            if not instead_of_target:
-                chunks.direct_output(baked, source, path)
-            persistent_data.switch_on_if_same(baked, span, key, folder)
-            files.save_copy(instead_of_target or path)
+            notes += writing.write(draft, source, instead_of_target or path, key, partial(adjust, path))
         summary["list"] = chunks.write_list(summary["files"], scratch)
     return summary | {"warnings": list(dict.fromkeys(notes))}
 

@@ -32,7 +32,6 @@ def weigh(draft: Draft, steps: list[int], frames: list[int], progress: Progress,
 
 class Budget:
     def __init__(self, draft: Draft, limit: int, frames: list[int], progress: Progress) -> None:
-        """The draft must be open for probes."""
         self._draft, self._limit, self._frames, self._progress = draft, limit, frames, progress
         self._measured: dict[tuple[int, ...], int] = {}  # by steps
 

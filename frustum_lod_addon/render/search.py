@@ -64,12 +64,11 @@ def run(draft: Draft, means: Means, opened: int, progress: Progress) -> Outcome:
     gains = first_guess.if_unseen(draft, first_guess.BOLDEST).any()
     if not (gains or means.memory):
         return Outcome(originals.tolist(), originals.tolist(), [], [])
-    copy = draft.open_for_probes()
     if not draft.changes:
         budget = Budget(draft, means.memory, [study.frames[0]], progress)
         return Outcome([], [], [], [], budget.figures(originals))
     draft.show(first_guess.for_surveys(draft), part(progress, 0, 0.1))
-    sightings = Sightings(draft, copy, part(progress, 0.1, 0.3))
+    sightings = Sightings(draft, part(progress, 0.1, 0.3))
     search = _Search(draft, sightings, means.engine, part(progress, 0.3, 1))
     outcome = search.run(means.crashes)
     outcome = search.fit(outcome, means) if means.memory else outcome

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import numpy as np
 
 from ..bake.draft import Draft
-from ..bake.open_copy import OpenCopy
 from ..blender import still_frame
 from ..core.arrays import Array, ragged_range
 from ..core.blame import Footprints
@@ -33,7 +32,8 @@ _WORTH_A_TREE = 200
 
 
 class Sightings:
-    def __init__(self, draft: Draft, copy: OpenCopy, progress: Progress) -> None:
+    def __init__(self, draft: Draft, progress: Progress) -> None:
+        copy = draft.probed
         self._study, self._shot, self._scene = draft.study, draft.study.shot, copy.scene
         shot, self._changes = self._shot, draft.changes
         self._objects = [copy.objects[name] for name in draft.names]

@@ -44,7 +44,7 @@ class Survey:
         for row, obj in enumerate(objects):
             rows[obj.name].append(row)
         files = probe_renders.render(scene, self._folder)
-        self._light, shape = _light_of(files), files[0].shape
+        self._light, shape = light_of(files), files[0].shape
         self._base = self._shown(self._light)
         self.area = (scene.render.resolution_percentage / 100) ** -2  # of a pixel here, in those of the render
         self.size, self._per_cell = math.prod(grid) * SPOTS, math.prod(shape) / math.prod(grid)
@@ -106,7 +106,7 @@ class Survey:
         with ExitStack() as undo:
             for obj in objects:
                 put(undo, obj, **dict.fromkeys((*_OTHER_RAYS, "visible_camera")[: 5 + are_unseen], False))
-            light = _light_of(probe_renders.render(self._scene, self._folder))
+            light = light_of(probe_renders.render(self._scene, self._folder))
         changes, shown = light - self._light, np.abs(self._shown(light) - self._base).max(axis=2)
         # Among noise, a true change is one on which neighbours agree.
         pairs = np.zeros(self._spots.shape)
@@ -146,7 +146,7 @@ def _codes(number: int) -> Array:
     return np.random.default_rng(0).permutation([sum(1 << n for n in each) for each in chosen])
 
 
-def _light_of(files: list[Passes]) -> Array:
+def light_of(files: list[Passes]) -> Array:
     """Views and layers lie one above the other."""
     pictures = [each.read(name) for each in files for name in each.channels if name.endswith(".Combined")]
     return np.nan_to_num(np.concatenate(pictures))

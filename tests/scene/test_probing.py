@@ -111,7 +111,7 @@ def test_a_huge_mesh_that_changes_as_a_whole_can_be_blamed_where_it_shows(scene,
     ).rotation_euler.x = 1.5
     with unchecked(scene, tmp_path, lambda change: 0) as draft:
         assert len(draft.changes) == len(draft.study.shot.tiles) == 1
-        found = Sightings(draft, draft.open_for_probes(), silent).footprints(1, 10**9)
+        found = Sightings(draft, silent).footprints(1, 10**9)
     assert found.weights.sum() > 1
 
 

@@ -113,7 +113,6 @@ def unchecked(scene, folder, step_of):
     (scratch := folder / "scratch").mkdir(exist_ok=True)
     draft = Draft(Study(scene, range(1, 2), folder / "shot.blend", scratch, False, silent), [])
     first_guess.measure(draft, silent)
-    draft.open_for_probes()
     draft.show(list(map(step_of, draft.changes)), silent)
     yield draft
     draft.show([0] * len(draft.changes), silent)

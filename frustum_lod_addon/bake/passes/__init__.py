@@ -2,12 +2,11 @@
 
 from .base import Pass, Summary
 from .cloud_points import CloudPoints
-from .emptied_objects import EmptiedObjects
 from .line_keys import LineKeys
+from .removed_objects import RemovedObjects
 from .unused_data import UnusedData
 
 # These make the picture that the changes are held to.
-FIRST: tuple[type[Pass], ...] = (CloudPoints, EmptiedObjects, LineKeys)
-LAST: tuple[type[Pass], ...] = (UnusedData,)
+FIRST: tuple[type[Pass], ...] = (CloudPoints, RemovedObjects, LineKeys)
 
-__all__ = ["FIRST", "LAST", "Pass", "Summary"]
+__all__ = ["FIRST", "Pass", "Summary", "UnusedData"]
