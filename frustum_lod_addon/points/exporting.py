@@ -18,7 +18,7 @@ from .indexing import frames, systems
 from .nodes import NodeFile
 from .readers import las
 from .remote import Place
-from .source import AXES, COLOURS
+from .source import AXES, COLOURS, LABEL
 from .survey import Survey
 
 Batches = Iterator[tuple[Array, Array]]  # LAS records, and their survey coordinates
@@ -108,6 +108,7 @@ def _write_ply(path: Path, whole: Survey, way_back: WayBack, batches: Batches) -
     kinds = [(axis, "<f8") for axis in "xyz"] + [(name, "u1") for name in COLOURS if whole.has_colour]
     normals = dict(zip(("nx", "ny", "nz"), whole.normals, strict=False))
     kinds += [*((name, "<f4") for name in normals), ("intensity", "<u2"), ("classification", "u1")]
+    kinds += [(LABEL, "<f8")] * all((LABEL, "<f8") in file.header.kind.descr for file in whole.files)
 
     def header(count: int) -> bytes:
         # The count is written last, into the same room.

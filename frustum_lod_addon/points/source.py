@@ -15,6 +15,7 @@ BATCH = 500_000
 AXES = ("X", "Y", "Z")
 COLOURS = ("red", "green", "blue")
 NORMALS = ("NormalX", "NormalY", "NormalZ")
+LABEL = "label"  # the classes as a file has them, where those do not fit into a byte
 
 _SPELLINGS = {
     "X": "x e east easting eastings posx positionx pointx xcoord coordx xcoordinate lon long longitude",

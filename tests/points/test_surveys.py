@@ -45,6 +45,37 @@ def test_a_first_row_with_a_spoiled_cell_is_refused_with_its_line(tmp_path, head
         indexed(table(tmp_path / "a.csv", *rows), columns="-,x,y,z")
 
 
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (" ", "."), (";", ",")])
+def test_a_first_row_that_ends_early_is_refused_with_its_line(tmp_path, separator, mark):
+    rows = [("CP1", *PLACES[0, :2]), *((f"P{n}", *each, "GND") for n, each in enumerate(PLACES[1:], 1))]
+    lines = (separator.join(map(str, row)).replace(".", mark) for row in rows)
+    (tmp_path / "a.csv").write_text("\n".join(lines), "utf-8")
+    with pytest.raises(InputError, match="line 1 "):
+        indexed(tmp_path / "a.csv", columns="-,x,y,z")
+
+
+def test_classes_that_do_not_fit_into_a_byte_are_kept_as_labels(tmp_path):
+    labels = [-1, 259, 70_000, *range(len(PLACES) - 3)]
+    indexed(table(tmp_path / "a.csv", ("x", "y", "z", "label"), *np.c_[PLACES, labels]))
+    for name in ("out.laz", "out.ply"):
+        exporting.write([tmp_path / "index.copc.laz"], Filter(), exporting.WayBack("", ""), tmp_path / name, silent)
+    assert sorted(laspy.read(tmp_path / "out.laz")["label"]) == sorted(labels)
+    head, body = (tmp_path / "out.ply").read_bytes().split(b"end_header\n")
+    assert head.endswith(b"double label\n")
+    assert sorted(np.frombuffer(body, [("rest", "V27"), ("label", "<f8")])["label"]) == sorted(labels)
+
+
+def test_flat_land_in_degrees_is_refused_and_a_trunk_is_not(tmp_path):
+    rows, columns = np.indices((60, 60))
+    heights = "\n".join(" ".join(map(str, row)) for row in (2 + np.sin(rows / 9) * np.cos(columns / 7)).round(2))
+    (tmp_path / "a.asc").write_text(f"ncols 60\nnrows 60\nxllcorner 5\nyllcorner 52\ncellsize 0.001\n{heights}")
+    with pytest.raises(InputError, match="seems to be in degrees"):
+        indexed(tmp_path / "a.asc")
+    turns, heights = np.random.default_rng(0).random((2, 3000)) * [[2 * np.pi], [9]]
+    trunk = np.c_[5 + 0.15 * np.cos(turns), 52 + 0.15 * np.sin(turns), heights]
+    assert len(indexed(table(tmp_path / "a.csv", *trunk))) == len(trunk)
+
+
 def test_rows_with_no_place_are_counted_aloud(tmp_path):
     source = table(tmp_path / "a.csv", ("x", "y", "z"), ("nan", 1, 2), *PLACES, (1, 2, "inf"))
     for _ in range(2):

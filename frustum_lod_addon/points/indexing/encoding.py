@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core import InputError
 from ...core.arrays import Array, extent
-from ..source import AXES, COLOURS, NORMALS
+from ..source import AXES, COLOURS, LABEL, NORMALS
 from .spilling import Spill
 
 _STEPS = 2**32 - 1024  # of a 32-bit coordinate, with room for rounding
@@ -52,6 +52,8 @@ class Encoding:
             records["bit_fields"] = 0x11  # the first return of one
             if "classification" in names:
                 records["classification"] = np.clip(batch["classification"], 0, 255)
+                if LABEL in self.kind.names:
+                    records[LABEL] = batch["classification"]
             if "intensity" in names:
                 records["intensity"] = self._fit_intensity(batch["intensity"])
             for name in names.intersection(NORMALS):
@@ -116,6 +118,8 @@ def _brightest(spill: Spill) -> float:
 
 def _extra_dimensions(spills: Sequence[Spill], names: set[str]) -> list[Any]:
     found = {name: laspy.ExtraBytesParams(name, "f4") for name in NORMALS if name in names}
+    if any(not 0 <= each <= 255 for spill in spills for each in spill.ranges.get("classification", ())):
+        found[LABEL] = laspy.ExtraBytesParams(LABEL, "f8")
     standard = laspy.PointFormat(8)
     taken = {*standard.dimension_names, *standard.dtype().names}
     for header in (spill.source.header for spill in spills if spill.source.header):

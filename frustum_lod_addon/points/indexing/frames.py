@@ -23,6 +23,7 @@ _SAME_PLACE, _WELL_FITTED = 1e-3, 2e-5  # metres
 _WORTH_FITTING = 2000
 # With this axis up, the source's axes in their new order, and their signs.
 _TURNS = {"X": ([1, 2, 0], [1, 1, 1]), "Y": ([0, 2, 1], [1, -1, 1]), "Z": ([0, 1, 2], [1, 1, 1])}
+_STEEPEST_GROUND, _NEEDLE = 5, 200  # height over width
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,13 @@ def _turned(places: Array, up: str) -> Array:
 
 
 def _are_degrees(sample: Array) -> bool:
-    """As lengths, they would make a needle."""
+    """As lengths, they would make a needle, or a ground that is many times as high as it is wide."""
     across, up = np.ptp(sample[:2], axis=1).max(), np.ptp(sample[2])
-    return bool((np.abs(sample[:2]).max(axis=1) <= (180, 90)).all() and 0 < 200 * across < up)
+    if not ((np.abs(sample[:2]).max(axis=1) <= (180, 90)).all() and 0 < _STEEPEST_GROUND * across < up):
+        return False
+    # On the ground, neighbours on the map have like heights. On a trunk or a wall they have not.
+    gaps = np.hypot(*(axis[:, None] - axis for axis in sample[:2]))
+    np.fill_diagonal(gaps, np.inf)
+    return bool(
+        up > _NEEDLE * across or np.abs(sample[2, gaps.argmin(axis=1)] - sample[2]).mean() < sample[2].std() / 2
+    )

@@ -34,7 +34,8 @@ class Spill:
         file.write_bytes(np.ascontiguousarray(batch).view(np.uint8).data)
         self.files.append((file, batch.dtype))
         self.count += len(batch)
-        for name in {*AXES, *COLOURS, "intensity"}.intersection(batch.dtype.names or ()):
+        classes = [] if self.source.header else ["classification"]
+        for name in {*AXES, *COLOURS, "intensity", *classes}.intersection(batch.dtype.names or ()):
             values = np.ascontiguousarray(batch[name])
             low, high = self.ranges.get(name, (np.inf, -np.inf))
             self.ranges[name] = min(low, float(values.min())), max(high, float(values.max()))

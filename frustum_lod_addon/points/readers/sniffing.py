@@ -42,8 +42,10 @@ def sniff(lines: list[str], wanted: str | None, is_pts: bool) -> tuple[Layout, i
     def is_damaged(line: str) -> bool:
         """Whether it is a row with a spoiled cell, which must not pass for a title or for units."""
         own = split(line, separator)
-        kept = sum(bool(NUMBER.fullmatch(own[column])) for column in numeric if column < len(own))
-        return len(own) == layout.width and kept >= len(AXES) - 1 and not is_filler(line)
+        kept = [own[column] for column in numeric if column < len(own) and NUMBER.fullmatch(own[column])]
+        # One that ends early is told from a title by its decimals.
+        kept = kept if len(own) == layout.width else [each for each in kept if re.search(r"[.,]", each)]
+        return len(kept) >= len(AXES) - 1 and not is_filler(line)
 
     def having(fields: dict[str, int], width: int = 0) -> Layout:
         found = replace(layout, columns=fields, width=width or layout.width)
@@ -65,7 +67,9 @@ def sniff(lines: list[str], wanted: str | None, is_pts: bool) -> tuple[Layout, i
     first = min([first, *(n for n in shapes if n < first and _is_like(split(lines[n], separator), table[0], numeric))])
     above = next((_names(line, separator) for line in reversed(lines[:first]) if line.strip(" \t\n,;|")), [])
     names = above if len(above) == layout.width and all(above) and (separator or known_columns(above)) else []
-    while first and (_DECIMALS.match(line := lines[first - 1]) or (is_damaged(line) and re.search(r"\d\.\d", line))):
+    while first and (
+        _DECIMALS.match(line := lines[first - 1]) or (is_damaged(line) and _has_decimals(line, separator))
+    ):
         first, names = first - 1, []
     if given:
         return having(given), first, names
@@ -76,6 +80,10 @@ def sniff(lines: list[str], wanted: str | None, is_pts: bool) -> tuple[Layout, i
         cause = f"has no {missing} among its fields ({', '.join(names)[:200]})"
         raise columns.UnclearColumns(cause, [names, *table], readings)
     return having(columns.only_reading(table, numeric, values, is_pts)), first, []
+
+
+def _has_decimals(line: str, separator: str | None) -> bool:
+    return any(re.search(r"\d[.,]\d", cell) for cell in split(line, separator))
 
 
 def _is_like(cells: list[str], row: list[str], numeric: tuple[int, ...]) -> bool:
