@@ -59,7 +59,8 @@ class Scratch:
 
     def clear(self) -> None:
         if self._blocks:
-            bpy.data.batch_remove(self._blocks)
+            # Blender crashes on one that is gone already, as after a purge or with its mesh.
+            bpy.data.batch_remove(list(filter(marks.exists, self._blocks)))
         self._blocks.clear()
 
     def close(self) -> None:

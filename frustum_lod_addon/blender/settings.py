@@ -12,6 +12,7 @@ from bpy.props import (
     FloatProperty,
     FloatVectorProperty,
     IntProperty,
+    IntVectorProperty,
     PointerProperty,
     StringProperty,
 )
@@ -374,6 +375,8 @@ _ON_OBJECTS = {
         options=set(),
         update=_announce(Change.LINE),
     ),
+    # See `subdivisions`. A library override would not keep a custom property.
+    "frustum_lod_lowered": IntVectorProperty(size=4, options={"HIDDEN"}, override={"LIBRARY_OVERRIDABLE"}),
 }
 
 CLASSES = (PointClass, CloudSettings, ScopeItem, Settings)

@@ -4,13 +4,18 @@ Without GPU Subdivision, Blender subdivides even a hidden object on every frame.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from bpy.types import Object
 
-from . import stored
+from . import marks, stored
 
-_LOWERED = "_frustum_lod_subdivision"
+
+class Record(NamedTuple):
+    format: int  # 0 if there is none
+    modifier: int
+    levels: int  # the user's
+    ours: int
 
 
 def last_of(obj: Object) -> Any:
@@ -19,11 +24,11 @@ def last_of(obj: Object) -> Any:
 
 
 def is_lowered(obj: Object) -> bool:
-    return obj.get(_LOWERED) is not None
+    return bool(_record_of(obj).format)
 
 
 def users_levels(obj: Object, modifier: Any) -> int:
-    return obj[_LOWERED]["levels"] if modifier == _on_record(obj) else modifier.levels
+    return _record_of(obj).levels if modifier == _on_record(obj) else modifier.levels
 
 
 def lower(obj: Object, levels: int) -> None:
@@ -31,7 +36,7 @@ def lower(obj: Object, levels: int) -> None:
         restore([obj])
     if modifier and modifier.levels != levels:
         theirs = users_levels(obj, modifier)
-        obj[_LOWERED] = {"format": stored.FORMAT, "modifier": modifier.persistent_uid, "levels": theirs, "ours": levels}
+        marks.settings_on(obj).frustum_lod_lowered = Record(stored.FORMAT, modifier.persistent_uid, theirs, levels)
         modifier.levels = levels
 
 
@@ -40,8 +45,8 @@ def restore(objects: Iterable[Object]) -> Callable[[], None]:
     ours = {}
     for obj in filter(is_lowered, objects):
         if modifier := _on_record(obj):
-            ours[obj], modifier.levels = modifier.levels, obj[_LOWERED]["levels"]
-        del obj[_LOWERED]
+            ours[obj], modifier.levels = modifier.levels, _record_of(obj).levels
+        obj.property_unset("frustum_lod_lowered")
 
     def redo() -> None:
         for obj, levels in ours.items():
@@ -50,9 +55,13 @@ def restore(objects: Iterable[Object]) -> Callable[[], None]:
     return redo
 
 
+def _record_of(obj: Object) -> Record:
+    return Record(*marks.settings_on(obj).frustum_lod_lowered)
+
+
 def _on_record(obj: Any) -> Any:
     """The modifier that we have lowered, unless the user has set its levels since."""
-    if record := obj.get(_LOWERED):
-        own = (each for each in obj.modifiers if each.persistent_uid == record["modifier"] and each.type == "SUBSURF")
-        return next((each for each in own if each.levels == record["ours"]), None)
+    if (record := _record_of(obj)).format:
+        own = (each for each in obj.modifiers if each.persistent_uid == record.modifier and each.type == "SUBSURF")
+        return next((each for each in own if each.levels == record.ours), None)
     return None

@@ -10,6 +10,7 @@ from typing import Any
 
 import bpy
 
+from ..blender import subdivisions
 from ..viewport.state import state
 from . import guards, needs, pauses
 from .needs import Need
@@ -49,6 +50,9 @@ class PausingOperator:
         if need is Need.EXPORT or not state.outcomes:
             return need if need is Need.EXPORT else None
         if need or options.get("use_proportional_edit"):
+            return Need.SCENE
+        # A modifier that is applied may have got a character for its target since the last update.
+        if needs.by_name(self._name) is Need.INSTANCES and any(map(subdivisions.is_lowered, bpy.data.objects)):
             return Need.SCENE
         if self._name.startswith(_ON_CONTEXT_OBJECTS) and state.inventory:
             context = bpy.context

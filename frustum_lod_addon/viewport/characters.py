@@ -59,7 +59,10 @@ class Characters:
         known = self.levels_of.get(uid) if noted == key else None
         if noted == key and version == measures.changed_at[row]:
             return known
-        if (last := subdivisions.last_of(obj)) and last.levels and character.stack.subdivisions:
+        if character.stack.subdivisions and not subdivisions.last_of(obj):
+            # Its modifiers have changed, and are read again at the next rest.
+            return None
+        if character.stack.subdivisions and subdivisions.last_of(obj).levels:
             # Between the cage and full detail, a new pose is measured at the next rest.
             if noted != key or (subdivisions.is_lowered(obj) and not now.in_motion):
                 self.unread.append(row)

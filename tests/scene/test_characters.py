@@ -14,6 +14,7 @@ from frustum_lod_addon.blender.scratch import Scratch
 from frustum_lod_addon.events import scheduler
 from frustum_lod_addon.levels.blender_tools import BlenderTools
 from frustum_lod_addon.levels.subdivision_error import of_cage
+from frustum_lod_addon.viewport.state import state
 from support import build, observe
 from support.live import optimize_and_start
 
@@ -177,7 +178,48 @@ def test_what_depends_on_its_subdivision_keeps_that(scene, how):
     assert obj.modifiers["Finer"].levels == 1
 
 
-def test_an_overridden_character_gets_levels(scene, tmp_path):
+@pytest.mark.parametrize("change", ["add", "remove"])
+def test_its_subdivision_may_stop_being_the_last_modifier_while_live_runs(scene, change):
+    obj, mesh = build.character(location=(0, -70, 0), subdivisions=2), build.primitive("cube", size=1)
+    for number in range(300):
+        build.add("Crate", mesh, (number % 20, -20 - number // 20, 0))
+    optimize_and_start()
+    scheduler.update(), scheduler.update()
+    # It comes into view, and in a scene this large its modifiers are read again only at rest.
+    obj.parent.location.y = 70
+    obj.modifiers.new("Thick", "SOLIDIFY") if change == "add" else obj.modifiers.remove(obj.modifiers["Finer"])
+    for _ in range(3):
+        bpy.context.view_layer.update(), scheduler.update()
+    assert (state.is_live, state.problem) == (True, "")
+    api.restore(scene)
+    assert [each.levels for each in obj.modifiers if each.type == "SUBSURF"] == [2] * (change == "add")
+
+
+def test_a_modifier_that_a_script_adds_and_applies_reads_all_of_its_subdivision(scene):
+    def cut():
+        bpy.context.view_layer.objects.active = cube = build.cube(location=(0, 70, 0))
+        cube.modifiers.new("Cut", "BOOLEAN").object = obj
+        bpy.ops.object.modifier_apply(modifier="Cut")
+        return len(cube.data.vertices)
+
+    obj = build.character(location=(0, 70, 0), subdivisions=1)
+    api.optimize(scene), api.apply(scene)
+    assert obj.modifiers["Finer"].levels == 0
+    ours = cut()
+    api.restore(scene)
+    assert ours == cut()
+
+
+def test_scratch_data_may_be_purged_first(scene):
+    before = observe.blocks()
+    with closing(Scratch()) as scratch:
+        bpy.data.meshes.remove(scratch.holder(scratch.own(build.primitive("cube"))).data)
+        scratch.own(build.primitive("cube"))
+    assert observe.blocks() == before
+
+
+@pytest.mark.parametrize("then", ["nothing", "reload"])
+def test_an_overridden_character_gets_levels(scene, tmp_path, then):
     obj = build.character(location=(0, 60, 0))
     group = build.collection("Cast")
     group.objects.link(obj), group.objects.link(obj.parent)
@@ -192,8 +234,14 @@ def test_an_overridden_character_gets_levels(scene, tmp_path):
     api.apply(scene)
     assert len(surface()) < len(full) / 8
     assert pixels_apart(scene, surface(), full) < 2
+    if then == "reload":
+        bpy.data.libraries[0].reload()
     api.restore(scene)
     assert observe.blocks() == before
+    assert scene.objects["Arm"].modifiers["Finer"].levels == 1
+    scene.objects["Arm"].override_library.operations_update()
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"), compress=False)
+    assert b"frustum_lod_lowered" not in (tmp_path / "shot.blend").read_bytes()
 
 
 def test_levels_have_no_triangle_with_a_vertex_twice(scene):
