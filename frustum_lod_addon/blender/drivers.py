@@ -19,3 +19,8 @@ def every() -> list[tuple[Any, Any]]:
 def reading(driver: Any, scene: Any) -> list[Any]:
     """Its variables that read a property of the scene, by its name or from the context."""
     return [each for each in driver.variables if each.type == "CONTEXT_PROP" or each.targets[0].id == scene]
+
+
+def reads(driver: Any, name: str) -> bool:
+    """Whether it reads a property of this name, of any block."""
+    return name in driver.expression or any(each.targets[0].data_path.endswith(name) for each in driver.variables)

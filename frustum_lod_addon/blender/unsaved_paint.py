@@ -7,6 +7,9 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..core.arrays import Array
+from . import versions
+
 
 def not_carried() -> list[str]:
     """The names of those that cannot be: Blender hands out only one tile or frame, and saves nothing linked."""
@@ -27,10 +30,24 @@ def put_back(folder: Path) -> None:
     for number, name in enumerate(json.loads((folder / "names.json").read_bytes())):
         image: Any = bpy.data.images.get((name, None))
         if image:
-            pixels = np.load(folder / f"{number}.npy")
-            image.scale(*pixels.shape[1::-1])
-            image.pixels.foreach_set(pixels.ravel() / np.float32(255 if pixels.dtype == np.uint8 else 1))
-            image.pack()
+            _pack(image, np.load(folder / f"{number}.npy"))
+
+
+def _pack(image: Any, pixels: Array) -> None:
+    """By way of a new image. Packing this one would drop a painted alpha, and read floats as its file's colours."""
+    is_float, is_colour = pixels.dtype != np.uint8, not image.colorspace_settings.is_data
+    if is_float and is_colour and image.alpha_mode == "STRAIGHT":
+        # Blender multiplies these by their alpha as it loads them.
+        np.divide(pixels[..., :3], pixels[..., 3:], out=pixels[..., :3], where=pixels[..., 3:] > 0)
+    carrier: Any = bpy.data.images.new("Paint", *pixels.shape[1::-1], alpha=True, float_buffer=is_float, is_data=True)
+    carrier.pixels.foreach_set(pixels.ravel() / np.float32(1 if is_float else 255))
+    carrier.pack()
+    image.source = "FILE"
+    image.pack(data=carrier.packed_file.data, data_len=carrier.packed_file.size)
+    bpy.data.images.remove(carrier)
+    if is_float and is_colour:
+        image.colorspace_settings.name = versions.working_space()
+    image.buffers_free()
 
 
 def _painted() -> list[Any]:

@@ -32,6 +32,10 @@ def reason_against(scene: Any) -> str | None:
         "it renders through the sequencer": scene.render.use_sequencer and has_strips,
         "it needs other scenes": len(bpy.data.scenes) > 1 and Relations().other_scenes(scene),
         "a script follows its frames": scripts.frame_handlers(),
+        "a driver reads what is switched off for renders": any(
+            drivers.reads(driver, "hide_render") for _, driver in drivers.every()
+        ),
+        "its camera is no camera object": scene.camera and scene.camera.type != "CAMERA",
     }
     return next((reason for reason, applies in reasons.items() if applies), None)
 
@@ -69,6 +73,8 @@ def show(scene: Any, bake: Path, undo: ExitStack) -> None:
             next(each for each in layer.layer_collection.children if each.collection == holder), own.layer_collection
         )
         put(undo, layer, **{name: getattr(own, name, None) for name in ("material_override", "world_override")})
+        for lines, like in zip(layer.freestyle_settings.linesets, own.freestyle_settings.linesets, strict=True):
+            put(undo, lines, collection=like.collection)
     put(undo, scene, world=baked.world, background_set=baked.background_set)
     put(undo, scene.render, use_lock_interface=True, use_persistent_data=baked.render.use_persistent_data)
 

@@ -7,6 +7,7 @@ import pytest
 
 from frustum_lod_addon.blender.snapshots import Snapshot
 from frustum_lod_addon.events import light_render
+from frustum_lod_addon.render import pipelines
 from frustum_lod_addon.viewport.state import state
 from support import build, observe, shots
 
@@ -125,6 +126,24 @@ def test_paint_that_is_not_saved_renders(shot, tmp_path):
     assert image.is_dirty or bpy.app.version < (5, 0)
 
 
+@pytest.mark.parametrize("space", ["as it is", "Non-Color"])
+@pytest.mark.parametrize("kind", ["generated", "generated floats", "PNG", "PNG of floats", "OPEN_EXR of floats"])
+def test_paint_reaches_a_bake_with_its_colours_and_alpha(scene, tmp_path, kind, space):
+    image = bpy.data.images.new("Paint", 4, 4, float_buffer="floats" in kind)
+    if "generated" not in kind:
+        image.file_format = kind.split()[0]
+        image.save(filepath=str(tmp_path / "file"))
+        image = bpy.data.images.load(str(tmp_path / "file"))
+    if space == "Non-Color":
+        image.colorspace_settings.name = space
+    image.use_fake_user, name = True, image.name
+    image.pixels.foreach_set(np.tile(np.float32([0.1, 0.45, 0.2, 0.5]), 16))
+    painted = image.pixels[:]
+    with pipelines.as_file(scene, tmp_path / "bake.blend") as (source, _):
+        source.open()
+        assert bpy.data.images[name].pixels[:] == pytest.approx(painted, abs=1e-3)
+
+
 @pytest.mark.parametrize("kind", ["SINGLE_PROP", "CONTEXT_PROP"])
 def test_drivers_that_read_the_scene_move_as_they_do_without(scene, tmp_path, kind):
     build.sun(), build.add("Heavy", build.rock(7), build.BEHIND)
@@ -140,11 +159,27 @@ def test_drivers_that_read_the_scene_move_as_they_do_without(scene, tmp_path, ki
     assert observe.psnr(*found[0][1:3]) < 40
 
 
-@pytest.mark.parametrize("why", ["a tenth", "sequencer", "not baked"])
+def test_freestyle_inks_the_same_collection(scene, tmp_path):
+    build.sun(), build.cube("Other", (2, 8, 0)), build.poster(tmp_path / "poster.png", 2048, (-6, 40, 0))
+    build.cube("Inked", (0, 8, 0), inked := build.collection("Inked"))
+    observe.set_up_cycles(scene, samples=2)
+    scene.render.use_freestyle, lines = True, scene.view_layers[0].freestyle_settings.linesets.new("Ink")
+    lines.select_by_collection, lines.collection, lines.linestyle.color = True, inked, (0, 1, 0)
+    renders = bpy.ops.render.render, bpy.ops.frustum_lod.light_render
+    found = [render() and result(scene, tmp_path / "a.png") for render in renders]
+    assert "MB" in state.rendered[scene.session_uid]
+    assert (observe.psnr(*found) > 40, lines.collection) == (True, inked)
+
+
+@pytest.mark.parametrize("why", ["a tenth", "sequencer", "not baked", "a driver reads", "no camera object"])
 def test_it_says_why_it_renders_the_source(scene, tmp_path, why):
     cube = build.cube()
     if why == "not baked":
         cube.modifiers.new("Cloth", "CLOTH")
+    if why == "a driver reads":
+        build.drive(build.cube("Other"), scene, "off", off='objects["Cube"].hide_render')
+    if why == "no camera object":
+        scene.camera = build.add("Eye")
     if why == "sequencer":
         editor = scene.sequence_editor_create()
         (editor.strips if hasattr(editor, "strips") else editor.sequences).new_scene(
