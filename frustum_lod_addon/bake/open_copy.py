@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import bpy
-from bpy.types import ID, Scene
+from bpy.types import ID, Collection, Object, Scene
 
 from ..blender import names, stored
 from ..blender.relations import Relations
@@ -42,16 +42,17 @@ class OpenCopy:
         wanted = set().union(*map(relations.linked_users, blocks))
         # A block with no linked user left is made local in place, which is much faster.
         ordered = sorted(wanted, key=lambda block: len(relations.linked_users(block)))
-        object_names = {block: block.name for block in wanted if isinstance(block, bpy.types.Object)}
+        picked = {block: block.name for block in wanted if isinstance(block, Object | Collection)}
         copies = {block: block.make_local(clear_liboverride=True) for block in ordered}
         for block, copy in copies.items():
             if copy != block:
                 block.user_remap(copy)
-        for block, name in object_names.items():
+        for block, name in picked.items():
             # A local object had its name, as the empty that places an asset often does. Nodes pick instances in the
             # order of their names, in which a dot comes first.
             if copies[block].name != name:
-                copies[block].name = names.with_same_random(name, f"{name.encode()[:50].decode(errors='ignore')}.")
+                start = f"{name.encode()[:50].decode(errors='ignore')}."
+                copies[block].name = names.with_same_random(name, start) if isinstance(copies[block], Object) else start
         self.scene = copies.get(self.scene, self.scene)
         for found in (self.objects, self.meshes, self.materials, self.images, self.scenes):
             found.update({name: copies.get(block, block) for name, block in found.items()})

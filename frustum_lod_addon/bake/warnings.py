@@ -8,19 +8,21 @@ import bpy
 from bpy.types import Scene
 
 from ..blender import external_files, nodes
+from ..blender.relations import Relations, own_scenes
 from ..jobs import workspace
 
 
-def of(scene: Scene) -> list[str]:
-    unbaked = [f"Simulation not baked: {name}" for name in unbaked_simulations(scene)]
-    return [*unbaked, *(f"Missing file: {path}" for path in sorted(_missing()))]
+def of(unbaked: list[str]) -> list[str]:
+    missing = [f"Missing file: {path}" for path in sorted(_missing())]
+    return [f"Simulation not baked: {name}" for name in unbaked] + missing
 
 
 def unbaked_simulations(scene: Scene) -> Iterator[str]:
     world = scene.rigidbody_world
     if world and world.enabled and world.collection and world.collection.all_objects and not world.point_cache.is_baked:
         yield "the rigid bodies"
-    for obj in scene.objects:
+    used = Relations().reached_from(own_scenes(scene))
+    for obj in (each for each in bpy.data.objects if each in used):
         yield from (f'"{m.name}" on "{obj.name}"' for m in obj.modifiers if m.show_render and not _is_baked(m))
 
 
@@ -52,7 +54,7 @@ def _has_packed_bake(modifier: Any) -> bool:
     copy = modifier.id_data.copy()
     operators: Any = bpy.ops.object
     try:
-        with workspace.temporary() as folder:
+        with workspace.temporary() as folder, bpy.context.temp_override(object=copy, active_object=copy):
             for bake in copy.modifiers[modifier.name].bakes:
                 bake.use_custom_path, bake.directory = True, str(folder)
                 which = {"session_uid": copy.session_uid, "modifier_name": modifier.name, "bake_id": bake.bake_id}

@@ -46,12 +46,8 @@ class Reference:
         elif self.is_sequence:
             frames = (each for each in path.parent.glob("*") if each.suffix == path.suffix)
             found = [each for each in frames if _LAST_NUMBER.sub("", each.stem) == _LAST_NUMBER.sub("", path.stem)]
-        elif getattr(self.owner, "use_multiview", False):
-            suffixes = {view.file_suffix for scene in bpy.data.scenes for view in scene.render.views}
-            stems = {path.stem.removesuffix(each) for each in suffixes}
-            found = [path, *(path.with_stem(stem + each) for stem in stems for each in suffixes)]
         else:
-            found = [path]
+            found = _views_of(path, self.owner)
         found = [each for each in found if each.is_file()]
         is_image = isinstance(self.owner, bpy.types.Image)
         return found + [tx for each in found if is_image for tx in texture_caches_of(each)]
@@ -121,6 +117,15 @@ def _absolute(path: str, block: Any) -> Path:
     # A file that was saved on Windows has its separators.
     path = bpy.path.abspath(bpy.path.native_pathsep(path), library=block.library)
     return Path(os.path.normpath(path))
+
+
+def _views_of(path: Path, owner: Any) -> list[Path]:
+    """A stereo picture may have a file for each eye."""
+    if not getattr(owner, "use_multiview", False):
+        return [path]
+    suffixes = {view.file_suffix for scene in bpy.data.scenes for view in scene.render.views}
+    stems = {path.stem.removesuffix(each) for each in suffixes}
+    return [path, *(path.with_stem(stem + each) for stem in stems for each in suffixes)]
 
 
 def _of_data() -> Iterator[Reference]:
@@ -195,4 +200,5 @@ def _of_strips() -> Iterator[Reference]:
         if strip.type == "MOVIE":
             yield Reference(strip, "filepath")
         elif strip.type == "IMAGE":
-            yield Reference(strip, "directory", patterns=tuple(glob.escape(each.filename) for each in strip.elements))
+            views = (view for each in strip.elements for view in _views_of(Path(each.filename), strip))
+            yield Reference(strip, "directory", patterns=tuple(glob.escape(each.name) for each in views))

@@ -25,6 +25,7 @@ _LIST_FORMAT, _MOST_PERCENT = 1, 32_767
 _DRIVERS = "Python drivers did not run, so what they move was left whole. Let Blender trust the file, or key them"
 _HANDLERS = "Everything was left whole, since a script that may move it did not run: {}. Turn its work into keyframes"
 _STAMP = "The stamp shows the frame range of each baked file, and not that of the whole shot"
+_ONE_PIECE = "All the frames are in one file, since the shot would render differently in chunks"
 _IN_CYCLES = "The scene's render engine cannot run here, so the picture was checked in Cycles"
 
 
@@ -84,9 +85,14 @@ def run(
     # A farm may well render at full size what the artist has tested at a quarter.
     shown_at = request["percent"] or scene.render.resolution_percentage
     percent = max(shown_at, 100) if request["for_farm"] and not request["percent"] else shown_at
-    source, scene.render.resolution_percentage = replace(source, percent=percent), percent
+    given, source, scene.render.resolution_percentage = source, replace(source, percent=percent), percent
     chunks = Chunks(source, target, frames, None if length == AUTOMATIC else length)
-    notes, not_run = warnings.of(scene), scripts.handlers_not_run(request["handlers"])
+    # A chunk would begin a simulation in its middle.
+    if unbaked := list(warnings.unbaked_simulations(scene)):
+        if chunks.spans_and_paths[1:]:
+            return _in_one_piece(given, request, frames, progress)
+        length = None
+    notes, not_run = warnings.of(unbaked), scripts.handlers_not_run(request["handlers"])
     notes += [_HANDLERS.format(", ".join(not_run))] if not_run else []
     is_stamped = scene.render.use_stamp and scene.render.use_stamp_frame_range
     notes += [_STAMP] if is_stamped and chunks.spans_and_paths[0][0] != files.frames_of(scene) else []
@@ -132,9 +138,23 @@ def run(
             summary["full_textures"] |= images
             stage(0.95, f"Writing {path.name}")
             chunks.drop_list()
-            notes += writing.write(draft, source, instead_of_target or path, key, partial(adjust, path))
+            # A simulation that is not baked cannot skip frames.
+            looked_at = span[:1] if unbaked else span
+            findings = writing.write(draft, source, instead_of_target or path, key, partial(adjust, path), looked_at)
+            # The picture may follow the frame range, in ways that nothing lists.
+            if pairs[1:] and not findings.is_same:
+                for _, written in pairs[: len(summary["files"])]:
+                    written.unlink()
+                return _in_one_piece(given, request, frames, progress)
+            notes += findings.warnings
         summary["list"] = chunks.write_list(summary["files"], scratch)
     return summary | {"warnings": list(dict.fromkeys(notes))}
+
+
+def _in_one_piece(source: files.Source, request: dict[str, Any], frames: range, progress: Progress) -> dict[str, Any]:
+    chunk = None if request["chunk"] == AUTOMATIC else len(frames)
+    summary = run(source, open_source(source, progress), request | {"chunk": chunk}, progress)
+    return summary | {"warnings": [*summary["warnings"], _ONE_PIECE]}
 
 
 def baked_bytes(entry: dict[str, Any], state: str = "baked") -> int:

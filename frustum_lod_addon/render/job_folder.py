@@ -1,6 +1,7 @@
 """Make the folder of a bake hold all that its render reads, so that it can be moved. This runs in the worker."""
 
 import hashlib
+import importlib.util
 import os
 import shutil
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 import bpy
 
-from ..bake import outputs
+from ..bake import outputs, warnings
 from ..bake.open_copy import OpenCopy
 from ..blender import external_files, files, stored
 from ..blender.dependencies import name_clashes
@@ -17,6 +18,7 @@ from ..blender.relations import Relations
 from ..jobs.progress import Progress
 from . import colour_config, job_template
 
+_USD_LAYERS = (".usd", ".usda", ".usdc")
 _RENAMED = '"{}" shares its name, so it or its namesake has another in the job, and in Cryptomatte. Rename one of them'
 
 
@@ -39,7 +41,8 @@ def complete(target: Path, baked: list[dict[str, Any]], progress: Progress) -> l
         named = (Path(os.path.normpath(each)) for each in bpy.utils.blend_paths(absolute=True))
         left_out |= {each for each in named if each.is_file() and not each.is_relative_to(target.parent)}
     config, missing = colour_config.bring_in(target.with_name(f"{target.stem}_files") / "ocio")
-    job_template.write(target, baked, scene.render.is_movie_format, config)
+    is_one_task = scene.render.is_movie_format or any(warnings.unbaked_simulations(scene))
+    job_template.write(target, baked, is_one_task, config)
     left_out = (left_out - external_files.unread()) | missing
     found = [f"Not in the job's folder, so the farm needs it too: {path}" for path in sorted(left_out)]
     return found + [_RENAMED.format(name) for name in sorted(renamed)]
@@ -67,7 +70,17 @@ def _bring_in(reference: Reference, target: Path) -> None:
         inside = home / f"{target.stem}_files" / f"{folder.name[:40]}-{digest}"
         for source in sources:
             _copy(source, inside / source.relative_to(folder))
+            if source.suffix.lower() in _USD_LAYERS:
+                _bring_in_layers(source, inside)
     reference.point_to(f"//{inside.relative_to(home).as_posix()}/{'' if reference.is_folder else path.name}")
+
+
+def _bring_in_layers(source: Path, folder: Path) -> None:
+    """A USD file may name others. Blender's own USD library copies those, and rewrites their paths."""
+    if hasattr(bpy.utils, "expose_bundled_modules"):
+        bpy.utils.expose_bundled_modules()
+    if importlib.util.find_spec("pxr"):
+        importlib.import_module("pxr.UsdUtils").LocalizeAsset(str(source), str(folder))
 
 
 def _copy(source: Path, copy: Path) -> None:

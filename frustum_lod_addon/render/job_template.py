@@ -27,13 +27,13 @@ def remove(target: Path) -> None:
     path_of(target).unlink(missing_ok=True)
 
 
-def write(target: Path, files: list[dict[str, Any]], is_movie: bool, colour_config: str) -> None:
+def write(target: Path, files: list[dict[str, Any]], is_one_task: bool, colour_config: str) -> None:
     if is_chunked := files[0]["path"] != str(target):
         chunks = [Path(entry["path"]).name.removeprefix(target.stem) for entry in files]
         lists = [chunks[start : start + _MOST_IN_A_LIST] for start in range(0, len(chunks), _MOST_IN_A_LIST)]
         arguments = [_BLEND + "{{Task.Param.Chunk}}", "--render-anim"]
         steps = [_step(arguments, {"name": "Chunk", "type": "STRING", "range": each}) for each in lists]
-    elif is_movie:
+    elif is_one_task:
         steps = [_step([_BLEND + target.suffix, "--render-anim"])]
     else:
         frames = {"name": "Frame", "type": "INT", "range": "{{Param.Frames}}"}
@@ -44,7 +44,7 @@ def write(target: Path, files: list[dict[str, Any]], is_movie: bool, colour_conf
         _parameter("Folder", "PATH", ".", "The folder of the bake. The pictures are written there too") | folder,
         _parameter("Name", "STRING", target.stem, "The name of the bake"),
     ]
-    if not (is_chunked or is_movie):
+    if not (is_chunked or is_one_task):
         span = "{start}-{end}:{step}".format(**files[0]["frames"])
         parameters.append(_parameter("Frames", "STRING", span, "Those that were baked, or some of them"))
     template: dict[str, Any] = {

@@ -18,8 +18,8 @@ from . import glances
 _FEWEST_FRAMES = 3  # for Persistent Data
 _UNTIDY = "The picture changed without the data that seemed unused, so the bake keeps that, beyond its stated memory"
 _DIFFERENT = (
-    "The bake renders differently once it is saved and opened again. Bake the scene's simulations, and key what "
-    "its scripts take from the frame range, the file's name or chance"
+    "The bake renders differently once it is saved and opened again. Bake all the scene's frames, or key what "
+    "follows the frame range, the file's name or chance"
 )
 
 
@@ -29,9 +29,15 @@ class Findings:
     is_persistent: bool = False
     is_same: bool = True
 
+    @property
+    def warnings(self) -> list[str]:
+        return [_UNTIDY] * (not self.is_tidy) + [_DIFFERENT] * (not self.is_same)
 
-def write(draft: Draft, source: files.Source, path: Path, key: str, adjust: Callable[[Any], None]) -> list[str]:
-    """With the steps that were last made. `adjust` gets the scene before it is saved. Returns warnings."""
+
+def write(
+    draft: Draft, source: files.Source, path: Path, key: str, adjust: Callable[[Any], None], span: range
+) -> Findings:
+    """With the steps that were last made. `adjust` gets the scene before it is saved. Frames of `span` are compared."""
 
     def saved(findings: Findings) -> files.Source:
         scene = draft.carry_out(source, path, findings.is_tidy)
@@ -46,13 +52,13 @@ def write(draft: Draft, source: files.Source, path: Path, key: str, adjust: Call
     if known or draft.bytes_made() > memory.available():
         saved(findings)
     else:
-        results.write_facts(key, asdict(findings := _checked(draft, saved)))
-    return [_UNTIDY] * (not findings.is_tidy) + [_DIFFERENT] * (not findings.is_same)
+        results.write_facts(key, asdict(findings := _checked(draft, saved, span)))
+    return findings
 
 
-def _checked(draft: Draft, saved: Callable[[Findings], files.Source]) -> Findings:
+def _checked(draft: Draft, saved: Callable[[Findings], files.Source], span: range) -> Findings:
     """It leaves the file as it finds best."""
-    span, folder, scene = draft.study.frames, draft.study.folder, draft.show_made()
+    folder, scene = draft.study.folder, draft.show_made()
     frames = sorted({span[0], span[len(span) // 2], span[-1]})
     may_persist = scene.render.engine == "CYCLES" and not scene.render.use_persistent_data
     findings, expected = (

@@ -1,5 +1,6 @@
 """A job's folder renders elsewhere, with all that it was made from gone."""
 
+import json
 import shutil
 import subprocess
 from contextlib import ExitStack
@@ -275,6 +276,62 @@ def test_chunks_keep_what_follows_the_frame_range_and_each_has_a_movie_of_its_ow
     assert found == pytest.approx({"film_0001-0002.mp4": 0.5, "film_0003-0004.mp4": 1})
 
 
+@pytest.mark.parametrize("why", ["a shader reads the range", "a simulation in an instance"])
+def test_a_shot_that_would_differ_in_chunks_is_one_file(scene, tmp_path, why):
+    observe.set_up_cycles(scene, samples=1)
+    scene.frame_end = 2
+    if why == "a shader reads the range":
+        build.cube().data.materials.append(build.material())
+        tree = scene.objects["Cube"].active_material.node_tree
+        end = tree.nodes.new("ShaderNodeAttribute")
+        end.attribute_type, end.attribute_name = "VIEW_LAYER", "frame_end"
+        tree.links.new(end.outputs["Color"], tree.nodes["Material Output"].inputs[0])
+    else:
+        (group := build.collection("Effect", linked=False)).objects.link(obj := simulated())
+        scene.collection.objects.unlink(obj), build.instance("Placed", group, (0, 0, 0))
+    summary = api.bake(scene, tmp_path / "shot.blend", chunk=1)
+    assert [path.name for path in tmp_path.glob("shot*.blend")] == ["shot_0001-0002.blend"]
+    assert ["in one file" in each for each in summary["warnings"]][-1]
+    assert any("not baked" in each for each in summary["warnings"]) == ("simulation" in why)
+
+
+def test_a_job_with_a_simulation_that_is_not_baked_is_one_task(scene, tmp_path):
+    scene.frame_end = 2
+    simulated(), bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    assert frustum_lod("bake", tmp_path / "shot.blend", "-o", tmp_path / "job" / "a.blend", "--job").returncode == 0
+    [step] = json.loads((tmp_path / "job" / "a.job.yaml").read_bytes())["steps"]
+    assert ("parameterSpace" in step, step["script"]["actions"]["onRun"]["args"][-1]) == (False, "--render-anim")
+
+
+def test_a_job_holds_both_eyes_of_a_strip(scene, tmp_path):
+    plates = [save_image(tmp_path / "home" / f"plate_{eye}.png", (1, 0, 0)) for eye in "LR"]
+    editor, scene.frame_end, scene.render.use_multiview = scene.sequence_editor_create(), 1, True
+    strip = (editor.strips if hasattr(editor, "strips") else editor.sequences).new_image("Plate", str(plates[0]), 1, 1)
+    strip.use_multiview, strip.views_format = True, "INDIVIDUAL"
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "home" / "shot.blend"))
+    folder = moved_job(tmp_path / "home" / "shot.blend", tmp_path)
+    assert sorted(path.name for path in folder.rglob("*.png")) == [path.name for path in plates]
+
+
+@pytest.mark.skipif(
+    not (bpy.app.build_options.usd and hasattr(bpy.utils, "expose_bundled_modules")), reason="No USD library"
+)
+def test_a_job_holds_the_layers_that_a_usd_file_names(scene, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    mesh = "int[] faceVertexCounts = [3]\nint[] faceVertexIndices = [0, 1, 2]\npoint3f[] points = "
+    (tmp_path / "shape.usda").write_text(f'#usda 1.0\ndef Mesh "M" {{\n{mesh}[(0, 0, 0), (1, 0, 0), (0, 0, 1)]\n}}\n')
+    (home / "asset.usda").write_text("#usda 1.0\n(\nsubLayers = [@../shape.usda@]\n)\n")
+    bpy.ops.cachefile.open(filepath=str(home / "asset.usda"))
+    reader = build.cube().modifiers.new("Read", "MESH_SEQUENCE_CACHE")
+    reader.cache_file, reader.object_path, scene.frame_end = bpy.data.cache_files[0], "/M", 1
+    bpy.ops.wm.save_as_mainfile(filepath=str(home / "shot.blend"))
+    build.empty_scene()
+    folder = moved_job(home / "shot.blend", tmp_path)
+    (tmp_path / "shape.usda").unlink()
+    bpy.ops.wm.open_mainfile(filepath=str(folder / f"{NAME}.blend"))
+    assert [each.triangles for each in observe.drawn()] == [1]
+
+
 def test_freestyle_leaves_everything_as_it_is(scene, tmp_path):
     scene.render.use_freestyle, count = True, len(build.add("Rock", build.rock(4), (0, 90, 0)).data.polygons)
     shots.bake_and_open(scene, tmp_path)
@@ -326,10 +383,12 @@ def test_a_parent_from_outside_the_scene_stays(scene, tmp_path, where):
     assert [(each.matrix[0, 3], each.triangles < 10_000) for each in observe.drawn()] == [(3, True)]
 
 
-def test_a_linked_object_whose_name_is_taken_keeps_its_place_in_the_order(scene, tmp_path):
+@pytest.mark.parametrize("kind", ["object", "collection"])
+def test_what_is_linked_under_a_name_that_is_taken_keeps_its_place_in_the_order(scene, tmp_path, kind):
     def fill(group):
         for number, name in enumerate(("Rock", "Rock.001", "Rock 2")):
-            build.add(name, build.rock(5, number), (0, 0, 0), group).data.materials.append(build.material())
+            group.children.link(own := build.collection(name, False)) if kind == "collection" else (own := group)
+            build.add(name, build.rock(5, number), (0, 0, 0), own).data.materials.append(build.material())
 
     def picked():
         return sorted((each.matrix[0, 3], each.materials) for each in observe.drawn() if each.materials)
@@ -340,6 +399,7 @@ def test_a_linked_object_whose_name_is_taken_keeps_its_place_in_the_order(scene,
         tree.out("GeometryNodeInstanceOnPoints", tree.input("Geometry", "Geometry"), None, sources, True)
     )
     nodes.add_modifier(build.add("Rock", build.mesh([(0, 0, 0), (3, 0, 0), (6, 0, 0)]), (0, 60, 0)), "Pick", group)
+    build.collection("Rock")
     before = picked()
     shots.bake_and_open(bpy.context.scene, tmp_path)
     assert not any(each.library for each in bpy.data.objects)
