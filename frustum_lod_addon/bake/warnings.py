@@ -39,12 +39,35 @@ def _is_baked(modifier: Any) -> bool:
     elif modifier.type == "FLUID" and modifier.fluid_type == "DOMAIN":
         return modifier.domain_settings.has_cache_baked_any
     elif modifier.type == "NODES":
-        simulates = any(node.type == "SIMULATION_OUTPUT" for node in nodes.within(modifier.node_group))
         on_disk = (each.files() for each in external_files.bakes_of(modifier))
-        return not simulates or any(on_disk) or _has_packed_bake(modifier)
+        return not _simulates(modifier) or any(on_disk) or _has_packed_bake(modifier)
     return all(
         each.point_cache.is_baked or each.point_cache.use_external for each in owners if hasattr(each, "point_cache")
     )
+
+
+def _simulates(modifier: Any) -> bool:
+    """A simulation may be switched off, as in Blender's own fur.
+
+    Blender tells only which inputs are used. So in a copy, new inputs stand for what the simulations give.
+    """
+    if not any(map(_is_simulation, nodes.within(modifier.node_group))):
+        return False
+    if not hasattr(modifier, "is_input_used"):
+        return True
+    copy, tree = modifier.id_data.copy(), modifier.node_group.copy()
+    try:
+        holders = [n for n in tree.nodes if any(map(_is_simulation, (n, *nodes.within(getattr(n, "node_tree", None)))))]
+        inputs, ends = tree.nodes.new("NodeGroupInput"), [k.to_socket for k in tree.links if k.from_node in holders]
+        new = [tree.links.new(inputs.outputs[-1], end, handle_dynamic_sockets=True).from_socket for end in ends]
+        (own := copy.modifiers[modifier.name]).node_group = tree
+        return any(own.is_input_used(each.identifier) for each in new)
+    finally:
+        bpy.data.batch_remove([copy, tree])
+
+
+def _is_simulation(node: Any) -> bool:
+    return node.type == "SIMULATION_OUTPUT"
 
 
 def _has_packed_bake(modifier: Any) -> bool:

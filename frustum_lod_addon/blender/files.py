@@ -40,6 +40,10 @@ class Source:
 
     def open(self) -> Any:
         scene = open_scene(self.path, self.runs_scripts)
+        # A file opens in the mode that it was saved in, which may hold its meshes apart from their data-blocks.
+        if (active := bpy.context.view_layer.objects.active) and active.mode not in ("OBJECT", "POSE"):
+            with bpy.context.temp_override(active_object=active, object=active):
+                bpy.ops.object.mode_set(mode="OBJECT")
         if self.home:
             external_files.make_unlisted_absolute(self.home.parent)
         if self.scene and scene.name != self.scene:

@@ -1,7 +1,7 @@
 """Read the passes of an uncompressed multilayer EXR. Blender gives Python no way to, and not every build has OIIO."""
 
 import errno
-import json
+import re
 import struct
 from collections import defaultdict
 from pathlib import Path
@@ -11,6 +11,8 @@ import numpy as np
 from .arrays import Array
 
 _ORDER = "RGBAXYZWUV"
+# It looks like JSON, but Cycles escapes no quote or backslash in a name.
+_MANIFEST_ENTRY = re.compile(r'[{,]"(.*?)":"([0-9a-f]{8})"', re.DOTALL)
 
 
 class Passes:
@@ -47,5 +49,5 @@ class Passes:
 
     def cryptomatte_names(self) -> dict[int, str]:
         """By the bits of the float that stands for each in the pass."""
-        listed = [json.loads(value) for key, value in self._header.items() if key.endswith("/manifest")]
-        return {int(bits, 16): name for each in listed for name, bits in each.items()}
+        listed = [value.decode(errors="replace") for key, value in self._header.items() if key.endswith("/manifest")]
+        return {int(bits, 16): name for each in listed for name, bits in _MANIFEST_ENTRY.findall(each)}

@@ -22,6 +22,7 @@ def reason_against(scene: Any) -> str | None:
     """What of the scene would not work with other objects."""
     world = scene.rigidbody_world
     has_strips = any(strip.type != "SOUND" and not strip.mute for strip in versions.strips_of(scene))
+    edited = (obj for obj in scene.objects if obj.mode == "EDIT")
     reasons = {
         "it is linked from a library": scene.library,
         "it has rigid bodies": world and world.enabled and world.collection and world.collection.all_objects,
@@ -34,6 +35,10 @@ def reason_against(scene: Any) -> str | None:
         "a script follows its frames": scripts.frame_handlers(),
         "a driver reads what is switched off for renders": any(
             drivers.reads(driver, "hide_render") for _, driver in drivers.every()
+        ),
+        # A bake is made in Object Mode.
+        "Edit Mode leaves out a modifier": any(
+            each.show_render and not each.show_in_editmode for obj in edited for each in obj.modifiers
         ),
         "its camera is no camera object": scene.camera and scene.camera.type != "CAMERA",
     }

@@ -33,7 +33,8 @@ def complete(target: Path, baked: list[dict[str, Any]], progress: Progress) -> l
         for reference in (references := list(external_files.references())):
             _bring_in(reference, target)
         # Nodes may put a file's path together from a folder's.
-        left_out |= {each.path for each in references if not each.is_folder and each.path.is_dir()}
+        typed = (each for each in references if not (each.is_folder or isinstance(each.owner, bpy.types.ID)))
+        left_out |= {each.path for each in typed if each.path.is_dir()}
         outputs.write_into(scene, f"{target.stem}_render")
         # A task that is killed would leave an empty file, which its next try would take for a finished one.
         scene.render.use_placeholder = False
@@ -54,7 +55,9 @@ def _do_without_libraries(scene: Any, path: Path) -> None:
         blocks = [block for block in bpy.data.user_map() if not (stored.is_local(block) or block.is_missing)]
         (copy := OpenCopy(scene)).make_local(blocks)
         copy.disk_caches.copy(copy.objects, None, path)
-        bpy.data.batch_remove(list(bpy.data.libraries))
+        # What is missing renders otherwise than what is not there at all.
+        broken = {block.library for block in bpy.data.user_map() if block.is_missing and block.users}
+        bpy.data.batch_remove(set(bpy.data.libraries) - broken)
 
 
 def _bring_in(reference: Reference, target: Path) -> None:

@@ -19,6 +19,7 @@ from ..scatters import ownership
 from . import probe_renders
 
 _SAMPLES = re.compile(r"Sample (\d+)/(\d+)|(\d+) / (\d+) samples")
+_OUTPUTS = ("COMPOSITE", "GROUP_OUTPUT")
 
 
 def render(source: files.Source, folder: str | None, still: bool, unsaved: bool, progress: Progress) -> list[str]:
@@ -70,6 +71,9 @@ def sample(source: files.Source, frame: int, full: bool, seeds: int, folder: Pat
     settings.dither_intensity, settings.use_stamp, settings.use_render_cache = 0, False, False
     for node in outputs.file_nodes(scene):
         node.mute = True
+    # A compositor that only writes files would leave both pictures empty, and so equal.
+    ends = getattr(versions.compositor_of(scene), "nodes", ())
+    settings.use_compositing &= any(each.type in _OUTPUTS and each.inputs[0].is_linked for each in ends)
     # The source stands for full detail.
     for obj in ownership.objects_in(scene.objects) if full else ():
         for group in ownership.groups_of(obj):

@@ -63,3 +63,19 @@ def test_the_demo_leaves_a_whole_scene_and_a_picture_of_the_levels(scene, tmp_pa
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "demo.blend"))
     assert {obj.get("lod_level") for obj in bpy.data.objects} >= {-1, 0, 1, 2}
     assert not any(obj.hide_viewport for obj in bpy.data.objects)
+
+
+@pytest.mark.parametrize("mode", ["EDIT", "SCULPT"])
+def test_a_file_bakes_in_any_mode_and_with_any_names(scene, tmp_path, mode):
+    """Cycles escapes neither of these signs in its list of names."""
+    rock = bpy.context.view_layer.objects.active = build.add('Pipe 2" \\ old', build.rock(5), (0, 90, 0))
+    observe.set_up_cycles(scene, samples=1)
+    scene.frame_end, name = 1, rock.name
+    bpy.ops.object.mode_set(mode=mode)
+    if mode == "SCULPT":
+        bpy.ops.sculpt.dynamic_topology_toggle()
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    result = frustum_lod("bake", tmp_path / "shot.blend", "-o", tmp_path / "baked.blend")
+    assert (result.returncode, "Warning" in result.stdout) == (0, False), result.stdout + result.stderr
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "baked.blend"))
+    assert 0 < len(bpy.data.objects[name].data.polygons) < 2000

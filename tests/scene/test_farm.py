@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from frustum_lod_addon import api
+from frustum_lod_addon.bake import warnings
 from frustum_lod_addon.blender import nodes, versions
 from frustum_lod_addon.blender.undoable import put
 from support import build, observe, shots
@@ -301,6 +302,34 @@ def test_a_job_with_a_simulation_that_is_not_baked_is_one_task(scene, tmp_path):
     assert frustum_lod("bake", tmp_path / "shot.blend", "-o", tmp_path / "job" / "a.blend", "--job").returncode == 0
     [step] = json.loads((tmp_path / "job" / "a.job.yaml").read_bytes())["steps"]
     assert ("parameterSpace" in step, step["script"]["actions"]["onRun"]["args"][-1]) == (False, "--render-anim")
+
+
+@pytest.mark.skipif(bpy.app.version < (5, 2), reason="Its fur has no simulation")
+@pytest.mark.parametrize("mode", ["Animation", "Physics (Experimental)"])
+def test_fur_counts_as_a_simulation_only_with_its_physics_on(scene, mode):
+    (head := build.add("Head", build.primitive("uvsphere", u_segments=8, v_segments=8, radius=1))).data.uv_layers.new()
+    bpy.context.view_layer.objects.active = head
+    head.select_set(True), bpy.ops.object.quick_fur(density="LOW")
+    [fur] = (each for each in scene.objects if each.type == "CURVES")
+    versions.set_input(fur.modifiers["Hair Dynamics"], "Mode", mode)
+    before = observe.blocks()
+    assert (any(warnings.unbaked_simulations(scene)), observe.blocks()) == (mode != "Animation", before)
+
+
+def test_a_job_renders_what_a_missing_library_leaves(scene, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (surface := build.material()).name = "Lost"
+    bpy.data.libraries.write(str(home / "surfaces.blend"), {surface}, fake_user=True)
+    with bpy.data.libraries.load(str(home / "surfaces.blend"), link=True) as (_, wanted):
+        wanted.materials = ["Lost"]
+    build.sun(), build.cube().data.materials.append(wanted.materials[0])
+    observe.set_up_cycles(scene, samples=1)
+    scene.frame_end = 1
+    bpy.ops.wm.save_as_mainfile(filepath=str(home / "shot.blend"))
+    (home / "surfaces.blend").unlink()
+    assert frustum_lod("bake", home / "shot.blend", "-o", tmp_path / "job" / "a.blend", "--job").returncode == 0
+    pictures = [shots.render_plainly(each, tmp_path / each.stem)[0] for each in tmp_path.glob("*/*.blend")]
+    assert observe.psnr(*pictures) > 45
 
 
 def test_a_job_holds_both_eyes_of_a_strip(scene, tmp_path):

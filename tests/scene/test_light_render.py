@@ -171,7 +171,9 @@ def test_freestyle_inks_the_same_collection(scene, tmp_path):
     assert (observe.psnr(*found) > 40, lines.collection) == (True, inked)
 
 
-@pytest.mark.parametrize("why", ["a tenth", "sequencer", "not baked", "a driver reads", "no camera object"])
+@pytest.mark.parametrize(
+    "why", ["a tenth", "sequencer", "not baked", "a driver reads", "no camera object", "Edit Mode"]
+)
 def test_it_says_why_it_renders_the_source(scene, tmp_path, why):
     cube = build.cube()
     if why == "not baked":
@@ -180,6 +182,10 @@ def test_it_says_why_it_renders_the_source(scene, tmp_path, why):
         build.drive(build.cube("Other"), scene, "off", off='objects["Cube"].hide_render')
     if why == "no camera object":
         scene.camera = build.add("Eye")
+    if why == "Edit Mode":
+        cube.modifiers.new("Thick", "SOLIDIFY").show_in_editmode = False
+        bpy.context.view_layer.objects.active = cube
+        bpy.ops.object.mode_set(mode="EDIT")
     if why == "sequencer":
         editor = scene.sequence_editor_create()
         (editor.strips if hasattr(editor, "strips") else editor.sequences).new_scene(

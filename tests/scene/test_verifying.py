@@ -3,6 +3,7 @@ import json
 import bpy
 import pytest
 
+from frustum_lod_addon.blender import versions
 from frustum_lod_addon.viewport.state import state
 from support import build, observe, shots
 from support.commands import frustum_lod
@@ -49,6 +50,15 @@ def test_verify_fails_when_the_shadows_are_lost(shot, tmp_path):
     assert result.returncode == 1
     assert "FAILED" in result.stdout
     assert 'is from "Tower". It shows from off screen: switch off Remove Off Screen' in result.stdout
+
+
+def test_a_compositor_that_only_writes_files_leaves_pictures_to_compare(scene, tmp_path):
+    build.sun(), build.cube(), build.write_pass(scene, "Image", tmp_path / "passes")
+    observe.set_up_cycles(scene, samples=1)
+    tree = versions.compositor_of(scene)
+    tree.nodes.remove(next(each for each in tree.nodes if each.type in ("COMPOSITE", "GROUP_OUTPUT")))
+    result = frustum_lod("verify", saved(tmp_path), "--frames", 1, "-o", tmp_path / "check", "--json")
+    assert observe.pixels(json.loads(result.stdout)["frames"][0]["pictures"]["source"])[..., :3].any()
 
 
 @pytest.mark.slow
