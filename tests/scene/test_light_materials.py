@@ -95,3 +95,28 @@ def test_it_stays_whole(scene, poster, why, tmp_path):
     optimize_and_start()
     let_live_finish()
     assert node in shown()
+
+
+def test_a_mesh_in_edit_mode_is_shown_as_it_is(scene, poster):
+    bpy.context.view_layer.objects.active = poster
+    poster.select_set(True)
+    optimize_and_start()
+    bpy.ops.object.mode_set(mode="EDIT")
+    let_live_finish()
+    assert (state.is_live, poster.visible_get(), poster.display_type) == (True, True, "TEXTURED")
+    bpy.ops.object.mode_set(mode="OBJECT")
+
+
+@pytest.mark.parametrize("what", ["object", "mesh", "material"])
+def test_a_member_of_an_instanced_collection_may_be_deleted_in_a_large_scene(scene, poster, what):
+    (group := build.collection("Set", linked=False)).objects.link(poster)
+    scene.collection.objects.unlink(poster)
+    build.add("Rock", build.rock(4), (3, 60, 0), group), build.instance("Placed", group, (0, 0, 0))
+    mesh = build.primitive("cube", size=1)
+    for number in range(300):
+        build.add("Crate", mesh, (number % 20, -20 - number // 20, 0))
+    optimize_and_start(), let_live_finish()
+    bpy.data.batch_remove([{"object": poster, "mesh": poster.data, "material": poster.active_material}[what]])
+    bpy.context.view_layer.update(), let_live_finish()
+    ahead = [each for each in observe.drawn() if each.matrix[1, 3] > 0]
+    assert (state.is_live, len(ahead)) == (True, 1 + (what == "material"))

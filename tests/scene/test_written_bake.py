@@ -39,7 +39,9 @@ def steered(scene, tmp_path, monkeypatch):
         bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "source.blend"), use_scripts=True)
         return bpy.context.scene
 
-    return opened
+    yield opened
+    # The bpy 4.2 wheel crashes at its exit if a file's Python drivers are still loaded.
+    build.empty_scene()
 
 
 @pytest.mark.parametrize("make", [hidden_object, other_scene, spare_mesh])

@@ -75,6 +75,9 @@ class Images:
             if not any(map(uses_of, shape.materials)):
                 continue
             source, mesh = shape.source, shape.mesh
+            if getattr(source.data, "is_editmode", False):
+                yield number, shape, None, ""
+                continue
             if number < parts.object_count and measures.is_character[number]:
                 character = measures.characters[number]
                 yield number, shape, source.data if character.stack.only_moves else None, character.key

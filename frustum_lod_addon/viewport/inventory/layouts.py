@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from bpy.types import Depsgraph, Object
 
-from ...blender import bulk, measure, render_only
+from ...blender import bulk, marks, measure, render_only
 from ...core.arrays import Array
 from ...core.parts import IDENTITY, Entry, Parts
 from ...levels import eligibility
@@ -68,8 +68,12 @@ class Layouts:
         self._shape_of, self._tiles_of = cache(self._read_shape), cache(self._read_tiles)
         self.parts = Parts.of([*self._assemblies(table, contents), *self._tiled_objects(table, chains)])
         self.shapes, self.reasons = list(self._numbers), [each.reason for each in self._numbers]
-        # An object may be deleted before the next rest, so these are read now.
         self.columns = np.array([each.numbers() for each in self.shapes], np.int64).reshape(-1, 6).T
+
+    def has_lost_any(self) -> bool:
+        """Whether a data-block of some shape has been deleted."""
+        blocks = (block for each in self.shapes for block in (each.source, each.mesh, *each.materials))
+        return not all(map(marks.exists, filter(None, blocks)))
 
     def _assemblies(self, table: ObjectTable, contents: Contents) -> Iterator[Entry]:
         keys, first, counts = np.unique(table.contents, return_index=True, return_counts=True)

@@ -181,6 +181,9 @@ class Inventory(Objects):
         self._measurer.follow_materials()
         if not (in_motion or self._is_outdated) and self.finder.has_new_chains:
             self.versions.touch(Input.EVERYTHING)
+        may_have_lost = self.versions.is_new("pieces", Input.STRUCTURE) and in_motion and not self._is_outdated
+        if may_have_lost and self._measurer.layouts.has_lost_any():
+            self.versions.touch(Input.EVERYTHING)
         self._follow_structure(view_layer, changes, in_motion)
         if self.versions.is_new("table", Input.EVERYTHING):
             self._read_everything(view_layer)
