@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 from bpy.types import Depsgraph, Mesh, Object
 
-from ..blender import bulk
+from ..blender import bulk, nodes
 from ..blender.dependencies import Dependencies
 from ..blender.shading import Shading
 from ..core.arrays import Array, lengths
@@ -87,7 +87,7 @@ class Poses:
 
 
 def _last_subdivision(obj: Object) -> Any:
-    shown: list[Any] = [modifier for modifier in obj.modifiers if modifier.show_render]
+    shown: list[Any] = [each for each in obj.modifiers if each.show_render and nodes.kind_of(each) != nodes.SHADING]
     return shown[-1] if shown and shown[-1].type == "SUBSURF" and shown[-1].render_levels else None
 
 

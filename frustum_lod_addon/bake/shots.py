@@ -123,7 +123,7 @@ class Shot:
         # What nodes read of other objects may place nothing on this frame, and something on the next.
         self.scatterers.update(obj for obj in objects if _emits(obj) or (self.frames[1:] and _reads_objects(obj)))
         objects = [obj for obj in objects if obj not in self.scatterers]
-        if doubtful := {obj for obj in objects if any(modifier.type == "NODES" for modifier in obj.modifiers)}:
+        if doubtful := {obj for obj in objects if "NODES" in map(nodes.kind_of, obj.modifiers)}:
             # Blender does not say which member of an instanced collection an instance comes from.
             self.scatterers |= doubtful & (instances.owners_in(depsgraph) | self.parts.scattered)
             self.scatterers |= doubtful & {obj for each in self.parts.collections.values() for obj in each.all_objects}

@@ -89,6 +89,8 @@ def _has_packed_bake(modifier: Any) -> bool:
 
 
 def _missing() -> set[Path]:
-    libraries = [Path(bpy.path.abspath(each.filepath)) for each in bpy.data.libraries if not each.packed_file]
+    # Packed assets name their library, and do without it.
+    needed = {block.library for block in bpy.data.user_map() if not getattr(block, "is_linked_packed", False)}
+    libraries = [Path(bpy.path.abspath(each.filepath)) for each in needed if each and not each.packed_file]
     absent = {each.path for each in external_files.references() if not (each.is_folder or each.files())}
     return {path.resolve() for path in (*absent, *libraries) if not path.exists()}

@@ -13,7 +13,7 @@ from bpy.types import ID, Object, Scene
 from ..core import InputError
 from ..points import remote
 from ..points.remote import Place, Url
-from . import stored
+from . import marks, stored
 from .settings import check_format, settings_of
 
 
@@ -38,7 +38,8 @@ def objects(values: Any) -> list[Object]:
         is_later = settings_of(each).format_version > stored.FORMAT
         if is_later and (each == bpy.context.scene or not set(found).isdisjoint(each.objects)):
             check_format(each)
-    return found
+    # All of a scene's objects may be given while it is culled.
+    return [obj for obj in found if not marks.is_stand_in(obj)]
 
 
 def path(value: Any) -> Path:

@@ -34,7 +34,7 @@ class Dependencies:
         read = [block for user, block in uses if _reads(user, block)]
         for obj in objects:
             for socket in scattering.reading_sockets(obj):
-                read += relations.reached_from([obj]) - {obj} if socket.is_linked else [socket.default_value]
+                read += scattering.inputs_of(obj) if socket.is_linked else [socket.default_value]
         self.read_by_others = relations.reached_from(filter(None, read))
         scattered = [*filter(_is_template, objects), *(block for user, block in uses if _scatters(user, block))]
         self.scattered = relations.reached_from(scattered) - self.read_by_others  # those that are only instanced

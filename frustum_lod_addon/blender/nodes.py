@@ -10,6 +10,9 @@ from bpy.types import NodeTree, Object
 
 from . import marks
 
+SHADING = "SHADING"
+_SHADES = {"GeometryNodeSetShadeSmooth", "GeometryNodeSetMeshNormal", "NodeGroupInput", "NodeReroute"}
+
 
 def find(role: str) -> Any:
     """Our local group for a job. Users can rename groups, so the name does not identify it."""
@@ -28,6 +31,14 @@ def within(tree: Any) -> Iterator[Any]:
 
 def modifiers_of(obj: Object) -> list[Any]:
     return [modifier for modifier in obj.modifiers if modifier.type == "NODES"]
+
+
+def kind_of(modifier: Any) -> str:
+    """Its type, or SHADING for nodes that pass a mesh on with other normals, as Shade Auto Smooth's do."""
+    if modifier.type != "NODES":
+        return modifier.type
+    giving = (node for node in within(modifier.node_group) if any(each.type == "GEOMETRY" for each in node.outputs))
+    return SHADING if _SHADES.issuperset(node.bl_idname for node in giving) else "NODES"
 
 
 def add_modifier(obj: Object, name: str, group: NodeTree) -> Any:

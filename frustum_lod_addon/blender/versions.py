@@ -24,7 +24,11 @@ _REC_709 = "Linear Rec.709"
 
 def get_input(modifier: Any, name: str) -> Any:
     """The value of a Geometry Nodes modifier's input."""
-    identifier = _identifier(modifier, name)
+    return input_of(modifier, _identifier(modifier, name))
+
+
+def input_of(modifier: Any, identifier: str) -> Any:
+    """The same by its identifier, since names may repeat."""
     if bpy.app.version >= (5, 2):
         return getattr(modifier.properties.inputs, identifier).value
     return modifier.get(identifier)

@@ -15,10 +15,12 @@ from . import chains, fingerprint
 from .chains import Chain
 from .reasons import Reason
 
-# These move each vertex by its own place and weights alone.
-_BY_VERTEX = {"ARMATURE", "LATTICE"}
+# These move each vertex by its own place and weights alone, if at all.
+_BY_VERTEX = {"ARMATURE", "LATTICE", nodes.SHADING}
 # After these, generated coordinates are still the places of the vertices.
-_KEEP_GENERATED = {"SUBSURF", "MIRROR", "ARRAY", "BEVEL", "SOLIDIFY", "TRIANGULATE", "WEIGHTED_NORMAL", "EDGE_SPLIT"}
+_KEEP_GENERATED = {
+    *("SUBSURF", "MIRROR", "ARRAY", "BEVEL", "SOLIDIFY", "TRIANGULATE", "WEIGHTED_NORMAL", "EDGE_SPLIT", nodes.SHADING)
+}
 # These do the same to a coarser mesh on every frame. Others may be bound to its vertices, or count them.
 _ON_ANY_MESH = {
     *(*_BY_VERTEX, "CURVE", "SIMPLE_DEFORM", "CAST", "WARP", "WAVE", "DISPLACE", "SHRINKWRAP", "SUBSURF"),
@@ -157,7 +159,7 @@ def for_changing_in_bake(obj: Object, dependencies: Dependencies) -> Reason | No
 
 def for_applying_modifiers(obj: Object, needs: Needs, *, may_scatter: bool, changes: bool) -> Reason | None:
     """Whether a bake may replace an object's modifiers with a level of their result."""
-    moves = any(each.show_render and each.type not in _KEEP_GENERATED for each in obj.modifiers)
+    moves = any(each.show_render and nodes.kind_of(each) not in _KEEP_GENERATED for each in obj.modifiers)
     return _first(
         {
             Reason.MAY_SCATTER: may_scatter,
@@ -180,7 +182,7 @@ def for_less_subdivision(obj: Object, modifier: Any, is_still: bool) -> Reason |
     is_safe = (
         not each.particle_system.settings.use_modifier_stack
         if each.type == "PARTICLE_SYSTEM"
-        else each.type in _ON_ANY_MESH
+        else nodes.kind_of(each) in _ON_ANY_MESH
         for each in later
     )
     return _first(
@@ -206,7 +208,9 @@ def for_posed_levels(obj: Object, needs: Needs) -> Reason | None:
         {
             Reason.EMITS_INSTANCES: obj.particle_systems or obj.instance_type != "NONE",
             Reason.ANIMATED_MESH: bulk.mesh_of(obj).animation_data,
-            Reason.DEFORMING_MODIFIER: any(each.show_render and each.type not in _BY_VERTEX for each in obj.modifiers),
+            Reason.DEFORMING_MODIFIER: any(
+                each.show_render and nodes.kind_of(each) not in _BY_VERTEX for each in obj.modifiers
+            ),
             Reason.ANIMATED_MODIFIER: animates(obj, "modifiers["),
         }
     )

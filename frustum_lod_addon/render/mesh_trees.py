@@ -10,7 +10,7 @@ from typing import Any
 
 import bpy
 
-from ..blender import bulk, versions
+from ..blender import bulk, nodes, versions
 from ..blender.shading import Shading, overrides_in
 
 
@@ -33,7 +33,8 @@ def _may_be_instanced(scene: Any, obj: Any, shading: Shading) -> bool:
     """Not what has instances of its own, nor what Cycles works out from the transform of any one user."""
     if obj.type != "MESH" or obj.instance_type != "NONE":
         return False
-    if any(each.type in ("NODES", "PARTICLE_SYSTEM") or versions.is_diced(scene, obj, each) for each in obj.modifiers):
+    kinds = set(map(nodes.kind_of, obj.modifiers))
+    if kinds & {"NODES", "PARTICLE_SYSTEM"} or any(versions.is_diced(scene, obj, each) for each in obj.modifiers):
         return False
     needs = shading.needs(bulk.materials_of(obj))
     return not (needs.displaces or needs.radiant)

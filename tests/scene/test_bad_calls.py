@@ -63,3 +63,12 @@ def test_a_worker_that_dies_is_a_crash_with_a_log(scene, tmp_path):
     assert not isinstance(crash.value, api.InputError)
     crash.value.log.unlink()
     assert not list(tmp_path.iterdir())
+
+
+def test_all_the_objects_of_a_culled_scene_may_be_given(scene):
+    build.add("Rock", build.rock(), (0, 90, 0))
+    api.optimize(scene), api.apply(scene)
+    assert len(scene.objects) > 2
+    api.uncull_instances(list(scene.objects))
+    api.restore(scene)
+    assert sorted(scene.objects.keys()) == ["Camera", "Rock"]

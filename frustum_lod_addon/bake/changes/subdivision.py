@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from bpy.types import Object
 
-from ...blender import bulk, versions
+from ...blender import bulk, nodes, versions
 from ...blender.scratch import Scratch
 from ...blender.undoable import put
 from ...core.arrays import Array
@@ -113,7 +113,7 @@ def _anywhere_in_stack(study: Study, row: int, obj: Any) -> Iterator[Change]:
     elif dividing:
         modifier, triangles = max(reversed(dividing), key=lambda each: each.render_levels), study.shot.triangles[row]
         counts = study.subdivided_triangles(obj.data, modifier)
-        later = {each.type for each in shown[shown.index(modifier) :]}
+        later = set(map(nodes.kind_of, shown[shown.index(modifier) :]))
         is_rough = study.shading.needs(bulk.materials_of(obj)).displaces or later & {"DISPLACE", "NODES", "WAVE"}
         edge = study.shot.diameters[row] / math.sqrt(triangles / 2 + 1) if is_rough else 0
         if len(counts) > 1:
