@@ -212,7 +212,9 @@ def test_levels_are_saved_with_the_file(scene, tmp_path):
     assert api.apply(bpy.context.scene).to_dict()["triangles"] == {"full": 5120, "drawn": 80}
 
 
-def test_a_copy_that_was_moved_in_bulk_is_measured_as_itself(scene):
+def test_a_copy_that_was_moved_in_bulk_is_measured_as_itself(scene, tmp_path, monkeypatch):
+    # A level that was measured after a finer one has had fewer probes, so both must start from nothing.
+    monkeypatch.setenv("FRUSTUM_LOD_CACHE", str(tmp_path))
     base = build.rock()
     base.update()
     for factor, mesh in enumerate([base.copy(), base.copy()], 1):
