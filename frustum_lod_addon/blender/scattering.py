@@ -5,7 +5,7 @@ from typing import Any
 
 from bpy.types import Object
 
-from . import nodes, versions
+from . import animation, nodes, versions
 
 _SOURCES = {"GeometryNodeObjectInfo", "GeometryNodeCollectionInfo"}
 _PLACING = {
@@ -76,7 +76,6 @@ def _only_places(node: Any, socket: Any, outer: tuple[Any, ...]) -> bool:
 def _is_switched_off(node: Any, outer: tuple[Any, ...]) -> bool:
     """Whether its result goes only to switches that the modifier has off, such as Realize Instances."""
     modifier, *groups = outer
-    is_keyed = any(each.data_path.startswith("modifiers[") for each in versions.curves_of(modifier.id_data))
 
     def is_off(switch: Any, socket: Any) -> bool:
         if switch.bl_idname != "GeometryNodeSwitch" or socket.name != "True" or not switch.inputs[0].is_linked:
@@ -85,4 +84,5 @@ def _is_switched_off(node: Any, outer: tuple[Any, ...]) -> bool:
         return link.from_node.type == "GROUP_INPUT" and not versions.input_of(modifier, link.from_socket.identifier)
 
     links = (link for each in node.outputs for link in each.links)
-    return not (groups or is_keyed) and all(is_off(link.to_node, link.to_socket) for link in links)
+    are_off = not groups and all(is_off(link.to_node, link.to_socket) for link in links)
+    return are_off and not animation.animates(modifier.id_data, "modifiers[")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..blender import bulk, nodes, subdivisions
+from ..blender import animation, bulk, nodes, subdivisions
 from . import eligibility
 from .reasons import Reason
 
@@ -52,7 +52,7 @@ def stack_of(obj: Any, scene: Any) -> Stack | None:
     return Stack(
         levels,
         tuple(each.type for each in obj.modifiers if each.show_viewport and each != last),
-        bool(last) and eligibility.animates(obj, last.path_from_id()),
+        bool(last) and animation.animates(obj, last.path_from_id()),
         bool(levels) and obj.data.has_custom_normals and not last.use_custom_normals,
     )
 

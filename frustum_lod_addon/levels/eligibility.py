@@ -47,7 +47,7 @@ def of_surface(obj: Object) -> Reason | None:
         return Reason.ANIMATED_MESH
     if animation.is_deformed(obj) or any(map(animation.changes_with_time, nodes.groups_of(obj))):
         return Reason.DEFORMING_MODIFIER
-    if obj.modifiers and animates(obj, "modifiers["):
+    if obj.modifiers and animation.animates(obj, "modifiers["):
         return Reason.ANIMATED_MODIFIER
     return None
 
@@ -188,7 +188,7 @@ def for_less_subdivision(obj: Object, modifier: Any, is_still: bool) -> Reason |
     return _first(
         {
             Reason.EMITS_INSTANCES: obj.instance_type != "NONE",
-            Reason.ANIMATED_MODIFIER: animates(obj, modifier.path_from_id()),
+            Reason.ANIMATED_MODIFIER: animation.animates(obj, modifier.path_from_id()),
             Reason.CHANGES_OVER_TIME: not (is_still or all(is_safe)),
         }
     )
@@ -211,7 +211,7 @@ def for_posed_levels(obj: Object, needs: Needs) -> Reason | None:
             Reason.DEFORMING_MODIFIER: any(
                 each.show_render and nodes.kind_of(each) not in _BY_VERTEX for each in obj.modifiers
             ),
-            Reason.ANIMATED_MODIFIER: animates(obj, "modifiers["),
+            Reason.ANIMATED_MODIFIER: animation.animates(obj, "modifiers["),
         }
     )
 
@@ -235,10 +235,6 @@ def for_instances(
 
 def _first(rules: dict[Reason, Any]) -> Reason | None:
     return next((reason for reason, applies in rules.items() if applies), None)
-
-
-def animates(obj: Object, path: str) -> bool:
-    return any(curve.data_path.startswith(path) for curve in versions.curves_of(obj))
 
 
 def _is_simple(mesh: Mesh) -> bool:

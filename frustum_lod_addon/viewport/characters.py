@@ -59,10 +59,11 @@ class Characters:
         known = self.levels_of.get(uid) if noted == key else None
         if noted == key and version == measures.changed_at[row]:
             return known
-        if character.stack.subdivisions and not subdivisions.last_of(obj):
+        last = subdivisions.last_of(obj)
+        if character.stack.subdivisions and not last:
             # Its modifiers have changed, and are read again at the next rest.
             return None
-        if character.stack.subdivisions and subdivisions.last_of(obj).levels:
+        if character.stack.subdivisions and last.levels:
             # Between the cage and full detail, a new pose is measured at the next rest.
             if noted != key or (subdivisions.is_lowered(obj) and not now.in_motion):
                 self.unread.append(row)

@@ -180,9 +180,8 @@ def test_what_depends_on_its_subdivision_keeps_that(scene, how):
 
 @pytest.mark.parametrize("change", ["add", "remove"])
 def test_its_subdivision_may_stop_being_the_last_modifier_while_live_runs(scene, change):
-    obj, mesh = build.character(location=(0, -70, 0), subdivisions=2), build.primitive("cube", size=1)
-    for number in range(300):
-        build.add("Crate", mesh, (number % 20, -20 - number // 20, 0))
+    obj = build.character(location=(0, -70, 0), subdivisions=2)
+    build.crates_behind()
     optimize_and_start()
     scheduler.update(), scheduler.update()
     # It comes into view, and in a scene this large its modifiers are read again only at rest.

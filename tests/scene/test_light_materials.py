@@ -112,9 +112,7 @@ def test_a_member_of_an_instanced_collection_may_be_deleted_in_a_large_scene(sce
     (group := build.collection("Set", linked=False)).objects.link(poster)
     scene.collection.objects.unlink(poster)
     build.add("Rock", build.rock(4), (3, 60, 0), group), build.instance("Placed", group, (0, 0, 0))
-    mesh = build.primitive("cube", size=1)
-    for number in range(300):
-        build.add("Crate", mesh, (number % 20, -20 - number // 20, 0))
+    build.crates_behind()
     optimize_and_start(), let_live_finish()
     bpy.data.batch_remove([{"object": poster, "mesh": poster.data, "material": poster.active_material}[what]])
     bpy.context.view_layer.update(), let_live_finish()

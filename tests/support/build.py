@@ -65,6 +65,13 @@ def cube(name="Cube", location=AHEAD, collection=None, data=None):
     return add(name, data or primitive("cube", size=1), location, collection)
 
 
+def crates_behind():
+    """So many that Live disables them, and puts off reading the scene while it moves."""
+    shared = primitive("cube", size=1)
+    for number in range(300):
+        add("Crate", shared, (number % 20, -20 - number // 20, 0))
+
+
 def collection(name, linked=True):
     group = bpy.data.collections.new(name)
     if linked:
