@@ -1,5 +1,6 @@
-"""Set properties for a while."""
+"""Change Blender for a while: each change leaves on a stack what takes it back."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -21,3 +22,12 @@ def force(undo: ExitStack, owner: Any, **values: Any) -> None:
         for curve in (curve for curve in curves if curve.data_path in paths):
             put(undo, curve, mute=True)
     put(undo, owner, **values)
+
+
+def draw_in_editor(undo: ExitStack, editor: Any, draw: Callable[[], None], stage: str = "POST_PIXEL") -> None:
+    undo.callback(editor.draw_handler_remove, editor.draw_handler_add(draw, (), "WINDOW", stage), "WINDOW")
+
+
+def draw_in_menu(undo: ExitStack, menu: Any, draw: Callable[[Any, Any], None]) -> None:
+    menu.append(draw)
+    undo.callback(menu.remove, draw)

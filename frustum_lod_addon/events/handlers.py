@@ -2,14 +2,14 @@
 
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import bpy
 from bpy.types import Depsgraph, Scene
 
 from .. import lines
-from ..blender import editors, hiding, marks, settings, stored
+from ..blender import editors, hiding, marks, settings, stored, undoable
 from ..blender.settings import settings_of
 from ..clouds import display, placement, record
 from ..levels import cached
@@ -35,7 +35,7 @@ from . import (
 from .needs import Need
 
 _ANIMATION_EDITORS = (bpy.types.SpaceDopeSheetEditor, bpy.types.SpaceGraphEditor, bpy.types.SpaceNLA)
-_draw_handles: list[tuple[Any, Any]] = []  # with the type of editor
+_drawing = ExitStack()
 
 
 def _on_update(scene: Scene, depsgraph: Depsgraph, new_frame: bool = False) -> None:
@@ -242,9 +242,9 @@ def _add_handlers() -> None:
 def register() -> None:
     settings.reactions.update(setting_changes.REACTIONS)
     _add_handlers()
-    on_draw: dict[Any, Any] = dict.fromkeys(_ANIMATION_EDITORS, scheduler.notice_editors)
-    for editor, handler in (on_draw | {bpy.types.SpaceView3D: _on_draw}).items():
-        _draw_handles.append((editor, editor.draw_handler_add(timers.guarded(handler), (), "WINDOW", "POST_PIXEL")))
+    for editor in _ANIMATION_EDITORS:
+        undoable.draw_in_editor(_drawing, editor, timers.guarded(scheduler.notice_editors))
+    undoable.draw_in_editor(_drawing, bpy.types.SpaceView3D, timers.guarded(_on_draw))
     _listen()
     state.before_work, state.after_work = _add_handlers, guards.follow
     _after_enabling.start()
@@ -258,9 +258,7 @@ def unregister() -> None:
     for event, handler in _HANDLERS.items():
         with suppress(ValueError):
             getattr(bpy.app.handlers, event).remove(handler)
-    while _draw_handles:
-        editor, handle = _draw_handles.pop()
-        editor.draw_handler_remove(handle, "WINDOW")
+    _drawing.close()
     bpy.msgbus.clear_by_owner(_HANDLERS)
     for timer in timers.ALL:
         timer.stop()

@@ -1,5 +1,6 @@
 """Render a bake in Blender's own render window. While a scene asks for it, F12 and the Render menu lead here."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import bpy
@@ -16,8 +17,7 @@ from . import shortcuts
 from .render_operators import Baking
 
 _BLENDERS, _OPTIONS = "render.render", ("animation", "use_viewport", "write_still")
-_keys: list[tuple[Any, Any]] = []  # keymap and item
-_menu_draws: list[Any] = []
+_undo = ExitStack()
 
 
 class LightRender(Baking):
@@ -88,34 +88,34 @@ class Rerouted:
         return self._own.operator(LightRender.bl_idname if is_ours else name, **options)
 
 
-def _draw_menu(menu: Any, context: Any) -> None:
-    _menu_draws[0](Rerouted(menu) if settings_of(context.scene).use_light_render else menu, context)
+def _reroute_menu() -> None:
+    def draw(menu: Any, context: Any) -> None:
+        blenders(Rerouted(menu) if settings_of(context.scene).use_light_render else menu, context)
+
+    def put_back() -> None:
+        draws[draws.index(draw)] = blenders
+
+    # Appending makes the list of the functions that draw a menu, with Blender's own first.
+    menu: Any = bpy.types.TOPBAR_MT_render
+    menu.append(draw), menu.remove(draw)
+    draws = menu.draw._draw_funcs
+    blenders, draws[0] = draws[0], draw
+    _undo.callback(put_back)
 
 
 def _install() -> None:
-    # Appending makes the list of the functions that draw a menu, with Blender's own first.
-    menu: Any = bpy.types.TOPBAR_MT_render
-    menu.append(_draw_menu), menu.remove(_draw_menu)
-    _menu_draws.append(menu.draw._draw_funcs[0])
-    menu.draw._draw_funcs[0] = _draw_menu
+    _reroute_menu()
     for keymap in bpy.context.window_manager.keyconfigs.user.keymaps:
         for item in (each for each in keymap.keymap_items if each.active and each.idname == _BLENDERS):
-            if not (
-                item.properties.scene or item.properties.layer or getattr(item.properties, "use_sequencer_scene", False)
-            ):
-                _keys.append(pair := shortcuts.copy_of(keymap, item, LightRender.bl_idname))
-                pair[1].properties.is_for_key = True
+            theirs = item.properties
+            if not (theirs.scene or theirs.layer or getattr(theirs, "use_sequencer_scene", False)):
+                ours = shortcuts.add_copy(_undo, keymap, item, LightRender.bl_idname).properties
+                ours.is_for_key = True
                 for name in _OPTIONS:
-                    setattr(pair[1].properties, name, getattr(item.properties, name))
-
-
-def _remove() -> None:
-    draws = bpy.types.TOPBAR_MT_render.draw._draw_funcs  # type: ignore[attr-defined]
-    draws[draws.index(_draw_menu)] = _menu_draws.pop()
-    while _keys:
-        keymap, item = _keys.pop()
-        keymap.keymap_items.remove(item)
+                    setattr(ours, name, getattr(theirs, name))
 
 
 CLASSES = (LightRender,)
-GUARD = guards.Guard(lambda: any(settings_of(scene).use_light_render for scene in bpy.data.scenes), _install, _remove)
+GUARD = guards.Guard(
+    lambda: any(settings_of(scene).use_light_render for scene in bpy.data.scenes), _install, _undo.close
+)

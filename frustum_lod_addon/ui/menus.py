@@ -1,10 +1,11 @@
 """Pause while a menu or a file dialog is open whose operators would pass over held-back objects."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import bpy
 
-from ..blender import editors
+from ..blender import editors, undoable
 from ..events import guards, needs, pauses
 from ..events.needs import Need
 from ..events.timers import Timer
@@ -17,19 +18,13 @@ _MENUS = (
 )
 # Data must not change while Blender draws.
 _pause = Timer(pauses.begin, waits_for_render=False)
-_handles: list[Any] = []
+_undo = ExitStack()
 
 
 def _install() -> None:
     for name, hook in _HOOKS.items():
-        getattr(bpy.types, name).append(hook)
-    _handles.append(bpy.types.SpaceFileBrowser.draw_handler_add(_dialog_drawn, (), "WINDOW", "POST_PIXEL"))
-
-
-def _remove() -> None:
-    for name, hook in _HOOKS.items():
-        getattr(bpy.types, name).remove(hook)
-    bpy.types.SpaceFileBrowser.draw_handler_remove(_handles.pop(), "WINDOW")
+        undoable.draw_in_menu(_undo, getattr(bpy.types, name), hook)
+    undoable.draw_in_editor(_undo, bpy.types.SpaceFileBrowser, _dialog_drawn)
 
 
 def _menu_opened(_menu: Any, _context: Any) -> None:
@@ -55,4 +50,4 @@ def _dialog_drawn() -> None:
 
 _HOOKS = dict.fromkeys(_MENUS, _menu_opened) | {"TOPBAR_MT_file": _file_menu_opened}
 _HOOKS |= dict.fromkeys(("VIEW3D_MT_object_apply", "VIEW3D_MT_object_convert"), _realizing_menu_opened)
-GUARD = guards.Guard(guards.holds_back_or_scatters, _install, _remove)
+GUARD = guards.Guard(guards.holds_back_or_scatters, _install, _undo.close)

@@ -3,6 +3,7 @@
 Lines use the POLYLINE shaders, because Vulkan and Metal have no wide lines.
 """
 
+from contextlib import ExitStack
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +13,7 @@ import gpu
 import numpy as np
 from gpu_extras.batch import batch_for_shader
 
+from ..blender import undoable
 from ..blender.settings import settings_of
 from ..clouds import display
 from ..core import CameraContext, palette
@@ -27,8 +29,6 @@ from .panels import has_left_camera
 MAX_BOXES = 5000
 _NEAR_A_PLANE = 0.01
 _FRUSTUM_COLOUR = (0.35, 0.70, 1.0)
-
-_handles: list[Any] = []
 
 
 def draw_frustum(context: CameraContext, size: tuple[int, int], viewer: Array | None = None) -> None:
@@ -132,14 +132,8 @@ def _draw_readout() -> None:
     blf.disable(0, blf.SHADOW)
 
 
-def register() -> None:
-    add = bpy.types.SpaceView3D.draw_handler_add
-    _handles.extend([add(_draw_scene, (), "WINDOW", "POST_VIEW"), add(_draw_readout, (), "WINDOW", "POST_PIXEL")])
-
-
-def unregister() -> None:
-    while _handles:
-        bpy.types.SpaceView3D.draw_handler_remove(_handles.pop(), "WINDOW")
-    _bounds_batch.cache_clear()
-    _nodes_batch.cache_clear()
-    solid_points.release()
+def register(undo: ExitStack) -> None:
+    for release in (solid_points.release, _nodes_batch.cache_clear, _bounds_batch.cache_clear):
+        undo.callback(release)
+    undoable.draw_in_editor(undo, bpy.types.SpaceView3D, _draw_scene, "POST_VIEW")
+    undoable.draw_in_editor(undo, bpy.types.SpaceView3D, _draw_readout)

@@ -1,12 +1,12 @@
 """The one place that adds things to Blender, and takes them away."""
 
-from typing import Any
+from contextlib import ExitStack
 
 import bpy
 from bpy.types import Scene
 
 from .. import cli
-from ..blender import settings
+from ..blender import settings, undoable
 from ..events import guards, handlers, live, pauses, scripted_operators
 from . import (
     cloud_operators,
@@ -40,7 +40,7 @@ _CLASSES = (
     *scatter_operators.CLASSES,
     *panels.LAST,
 )
-_command: list[Any] = []
+_undo = ExitStack()
 
 
 def register() -> None:
@@ -48,26 +48,21 @@ def register() -> None:
         return
     for cls in _CLASSES:
         bpy.utils.register_class(cls)
+        _undo.callback(bpy.utils.unregister_class, cls)
     settings.attach()
+    _undo.callback(settings.detach)
     handlers.register()
+    _undo.callback(handlers.unregister)
     guards.register(scripted_operators.GUARD, shortcuts.GUARD, menus.GUARD, f12.GUARD)
-    overlay.register()
-    bpy.types.TOPBAR_MT_file_import.append(cloud_operators.import_menu)
-    bpy.types.TOPBAR_MT_file_export.append(survey_operators.export_menu)
-    _command.append(bpy.utils.register_cli_command("frustum_lod", cli.run_in_blender))
+    _undo.callback(guards.unregister)
+    overlay.register(_undo)
+    undoable.draw_in_menu(_undo, bpy.types.TOPBAR_MT_file_import, cloud_operators.import_menu)
+    undoable.draw_in_menu(_undo, bpy.types.TOPBAR_MT_file_export, survey_operators.export_menu)
+    _undo.callback(bpy.utils.unregister_cli_command, bpy.utils.register_cli_command("frustum_lod", cli.run_in_blender))
+    # The scenes are restored first, while all of the above is still there.
+    _undo.callback(pauses.stop)
+    _undo.callback(live.stop)
 
 
 def unregister() -> None:
-    if not _command:
-        return
-    live.stop()
-    pauses.stop()
-    bpy.utils.unregister_cli_command(_command.pop())
-    bpy.types.TOPBAR_MT_file_import.remove(cloud_operators.import_menu)
-    bpy.types.TOPBAR_MT_file_export.remove(survey_operators.export_menu)
-    overlay.unregister()
-    guards.unregister()
-    handlers.unregister()
-    settings.detach()
-    for cls in reversed(_CLASSES):
-        bpy.utils.unregister_class(cls)
+    _undo.close()

@@ -4,7 +4,7 @@ While a scene is applied, each such item of the user's keymap has a copy ahead o
 While there is a cloud, so has each item that places the 3D cursor. One more item for each key tells of any input.
 """
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
@@ -30,7 +30,7 @@ _WITH_MENU = (
     *("collection.*", "scene.*", "view3d.select_menu", "object.convert"),
 )
 
-_copies: list[tuple[Any, Any]] = []  # keymap and item
+_undo = ExitStack()
 
 
 class Listener(bpy.types.Operator):
@@ -130,49 +130,40 @@ def _is_dragged_into_viewport(context: Any, event: Any) -> bool:
     return began != [region]
 
 
-def _remove() -> None:
-    while _copies:
-        keymap, item = _copies.pop()
-        keymap.keymap_items.remove(item)
-
-
 def _install() -> None:
     """The copies are made anew for each run of Live, from the keymap as it then is."""
     keyconfigs: Any = bpy.context.window_manager.keyconfigs
     # Blender asks this keymap before those of any editor.
-    first = keyconfigs.addon.keymaps.new("Screen Editing")
+    first = keyconfigs.addon.keymaps.new("Screen Editing").keymap_items
     for kind in {"MOUSEMOVE", *(item.type for keymap in keyconfigs.user.keymaps for item in keymap.keymap_items)}:
         if kind and not kind.startswith(("NONE", "TIMER", "TEXTINPUT", "INBETWEEN")):
-            _copies.append((first, first.keymap_items.new(NoticeInput.bl_idname, kind, "ANY", any=True)))
-    _copies.append((first, first.keymap_items.new(BeforeEye.bl_idname, "LEFTMOUSE", "PRESS", any=True)))
+            _undo.callback(first.remove, first.new(NoticeInput.bl_idname, kind, "ANY", any=True))
+    _undo.callback(first.remove, first.new(BeforeEye.bl_idname, "LEFTMOUSE", "PRESS", any=True))
     for keymap in (keymap for keymap in keyconfigs.user.keymaps if not keymap.is_modal):
         for item in (item for item in keymap.keymap_items if item.active):
             option = partial(_option_of, item)
             if item.idname == "view3d.cursor3d":
-                _add_copy(keymap, item, "frustum_lod.place_cursor")
+                add_copy(_undo, keymap, item, "frustum_lod.place_cursor")
             if need := needs.of(item.idname, option):
-                copy = _add_copy(keymap, item, MakeWay.bl_idname).properties
+                copy = add_copy(_undo, keymap, item, MakeWay.bl_idname).properties
                 copy.need, copy.radius = need.name, _ORIGIN_RADIUS if option("center") else _CLICK_RADIUS
                 copy.in_menu = bool(option("enumerate")) or any(fnmatchcase(item.idname, each) for each in _WITH_MENU)
             elif item.idname == "outliner.item_activate":
-                _add_copy(keymap, item, SelectInOutliner.bl_idname)
+                add_copy(_undo, keymap, item, SelectInOutliner.bl_idname)
 
 
 def _option_of(item: Any, name: str) -> Any:
     return getattr(item.properties, name, None)
 
 
-def _add_copy(keymap: Any, item: Any, operator: str) -> Any:
-    _copies.append(copy_of(keymap, item, operator))
-    return _copies[-1][1]
-
-
-def copy_of(keymap: Any, item: Any, operator: str) -> tuple[Any, Any]:
-    """An item for the same keys, with its keymap. Blender puts an add-on's items ahead of its own."""
+def add_copy(undo: ExitStack, keymap: Any, item: Any, operator: str) -> Any:
+    """An item for the same keys, until `undo` closes. Blender puts an add-on's items ahead of its own."""
     keys: Any = bpy.context.window_manager.keyconfigs.addon
-    ours = keys.keymaps.new(keymap.name, space_type=keymap.space_type, region_type=keymap.region_type)
-    return ours, ours.keymap_items.new(operator, **{name: getattr(item, name) for name in _EVENT})
+    ours = keys.keymaps.new(keymap.name, space_type=keymap.space_type, region_type=keymap.region_type).keymap_items
+    copy = ours.new(operator, **{name: getattr(item, name) for name in _EVENT})
+    undo.callback(ours.remove, copy)
+    return copy
 
 
 CLASSES = (MakeWay, SelectInOutliner, BeforeEye, NoticeInput)
-GUARD = guards.Guard(lambda: guards.holds_back_or_scatters() or bool(nodes.find(display.ROLE)), _install, _remove)
+GUARD = guards.Guard(lambda: guards.holds_back_or_scatters() or bool(nodes.find(display.ROLE)), _install, _undo.close)
