@@ -14,7 +14,6 @@ from ..blender.undoable import put
 from ..clouds import display, record, streaming
 from ..core import InputError
 from ..points.remote import Url, without_waiting
-from ..viewport.features import ClippedLines, CloudPoints
 from ..viewport.inventory.reader import key_of
 from ..viewport.state import state
 from . import scheduler, timers
@@ -115,7 +114,7 @@ def follow_state() -> None:
 @timers.Timer
 def _back_to_viewport() -> None:
     if state.changed_by_render:
-        state.feature(CloudPoints).release(record.meshes())
+        state.features.clouds.release(record.meshes())
     for scene in [scene for scene in bpy.data.scenes if scene.session_uid in state.changed_by_render]:
         if outcome := state.outcomes.get(scene.session_uid):
             view_layer = viewports.view_layer_of(scene)
@@ -123,8 +122,8 @@ def _back_to_viewport() -> None:
             if not state.is_live:
                 # What a server has not sent leaves the preview in place.
                 with suppress(InputError), without_waiting():
-                    streaming.show(outcome.report.clouds, state.feature(CloudPoints).shown)
+                    streaming.show(outcome.report.clouds, state.features.clouds.shown)
             scheduler.wake()
         else:
-            state.feature(ClippedLines).restore([scene])
+            state.features.lines.restore([scene])
     state.changed_by_render.clear()

@@ -15,7 +15,6 @@ from gpu_extras.batch import batch_for_shader
 from ..blender import attributes, marks, versions
 from ..clouds import display, record
 from ..points import styling
-from ..viewport.features import CloudPoints
 from ..viewport.state import state
 
 _NOTHING = 1e30  # the depth where there is no point
@@ -114,7 +113,7 @@ def release() -> None:
 def runs_of(mesh: Any) -> list[tuple[Any, slice]]:
     """The batches to draw, each with a run of its points. Only those that are new are sent to the card."""
     old, found = _batches.get(mesh.session_uid, {}), []
-    if not (choice := state.feature(CloudPoints).flying.get(mesh.session_uid)):
+    if not (choice := state.features.clouds.flying.get(mesh.session_uid)):
         # Those of the last flight stay, for the next.
         kept = {key: each for key, each in old.items() if not isinstance(key, str)}
         if (key := f"{mesh[marks.CLOUD]['shown']} {len(mesh.vertices)}") not in old:
@@ -134,7 +133,7 @@ def runs_of(mesh: Any) -> list[tuple[Any, slice]]:
 
 def _can_draw(mesh: Any) -> bool:
     is_filled = bool(len(mesh.vertices)) and "radius" in mesh.attributes and "Color" in mesh.attributes
-    return is_filled or mesh.session_uid in state.feature(CloudPoints).flying
+    return is_filled or mesh.session_uid in state.features.clouds.flying
 
 
 def _batch_of(content: Any) -> Any:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import bpy
 from bpy.types import Depsgraph, Scene, ViewLayer
@@ -15,14 +15,12 @@ from ..levels.automatic import AutomaticLevels
 from ..points import stream
 from ..textures.smaller import SmallerImages
 from .characters import Characters
-from .features import FEATURES, Feature
+from .features import Features
 from .governor import Governor
 from .inventory.reader import Inventory, key_of
 from .inventory.versions import Input
 from .level_search import LevelSearch
 from .report import Report
-
-AnyFeature = TypeVar("AnyFeature", bound=Feature)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +75,7 @@ class State:
         """Start afresh, as for another file."""
         self.outcomes: dict[int, Outcome] = {}  # of the scenes that are applied now, by session uid
         self.inventory: Inventory | None = None  # only the latest is kept
-        self.features: list[Feature] = [kind() for kind in FEATURES]
+        self.features = Features()
         self.levels.stop()
         self.levels, self.level_search = AutomaticLevels(), LevelSearch()
         self.smaller_images.close()
@@ -131,9 +129,6 @@ class State:
     def is_in_use(self) -> bool:
         """Whether objects are held back, or will be again."""
         return bool(self.outcomes or self.pause.scenes or self.is_live)
-
-    def feature(self, kind: type[AnyFeature]) -> AnyFeature:
-        return next(feature for feature in self.features if isinstance(feature, kind))
 
     def applied_scenes(self) -> list[Scene]:
         return [scene for scene in bpy.data.scenes if scene.session_uid in self.outcomes]

@@ -14,7 +14,6 @@ from ..core import InputError
 from ..levels import cached
 from ..points import stream
 from . import decision
-from .features import CloudPoints, LessSubdivision, Scatters
 from .inventory.reader import key_of
 from .report import Report
 from .situation import Situation
@@ -24,8 +23,8 @@ from .state import Outcome, state
 @state.at_work()
 def evaluate(scene: Scene) -> Report:
     settings_of(scene)
-    report = decision.decide(now := _situation(scene), state.feature(CloudPoints).shown)
-    state.feature(Scatters).count(now, report)
+    report = decision.decide(now := _situation(scene), state.features.clouds.shown)
+    state.features.scatters.count(now, report)
     return report
 
 
@@ -51,13 +50,13 @@ def apply(scene: Scene, defer_measuring: bool = False, limit_loading: bool = Fal
     if placement.follow(scene, now.inventory.table.objects_where(now.inventory.table.is_cloud)):
         now = _situation(scene, defer_measuring, limit_loading)
     notes, now.characters.unread = list(now.notes), []
-    report = decision.decide(now, state.feature(CloudPoints).shown)
+    report = decision.decide(now, state.features.clouds.shown)
     writes = now.inventory.own_updates
     if now.characters.unread:
         with now.inventory.own_writes(now.view_layer):
-            state.feature(LessSubdivision).bare_cages(now)
+            state.features.subdivision.bare_cages(now)
         now.notes = notes
-        report = decision.decide(now, state.feature(CloudPoints).shown)
+        report = decision.decide(now, state.features.clouds.shown)
     with now.inventory.own_writes(now.view_layer):
         for feature in state.features:
             feature.present(now, report)
@@ -139,7 +138,7 @@ def _situation(scene: Scene, in_motion: bool = False, is_live: bool = False) -> 
     inventory = state.inventory_of(view_layer := viewports.view_layer_of(scene), in_motion)
     context, notes = decision.view_of(scene, view_layer.depsgraph)
     work = state.pause.is_on, state.is_live, state.reach, in_motion, is_live, state.governor
-    made = state.levels, state.smaller_images, state.characters, state.feature(Scatters).triangles
+    made = state.levels, state.smaller_images, state.characters, state.features.scatters.triangles
     return Situation(scene, view_layer, inventory, context, notes, *work, *made)
 
 

@@ -35,13 +35,12 @@ def test_a_dropped_scan_is_framed_in_colour_and_streams(window, tmp_path):
 def test_in_flight_the_overlay_draws_the_picture_that_the_mesh_gives_at_rest(window, tmp_path):
     path = clouds.write_las(tmp_path / "hill.las", clouds.hill(60_000), red=255, green=0, blue=0)
     window.run(f"""
-        from frustum_lod_addon.viewport.features import CloudPoints
         [cloud], space.overlay.show_overlays = api.import_points(scene, [{str(path)!r}]), False
         scene.camera.location, scene.camera.rotation_euler = (0, 0, 70), (0, 0, 0)
         updates.apply(scene, defer_measuring=True, limit_loading=True) and None
     """)
     window.until("not updates.apply(scene, defer_measuring=True, limit_loading=True).loading")
-    assert window.run("len(cloud.data.vertices), len(state.feature(CloudPoints).flying)") == [0, 1]
+    assert window.run("len(cloud.data.vertices), len(state.features.clouds.flying)") == [0, 1]
 
     def red():
         shots = (observe.pixels(window.screenshot(tmp_path / "shot.png")) for _ in range(40))

@@ -1,4 +1,6 @@
-"""What an update does to a scene. Being in `FEATURES` is all that a feature needs to be presented and reset."""
+"""What an update does to a scene. Being in `Features` is all that a feature needs to be presented and reset."""
+
+from collections.abc import Iterator
 
 from .base import Feature
 from .clipped_lines import ClippedLines
@@ -9,23 +11,18 @@ from .level_tags import LevelTags
 from .scatters import Scatters
 from .stand_ins import StandIns
 
-FEATURES: tuple[type[Feature], ...] = (
-    LevelTags,
-    LessSubdivision,
-    StandIns,
-    HiddenOriginals,
-    Scatters,
-    ClippedLines,
-    CloudPoints,
-)
 
-__all__ = [
-    "FEATURES",
-    "ClippedLines",
-    "CloudPoints",
-    "Feature",
-    "HiddenOriginals",
-    "LessSubdivision",
-    "Scatters",
-    "StandIns",
-]
+class Features:
+    """They are presented in this order."""
+
+    def __init__(self) -> None:
+        self.tags = LevelTags()
+        self.subdivision = LessSubdivision()
+        self.stand_ins = StandIns()
+        self.originals = HiddenOriginals()
+        self.scatters = Scatters()
+        self.lines = ClippedLines()
+        self.clouds = CloudPoints()
+
+    def __iter__(self) -> Iterator[Feature]:
+        return iter(vars(self).values())
