@@ -52,15 +52,12 @@ class Copc(NodeFile):
             self.made_from = dict(json.loads(self.header.find(OWN_USER_ID, SOURCES_ID) or "{}"))
             self.converted_from = (self.header.find(OWN_USER_ID, CONVERTED_ID) or b"").decode(errors="replace")
 
-    def fetch(self, rows: Sequence[int]) -> list[bytes]:
+    def read(self, rows: Sequence[int]) -> list[Array]:
+        """They are unpacked on all cores."""
         entries = self._entries[list(rows)]
+        counts = entries["count"]
         with readers.blaming(self.path):
-            return self._spans(entries[entries["count"] > 0][["offset", "size"]].tolist())
-
-    def decode(self, rows: Sequence[int], chunks: list[bytes]) -> list[Array]:
-        """On all cores."""
-        counts = self._entries["count"][list(rows)]
-        with readers.blaming(self.path):
+            chunks = self._spans(entries[counts > 0][["offset", "size"]].tolist())
             for chunk in chunks:
                 self._check_chunk(chunk)
             raw = unpacking.of_chunks(chunks, counts[counts > 0].tolist(), self._laszip, self.kind.itemsize)

@@ -5,6 +5,7 @@ import json
 import struct
 from collections.abc import Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -38,17 +39,11 @@ class Ept(NodeFile):
             except (TypeError, AttributeError):
                 raise InputError("is not the ept.json of an Entwine dataset") from None
 
-    def fetch(self, rows: Sequence[int]) -> list[bytes]:
+    def read(self, rows: Sequence[int]) -> list[Array]:
+        counts = self._entries["count"][list(rows)].tolist()
         with readers.blaming(self.path):
-            return remote.at_once(self._node, [row for row in rows if self._entries["count"][row]])
-
-    def decode(self, rows: Sequence[int], chunks: list[bytes]) -> list[Array]:
-        filled = iter(chunks)
-        with readers.blaming(self.path):
-            return [
-                self._records(next(filled) if count else b"", count)
-                for count in self._entries["count"][list(rows)].tolist()
-            ]
+            filled = iter(remote.at_once(self._node, list(compress(rows, counts))))
+            return [self._records(next(filled) if count else b"", count) for count in counts]
 
     def _open(self, described: dict[str, Any]) -> None:
         if described["dataType"] not in _SUFFIXES or described.get("hierarchyType", "json") != "json":

@@ -22,10 +22,6 @@ class Errand:
         self._thread.start()
 
     @property
-    def has_ended(self) -> bool:
-        return self._ended_at is not None
-
-    @property
     def is_over(self) -> bool:
         """Whether it has succeeded, or has failed long enough ago for another try."""
         wait = _SECONDS_AFTER_FAILURE if self.error else 0

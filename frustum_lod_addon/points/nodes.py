@@ -28,12 +28,6 @@ class NodeFile:
 
     def read(self, rows: Sequence[int]) -> list[Array]:
         """The LAS records of each node."""
-        return self.decode(rows, self.fetch(rows))
-
-    def fetch(self, rows: Sequence[int]) -> list[bytes]:
-        raise NotImplementedError
-
-    def decode(self, rows: Sequence[int], chunks: list[bytes]) -> list[Array]:
         raise NotImplementedError
 
     def own_places(self, records: Array) -> Array:

@@ -63,7 +63,7 @@ class Stream:
             del self._loading[row]
             if not errand.error and self.has_parent_of(row):
                 _cache[self, row] = errand.result
-        ready, failed = self.at_hand(rows), [each for each in self._loading.values() if each.has_ended and each.error]
+        ready, failed = self.at_hand(rows), [each for each in self._loading.values() if each.error]
         self.problem = ""
         try:
             for each in failed:
@@ -118,7 +118,7 @@ class Stream:
     def _load_one(self, row: int, parent: Patch | Errand | None) -> Patch:
         file, own = self.survey.file_of(row), [self.survey.own_row(row)]
         _is_free.wait()
-        [records] = file.decode(own, file.fetch(own))
+        [records] = file.read(own)
         above = parent.wait() if isinstance(parent, Errand) else parent
         # More threads would only take Python's lock from the window more often.
         with _one_at_a_time:
