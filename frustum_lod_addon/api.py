@@ -12,7 +12,7 @@ import bpy
 
 from . import lines
 from .blender import arguments, lock_interface, marks, tags, viewports
-from .blender.settings import check_format, settings_of
+from .blender.settings import settings_of
 from .clouds import importing, surveying
 from .core import CameraContext, InputError
 from .events import live, pauses
@@ -100,7 +100,7 @@ def remove_all(scene: bpy.types.Scene) -> dict[str, int]:
 
     Returns how many `tags`, `levels`, `modifiers`, `always_keep` marks and `settings` there were.
     """
-    check_format(arguments.scene(scene))
+    arguments.scene(scene)
     live.stop()
     pauses.stop()
     return removing.remove_all()

@@ -90,7 +90,7 @@ def disabled_outside(view_layer: ViewLayer) -> list[Any]:
     """Objects that we disabled, and that have left the view layer since."""
     outside = np.flatnonzero(~np.isin(bulk.uids(bpy.data.objects), bulk.uids(view_layer.objects))).tolist()
     objects: list[Any] = bpy.data.objects.values() if outside else []
-    return _disabled_objects([viewports.scene_of(view_layer)], [objects[index] for index in outside])
+    return _within([viewports.scene_of(view_layer)], filter(is_disabled_by_us, (objects[index] for index in outside)))
 
 
 def hidden_objects(view_layer: ViewLayer) -> list[Any]:
@@ -130,9 +130,9 @@ def bring_back(view_layer: ViewLayer, objects: Sequence[Object]) -> None:
 
 def restore(scenes: Sequence[Scene], notify: bool = True) -> Callable[[], None]:
     """Bring back all that is on record, and return the function that takes it away again."""
-    on_record = _disabled_objects(scenes, bpy.data.objects)
-    set_boxed([], boxed := _within(scenes, list(filter(is_boxed_by_us, bpy.data.objects))))
-    lower_again = subdivisions.restore(_within(scenes, list(filter(subdivisions.is_lowered, bpy.data.objects))))
+    on_record = _within(scenes, filter(is_disabled_by_us, bpy.data.objects))
+    set_boxed([], boxed := _within(scenes, filter(is_boxed_by_us, bpy.data.objects)))
+    lower_again = subdivisions.restore(_within(scenes, filter(subdivisions.is_lowered, bpy.data.objects)))
     disabled = [obj for obj in on_record if obj.hide_viewport]
     layers: list[Any] = [layer for scene in scenes for layer in scene.view_layers]
     hidden = [(layer, hidden_objects(layer)) for layer in layers]
@@ -151,12 +151,9 @@ def restore(scenes: Sequence[Scene], notify: bool = True) -> Callable[[], None]:
     return redo
 
 
-def _disabled_objects(scenes: Sequence[Scene], among: Iterable[Object]) -> list[Object]:
-    return _within(scenes, list(filter(is_disabled_by_us, among)))
-
-
-def _within(scenes: Sequence[Scene], found: list[Object]) -> list[Object]:
+def _within(scenes: Sequence[Scene], objects: Iterable[Object]) -> list[Object]:
     """Those that are in these scenes, or in none."""
+    found = list(objects)
     elsewhere = {obj for scene in bpy.data.scenes if found and scene not in scenes for obj in scene.objects}
     if elsewhere:
         elsewhere.difference_update(obj for scene in scenes for obj in scene.objects)

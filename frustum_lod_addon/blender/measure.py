@@ -20,7 +20,7 @@ _MOST_SAMPLED = 20_000
 _LOWEST_AND_HIGHEST = (0, 6)  # among the corners of `bound_box`
 
 
-@dataclass
+@dataclass(eq=False)
 class Measure:
     bounds: Array  # (2, 3), in the object's own space
     counts: Array  # triangles, points
@@ -99,8 +99,7 @@ def _combine(owner: Any, parts: list[tuple[Array, tuple[int, int], "array[float]
         matrices = to_local[:3, :3] @ np.frombuffer(rows, np.float32).reshape(-1, 3, 4)
         matrices[:, :, 3] += to_local[:3, 3]
         boxes = Boxes.placed(bounds[None], matrices)
-        half = np.abs(boxes.axes).sum(axis=1)
-        corners += [extent(boxes.centres - half), extent(boxes.centres + half)]
+        corners += map(extent, boxes.extents())
         counts += np.array(each, np.int64) * len(boxes)
     if _reaches_beyond(owner) or not corners:
         return Measure(UNKNOWN, counts, bool(parts))

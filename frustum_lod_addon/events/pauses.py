@@ -118,7 +118,7 @@ def _resume(lazily: bool) -> None:
     if lazily and state.is_live:
         return
     if scenes:
-        updates.apply_again(scenes)
+        updates.refresh(scenes)
     elif had_reach:
         updates.refresh()
 

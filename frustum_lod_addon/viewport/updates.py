@@ -22,7 +22,6 @@ from .state import Outcome, state
 
 @state.at_work()
 def evaluate(scene: Scene) -> Report:
-    settings_of(scene)
     report = decision.decide(now := _situation(scene), state.features.clouds.shown)
     state.features.scatters.count(now, report)
     return report
@@ -76,9 +75,11 @@ def give_back(view_layer: ViewLayer, changed: set[int]) -> None:
             state.inventory.note_brought_back(list(uids))
 
 
-def refresh() -> None:
-    """Read the scenes afresh, and update those that are applied."""
-    apply_again(state.applied_scenes())
+@state.at_work()
+def refresh(scenes: list[Scene] | None = None) -> None:
+    """Read afresh, and update the scenes that are applied, or these that were."""
+    state.objects_changed()
+    _apply_each(state.applied_scenes() if scenes is None else scenes)
 
 
 def restore_backgrounds(scene: Scene) -> None:
@@ -97,7 +98,7 @@ def restored() -> Iterator[None]:
     try:
         yield
     finally:
-        apply_again(applied)
+        refresh(applied)
 
 
 @state.at_work()
@@ -140,13 +141,6 @@ def _situation(scene: Scene, in_motion: bool = False, is_live: bool = False) -> 
     work = state.pause.is_on, state.is_live, state.reach, in_motion, is_live, state.governor
     made = state.levels, state.smaller_images, state.characters, state.features.scatters.triangles
     return Situation(scene, view_layer, inventory, context, notes, *work, *made)
-
-
-@state.at_work()
-def apply_again(scenes: list[Scene]) -> None:
-    """Read afresh, and update scenes that were applied."""
-    state.objects_changed()
-    _apply_each(scenes)
 
 
 def _apply_each(scenes: list[Scene]) -> None:

@@ -55,7 +55,7 @@ class Scatters(WithOwnObjects):
         due = [
             row
             for uid, row in drawn.items()
-            if uid not in own or not (now.in_motion or _is_current(own[uid], now, row))
+            if uid not in own or not (now.in_motion or own[uid].read_as == _read_as(now, row))
         ]
         if due:
             self._renew(now, own, due)
@@ -146,11 +146,6 @@ def _read_as(now: Situation, row: int) -> tuple[Any, ...]:
         now.inventory.finder.needs_version,
         now.modes.attributes,
     )
-
-
-def _is_current(stand_in: StandIn, now: Situation, row: int) -> bool:
-    known, *versions = _read_as(now, row)
-    return stand_in.read_as[0] is known and list(stand_in.read_as[1:]) == versions
 
 
 def _outline(scatter: Scatter) -> list[Any]:

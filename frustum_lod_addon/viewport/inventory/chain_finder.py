@@ -52,7 +52,7 @@ class ChainFinder:
     def read_materials(self, scene: Scene) -> bool:
         """Returns whether they read other things of a mesh than before."""
         materials, before = Shading(shading.overrides_in(scene)), self._needs
-        self._needs_of = cache(materials.needs)
+        self.needs_of = cache(materials.needs)
         used = bpy.data.materials if self.catalogue.chains or self.is_automatic else ()
         self._needs = {0: materials.needs(())} | {each.session_uid: materials.needs([each]) for each in used}
         self.needs_version += before != self._needs
@@ -64,9 +64,6 @@ class ChainFinder:
             self._keys[uid] = fingerprint.of(mesh)
         return self._keys[uid]
 
-    def needs_of(self, materials: tuple[Any, ...]) -> Needs:
-        return self._needs_of(materials)
-
     def find(self, obj: Object, mesh: Mesh, is_ruled_out: object = False) -> Found:
         """The chain of the mesh that an object draws, whatever its materials."""
         may_have = self.catalogue.may_have(mesh) and not (bulk.mesh_of(obj).is_editmode or is_ruled_out)
@@ -76,4 +73,4 @@ class ChainFinder:
 
     def reason_against(self, number: int, mesh: Mesh, materials: tuple[Any, ...]) -> Reason | None:
         """Why a chain does not hold for what these materials read, if it does not."""
-        return eligibility.for_chain(self.catalogue.chains[number], mesh, self._needs_of(materials))
+        return eligibility.for_chain(self.catalogue.chains[number], mesh, self.needs_of(materials))
