@@ -1,7 +1,9 @@
 """The marks by which the add-on knows its own data-blocks, and the objects that the user has given to it."""
 
+from collections.abc import Container
 from typing import Any
 
+import bpy
 from bpy.types import ID, Object
 
 from . import stored
@@ -9,6 +11,7 @@ from . import stored
 CLOUD = "_frustum_lod_cloud"
 STAND_IN, STAND_IN_LINK, SCATTER_STAND_IN = "stand-in", "stand-in link", "scatter stand-in"  # roles
 STAND_IN_POSE = "stand-in pose"
+STAND_INS = (STAND_IN, STAND_IN_LINK, STAND_IN_POSE, SCATTER_STAND_IN)
 _ROLE = "_frustum_lod_role"
 
 
@@ -22,12 +25,18 @@ def give_role(block: ID, role: str) -> None:
 
 
 def is_stand_in(block: ID) -> bool:
-    return role_of(block) in (STAND_IN, STAND_IN_LINK, STAND_IN_POSE, SCATTER_STAND_IN)
+    return role_of(block) in STAND_INS
 
 
 def is_unused(block: ID) -> bool:
     """A fake user does not count: a script may have given one to every block."""
     return block.users <= block.use_fake_user
+
+
+def delete_unused(roles: Container[str], *kinds: Any) -> None:
+    """Among these collections of `bpy.data`. One block may hold others, so it goes on until none is left."""
+    while unused := [block for kind in kinds for block in kind if is_unused(block) and role_of(block) in roles]:
+        bpy.data.batch_remove(unused)
 
 
 def settings_on(block: ID) -> Any:

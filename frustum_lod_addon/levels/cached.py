@@ -124,7 +124,4 @@ def keep_out_of_file() -> None:
 
 def delete_meshes() -> None:
     """Those that no stand-in draws."""
-    if unused := [
-        mesh for mesh in bpy.data.meshes if marks.is_unused(mesh) and marks.role_of(mesh) == chains.CACHED_ROLE
-    ]:
-        bpy.data.batch_remove(unused)
+    marks.delete_unused([chains.CACHED_ROLE], bpy.data.meshes)

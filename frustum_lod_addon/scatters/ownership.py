@@ -47,9 +47,5 @@ def bypass(group: Any) -> None:
 
 def sweep() -> None:
     """Delete what is left when a modifier or a stand-in has been removed."""
-    kinds = (bpy.data.node_groups, bpy.data.objects, bpy.data.meshes)
-    found = any(marks.role_of(group) in _SWEPT for group in bpy.data.node_groups)
-    while found and (
-        unused := [b for kind in kinds for b in kind if marks.is_unused(b) and marks.role_of(b) in _SWEPT]
-    ):
-        bpy.data.batch_remove(unused)
+    if any(marks.role_of(group) in _SWEPT for group in bpy.data.node_groups):
+        marks.delete_unused(_SWEPT, bpy.data.node_groups, bpy.data.objects, bpy.data.meshes)

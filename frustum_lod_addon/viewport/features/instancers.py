@@ -91,7 +91,7 @@ def remove(scenes: Sequence[Scene]) -> None:
     prototypes = list(set(ours).difference(instancers))
     bpy.data.batch_remove([*set(instancers).difference(staying), *set(groups).difference(in_use)])
     delete([obj for obj in prototypes if marks.is_unused(obj)])
-    bpy.data.batch_remove([mesh for mesh in bpy.data.meshes if marks.is_unused(mesh) and marks.is_stand_in(mesh)])
+    marks.delete_unused(marks.STAND_INS, bpy.data.meshes)
     light_materials.delete_unused()
 
 

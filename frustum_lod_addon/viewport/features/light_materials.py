@@ -129,10 +129,7 @@ class LightMaterials:
 
 
 def delete_unused() -> None:
-    """The materials, node groups and images of stand-ins. Groups may hold groups."""
-    kinds = (bpy.data.materials, bpy.data.node_groups, bpy.data.images)
-    while unused := [block for kind in kinds for block in kind if marks.is_unused(block) and marks.is_stand_in(block)]:
-        bpy.data.batch_remove(unused)
+    marks.delete_unused(marks.STAND_INS, bpy.data.materials, bpy.data.node_groups, bpy.data.images)
 
 
 def _sides(table: Images, detail: Detail) -> Array:
