@@ -24,17 +24,16 @@ class AutomaticLevels:
     def count_due(self) -> int:
         return len(self._next) + sum(len(batch.waiting) for batch in self._batches)
 
-    def make_now(self, planner: Planner | None, progress: Progress = silent) -> Steps:
+    def make_now(self, planner: Planner, progress: Progress = silent) -> Steps:
         """Make what the planner has found missing, and what `ask_for` has left."""
-        own = self.due(planner) if planner else []
         left, self._next = self._next, []
-        orders = [*own, *(Order(partial(_given, each), 1, each.wants_tiles) for each in left)]
+        orders = [*self.due(planner), *(Order(partial(_given, each), 1, each.wants_tiles) for each in left)]
         with closing(Workers()) as workers:
             for finished in recipes.make(orders, workers, progress):
                 if finished:
                     self.chains.add(finished[1])
                 yield
-        for task in planner.tasks.values() if planner else ():
+        for task in planner.tasks.values():
             if not (task.chain or self.chains.has_levels(task.key)):
                 planner.skipped |= dict.fromkeys((obj.name for obj in task.objects), Reason.NO_SIMPLER)
 

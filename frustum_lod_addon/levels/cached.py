@@ -11,7 +11,7 @@ from bpy.types import Mesh
 from ..blender import bulk, marks, shading
 from ..simplify.triangles import Triangles
 from . import chains, fingerprint, making
-from .chains import Chain, InFile
+from .chains import Chain, LevelMesh
 from .recipes import Label, Made
 from .tasks import Task
 
@@ -79,7 +79,7 @@ class CachedChains:
 
 
 @dataclass(eq=False)
-class CachedMesh:
+class CachedMesh(LevelMesh):
     """Nothing but a stand-in ever holds its mesh, so Blender does not save that."""
 
     owner: CachedChains
@@ -107,7 +107,7 @@ class CachedMesh:
 
 
 @dataclass(frozen=True)
-class UsersMesh(InFile):
+class UsersMesh(LevelMesh):
     owner: CachedChains
     uid: int
 

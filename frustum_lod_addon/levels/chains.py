@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import Any, Protocol
+from typing import Any
 
 import bpy
 import numpy as np
@@ -20,40 +20,32 @@ ROLE, CACHED_ROLE = "level", "cached level"
 _AREA_TOLERANCE = 0.02
 
 
-class LevelMesh(Protocol):
+class LevelMesh:
     """One that comes from the cache is put into the file only when it is first drawn."""
-
-    @property
-    def mesh(self) -> Mesh: ...
-
-    @property
-    def surface(self) -> Triangles:
-        """Reading it puts nothing into the file. Any new data-block has Blender rebuild its relations, and redraw."""
-
-    @property
-    def triangles(self) -> int: ...
-
-    @property
-    def can_be_remade(self) -> bool: ...
-
-
-class InFile:
-    """For a level that is nothing but its mesh."""
 
     can_be_remade = False
 
     @property
-    def surface(self: LevelMesh) -> Triangles:
+    def mesh(self) -> Mesh:
+        raise NotImplementedError
+
+    @property
+    def surface(self) -> Triangles:
+        """Reading it puts nothing into the file. Any new data-block has Blender rebuild its relations, and redraw."""
         return conversion.to_arrays(self.mesh, [MATERIALS], with_shading=False)
 
     @property
-    def triangles(self: LevelMesh) -> int:
+    def triangles(self) -> int:
         return bulk.triangle_count(self.mesh)
 
 
 @dataclass(frozen=True)
-class StoredMesh(InFile):
-    mesh: Mesh
+class StoredMesh(LevelMesh):
+    block: Mesh
+
+    @property
+    def mesh(self) -> Mesh:
+        return self.block
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +78,8 @@ class Chain:
     def keeping_area(self, full: Any) -> "Chain":
         """The levels that suit an emitter or a volume, whose area matters at any distance."""
         area = conversion.area_of(full)
-        kept = list(takewhile(lambda level: keeps_area(conversion.area_of(level.mesh), area), self.levels))
+        slack = _AREA_TOLERANCE * area
+        kept = list(takewhile(lambda level: abs(conversion.area_of(level.mesh) - area) <= slack, self.levels))
         return replace(
             self, levels=kept, errors=self.errors[: len(kept)], render_errors=self.render_errors[: len(kept)]
         )
@@ -132,10 +125,6 @@ class Catalogue:
 
     def get(self, key: str) -> Chain | None:
         return self.chains[self._rows[key]] if key in self._rows else None
-
-
-def keeps_area(level: float, full: float) -> bool:
-    return abs(level - full) <= _AREA_TOLERANCE * full
 
 
 def is_ours(mesh: Mesh) -> bool:
