@@ -69,7 +69,5 @@ def _build() -> Any:
     tree.section("Blender draws each vertex of a mesh with no edge, so it gets one of no length")
     is_first = tree.math("LESS_THAN", tree.out("GeometryNodeInputIndex"), 0.5)
     vertices = tree.out("GeometryNodeExtrudeMesh", vertices, is_first, named={"Offset Scale": 0}, mode="VERTICES")
-    join = tree.node("GeometryNodeJoinGeometry", vertices)
-    tree.group.links.new(points, join.inputs[0])
     tree.group.is_modifier = False
-    return tree.finish(join.outputs[0])
+    return tree.finish(tree.join(points, vertices))

@@ -249,7 +249,7 @@ def _in_roots(choice: Choice) -> int:
 def _has_moved_on(ready: Choice, shown: Shown) -> bool:
     """Whether the mesh holds so few of the nodes now at hand that waiting would show a coarse picture for long."""
     last = shown.get(ready.mesh)
-    return bool(len(ready.rows)) and (last is None or np.isin(ready.rows, last.rows).mean() < 0.6)
+    return last is None or np.isin(ready.rows, last.rows).mean() < 0.6
 
 
 def _key(choice: Choice, renders: bool) -> str:

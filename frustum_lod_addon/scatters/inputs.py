@@ -1,6 +1,5 @@
 """The scene's settings, copied into the modifiers, where they hold without the add-on."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import bpy
@@ -37,29 +36,22 @@ def follow_viewports(scene: Scene, is_paused: bool = False) -> None:
     if not (scatters := list(filter(stored.is_local, ownership.objects_in(scene.objects)))):
         return
     modes = viewports.modes(scene)
-    _set_paused(scatters, is_paused or settings_of(scene).paused or modes.full_render)
+    is_off = is_paused or settings_of(scene).paused or modes.full_render
     for obj in scatters:
+        for each in ownership.groups_of(obj):
+            pause(each, is_off)
         if not (modifier := nodes.modifier_of(obj, ownership.GROUP)):
             continue
+        # One that the user has switched off stays off.
+        if is_off and modifier.show_viewport:
+            obj[PAUSED], modifier.show_viewport = stored.FORMAT, False
+        elif not is_off and obj.pop(PAUSED, None):
+            modifier.show_viewport = True
         if modes.shadows and not versions.get_input(modifier, _KEEP):
             obj[KEEPS_SHADOWS] = stored.FORMAT
             versions.set_input(modifier, _KEEP, True)
         elif not modes.shadows and obj.pop(KEEPS_SHADOWS, None):
             versions.set_input(modifier, _KEEP, False)
-
-
-def _set_paused(objects: Iterable[Object], paused: bool) -> None:
-    """Switch the modifiers of these objects off in the viewport, or back on."""
-    for obj in objects:
-        for each in ownership.groups_of(obj):
-            pause(each, paused)
-        if not (modifier := nodes.modifier_of(obj, ownership.GROUP)):
-            continue
-        # One that the user has switched off stays off.
-        if paused and modifier.show_viewport:
-            obj[PAUSED], modifier.show_viewport = stored.FORMAT, False
-        elif not paused and obj.pop(PAUSED, None):
-            modifier.show_viewport = True
 
 
 def forget_lost_modifiers() -> None:
