@@ -140,12 +140,6 @@ class CameraContext:
         zoom[:2, 3] = (self.width / 2 - x) / radius, (self.height / 2 - y) / radius
         return CameraContext(self.view, zoom @ self.projection, 2 * radius, 2 * radius)
 
-    def unproject(self, places: Array, depth: float) -> Array:
-        """The world points at these (n, 2) places of the frame. Places and `depth` run from -1 to 1."""
-        clip = np.c_[places, np.full(len(places), depth), np.ones(len(places))]
-        world = clip @ np.linalg.inv(self.view_projection).T
-        return world[:, :3] / world[:, 3:]
-
     def classify_oriented(self, boxes: Boxes, sides_only: bool = False) -> Array:
         def test(eye: CameraContext) -> Array:
             if sides_only:

@@ -42,11 +42,6 @@ def draw_frustum(context: CameraContext, size: tuple[int, int], viewer: Array | 
         _draw_edges(_edge_batch(eye.corners[None], np.array([_FRUSTUM_COLOUR])), size, 2.0)
 
 
-def draw_bounds(outcome: Outcome, colour_by: str, size: tuple[int, int]) -> None:
-    if batch := _bounds_batch(outcome, colour_by):
-        _draw_edges(batch, size, 1.0)
-
-
 @lru_cache(maxsize=1)
 def _bounds_batch(outcome: Outcome, colour_by: str) -> Any:
     report = outcome.report
@@ -102,8 +97,8 @@ def _draw_scene() -> None:
     gpu.state.blend_set("ALPHA")
     gpu.state.depth_test_set("LESS_EQUAL")
     gpu.state.depth_mask_set(False)
-    if settings.show_bounds != "NONE":
-        draw_bounds(outcome, settings.show_bounds, size)
+    if settings.show_bounds != "NONE" and (bounds := _bounds_batch(outcome, settings.show_bounds)):
+        _draw_edges(bounds, size, 1.0)
     if settings.show_nodes and outcome.report.clouds.choices:
         _draw_edges(_nodes_batch(outcome), size, 1.0)
     from_outside = settings.source == "CAMERA" and context.region_data.view_perspective != "CAMERA"

@@ -5,6 +5,7 @@ import pytest
 
 from frustum_lod_addon.core import CameraContext, occlusion, orthographic, perspective, sight
 from frustum_lod_addon.core.boxes import Boxes
+from support.contexts import unproject
 
 
 def view(is_parallel):
@@ -21,8 +22,8 @@ def sheet(random, side, centre, size, roughness):
 
 
 def first_hits(eye, places, triangles):
-    starts = eye.unproject(places, -1)
-    ways, found = eye.unproject(places, 0) - starts, np.full(len(places), np.inf)
+    starts = unproject(eye, places, -1)
+    ways, found = unproject(eye, places, 0) - starts, np.full(len(places), np.inf)
     for a, b, c in triangles:
         systems = np.stack(np.broadcast_arrays(b - a, c - a, -ways), axis=2)
         u, v, t = np.linalg.solve(systems, (starts - a)[..., None])[..., 0].T

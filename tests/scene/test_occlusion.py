@@ -13,6 +13,7 @@ from frustum_lod_addon.events import scheduler
 from frustum_lod_addon.viewport import occlusion
 from frustum_lod_addon.viewport.state import state
 from support import build, observe
+from support.contexts import unproject
 
 
 @pytest.fixture
@@ -111,7 +112,7 @@ def test_nothing_that_a_ray_reaches_is_culled(scene):
             targets = [scene.objects[name].matrix_world @ Vector(point) for point in random.uniform(-0.5, 0.5, (40, 3))]
             places = context.project(targets)[:, :2] / (context.width, context.height) * 2 - 1
             places = places[np.abs(places).max(axis=1) < 1]
-            for start, end in zip(context.unproject(places, -1), context.unproject(places, 0), strict=True):
+            for start, end in zip(unproject(context, places, -1), unproject(context, places, 0), strict=True):
                 assert scene.ray_cast(depsgraph, start, Vector(end - start).normalized())[4].name != name
     assert hidden > 20
 

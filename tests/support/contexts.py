@@ -26,3 +26,10 @@ def in_clip_cube(context, points, slack=0.0):
     matrix = context.projection @ context.view
     clip = points @ matrix[:, :3].T + matrix[:, 3]
     return np.concatenate([clip[..., :3], -clip[..., :3]], axis=-1) <= clip[..., 3:] + slack
+
+
+def unproject(context, places, depth):
+    """The world points at these (n, 2) places of the frame. Places and `depth` run from -1 to 1."""
+    clip = np.c_[places, np.full(len(places), depth), np.ones(len(places))]
+    world = clip @ np.linalg.inv(context.view_projection).T
+    return world[:, :3] / world[:, 3:]
