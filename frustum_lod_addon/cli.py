@@ -149,10 +149,8 @@ def _index(options: argparse.Namespace) -> Result:
     with workspace.temporary() as folder:
         # Outside Blender, naming a URL is asking for it.
         is_in_blender = "bpy" in sys.modules and sys.modules["bpy"].app.binary_path
-        remote.access.is_online, remote.access.folder = (
-            not is_in_blender or sys.modules["bpy"].app.online_access,
-            folder,
-        )
+        remote.access.is_online = not is_in_blender or sys.modules["bpy"].app.online_access
+        remote.access.folder = folder
         if "bpy" in sys.modules:
             tasks.start("index", **request).result(_show_progress)
         else:

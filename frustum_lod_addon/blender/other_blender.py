@@ -19,21 +19,12 @@ def start(module: str, request: Any) -> Job:
         f" + '.{module}').main()"
     )
     is_online = bpy.app.online_access
-    command = [
-        sys.executable,
-        "-c",
-        "import bpy; bpy.context.preferences.system.use_online_access = True; " * is_online + code,
-    ]
-    if bpy.app.binary_path:
-        command = [bpy.app.binary_path, "--background", "--python-use-system-env", *_enabling_us()]
-        command += [
-            "--online-mode" if is_online else "--offline-mode",
-            "--python-exit-code",
-            "1",
-            "--python-expr",
-            code,
-        ]
-    return Job(command, request)
+    if not bpy.app.binary_path:
+        going_online = "import bpy; bpy.context.preferences.system.use_online_access = True; " if is_online else ""
+        return Job([sys.executable, "-c", going_online + code], request)
+    options = ["--python-use-system-env", *_enabling_us(), "--online-mode" if is_online else "--offline-mode"]
+    script = ["--python-exit-code", "1", "--python-expr", code]
+    return Job([bpy.app.binary_path, "--background", *options, *script], request)
 
 
 def _enabling_us() -> list[str]:

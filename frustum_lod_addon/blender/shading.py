@@ -7,8 +7,7 @@ from typing import Any
 
 from bpy.types import Material, Mesh, Scene
 
-from ..blender import nodes
-from . import versions
+from . import nodes, versions
 
 _OF_TOPOLOGY = {"Pointiness", "Random Per Island", "Parametric", "pointiness", "random_per_island"}
 # With nothing plugged in, these textures do not use generated coordinates.

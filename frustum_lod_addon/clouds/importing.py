@@ -81,11 +81,8 @@ def add(scene: Scene, index: Indexing) -> Any:
 
 def _name_of(index: Indexing) -> str:
     if isinstance(url := index.given[0], remote.Url):
-        name = (
-            url.beside("").address.partition("?")[0].rstrip("/").rpartition("/")[2]
-            if url.name == "ept.json"
-            else url.name
-        )
+        folder = url.beside("").address.partition("?")[0].rstrip("/").rpartition("/")[2]
+        name = folder if url.name == "ept.json" else url.name
         return name.removesuffix(".laz").removesuffix(".copc")
     if len(index.given) == 1 and index.given[0].is_dir():
         return index.given[0].resolve().name

@@ -27,11 +27,8 @@ def filter_of(mesh: Mesh, obj: Object | None) -> Filter:
     box[:3, 3] = (high + low) / 2
     # Moving the cloud with its box then leaves the filter, and all that was loaded through it, as it is.
     is_child = crop.parent == obj and crop.parent_type == "OBJECT" and not crop.constraints
-    place, own = (
-        (crop.matrix_parent_inverse @ crop.matrix_basis, np.identity(4))
-        if is_child
-        else (crop.matrix_world, obj.matrix_world)
-    )
+    place = crop.matrix_parent_inverse @ crop.matrix_basis if is_child else crop.matrix_world
+    own = np.identity(4) if is_child else obj.matrix_world
     matrix = np.linalg.pinv(np.array(place) @ box) @ np.array(own) @ record.to_object(mesh)
     return Filter(hidden, tuple(matrix.ravel().tolist()))
 
@@ -39,10 +36,9 @@ def filter_of(mesh: Mesh, obj: Object | None) -> Filter:
 def style_of(mesh: Mesh, opened: Survey) -> Style:
     settings = settings_of(mesh)
     colour_by = "HEIGHT" if settings.colour_by == "RGB" and not opened.has_colour else settings.colour_by
-    chosen, usual = (
-        (settings.intensity_range, opened.intensities)
-        if colour_by == "INTENSITY"
-        else (settings.height_range, opened.usual_bounds[:, 2])
-    )
+    if colour_by == "INTENSITY":
+        chosen, usual = settings.intensity_range, opened.intensities
+    else:
+        chosen, usual = settings.height_range, opened.usual_bounds[:, 2]
     low, high = map(float, chosen if any(chosen) else usual)
     return Style(colour_by, settings.point_size, (low, high))

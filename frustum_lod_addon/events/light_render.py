@@ -43,13 +43,8 @@ def reason_against(context: Any, use_viewport: bool) -> str | None:
 def start_bake(scene: Any, frames: range) -> Series | None:
     """None if the last one still holds."""
     last = _last.get(scene.session_uid)
-    if (
-        last
-        and last.frames == frames
-        and Path(last.entry["path"]).exists()
-        and last.made_of
-        and last.made_of.is_of(scene)
-    ):
+    is_at_hand = last and last.frames == frames and Path(last.entry["path"]).exists()
+    if is_at_hand and last.made_of and last.made_of.is_of(scene):
         return None
     _last.pop(scene.session_uid, None)
     shutil.rmtree(folder := Path(bpy.app.tempdir, f"frustum_lod_{scene.session_uid}"), ignore_errors=True)

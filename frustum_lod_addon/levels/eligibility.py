@@ -93,9 +93,8 @@ def for_new_levels(
         return reason
     if mesh is None:
         return Reason.NOT_EVALUATED
-    return _first({Reason.BEING_EDITED: obj.data.is_editmode, Reason.SIMPLE_ALREADY: _is_simple(mesh)}) or of_shading(
-        mesh, needs
-    )
+    rules = {Reason.BEING_EDITED: obj.data.is_editmode, Reason.SIMPLE_ALREADY: _is_simple(mesh)}
+    return _first(rules) or of_shading(mesh, needs)
 
 
 def for_following_a_cage(mesh: Mesh, needs: Needs) -> Reason | None:

@@ -94,7 +94,5 @@ class PosedLevels:
             moved.append(lengths(mesh.positions - level.arrays.positions).max())
             self.followers.append(Follower(level, vertices))
         self._ties, self._weights = np.array(ties), np.array(weights, np.float32)
-        self._at_rest, self._in_poses = (
-            np.array([chain.for_solid().errors, chain.errors]) + moved,
-            np.zeros((2, len(moved))),
-        )
+        self._at_rest = np.array([chain.for_solid().errors, chain.errors]) + moved
+        self._in_poses = np.zeros((2, len(moved)))

@@ -48,10 +48,8 @@ class Ept(NodeFile):
     def _open(self, described: dict[str, Any]) -> None:
         if described["dataType"] not in _SUFFIXES or described.get("hierarchyType", "json") != "json":
             raise InputError(f"has points as {described['dataType']}, and only laszip and binary can be read")
-        self._suffix, self._schema = (
-            _SUFFIXES[described["dataType"]],
-            {each["name"]: each for each in described["schema"]},
-        )
+        self._suffix = _SUFFIXES[described["dataType"]]
+        self._schema = {each["name"]: each for each in described["schema"]}
         cube, bounds = (
             np.reshape(described[name], (2, 3)).astype(np.float64) for name in ("bounds", "boundsConforming")
         )

@@ -62,9 +62,8 @@ def is_current(index: Path, sources: Sequence[Path], reading: list[Any]) -> bool
 def left_out(files: Iterable[NodeFile]) -> str:
     """A sentence to follow another, if their tables had rows that gave no point."""
     count = sum(file.made_from.get("left_out", 0) for file in files)
-    return f". Rows left out, as they are marked as comments, or a coordinate is NaN or infinite: {count:,}" * bool(
-        count
-    )
+    sentence = f". Rows left out, as they are marked as comments, or a coordinate is NaN or infinite: {count:,}"
+    return sentence if count else ""
 
 
 def fingerprint(sources: Sequence[Any], reading: list[Any]) -> dict[str, object]:

@@ -57,10 +57,8 @@ def build_lookup(keys: Any) -> Any:
     tree.section("Measure those that are not in it")
     row = tree.attribute("row", "INT")
     strangers = tree.select(samples, tree.no(tree.sample(points, "INT", row, index)), "INSTANCE")
-    measured, rank = (
-        tree.call(checksums.build_bounds(), strangers)[0],
-        tree.sums("INT", tree.no(row), 0, "POINT")["Trailing"],
-    )
+    measured = tree.call(checksums.build_bounds(), strangers)[0]
+    rank = tree.sums("INT", tree.no(row), 0, "POINT")["Trailing"]
     fields = {"Row": ("INT", row)}
     for name in ("centre", "half"):
         value = tree.attribute(name, _VECTOR)

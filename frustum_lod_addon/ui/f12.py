@@ -52,9 +52,10 @@ class LightRender(Baking):
             light_render.note_bake(context.scene, self._frames, self.summary(context))
         arguments = context.window, context.area, self._why_not, {name: getattr(self, name) for name in _OPTIONS}
         # An operator that opens a window while it is modal never ends.
-        _render_soon.start(*arguments) if self._job and self._interactive and not bpy.app.background else _render(
-            *arguments
-        )
+        if self._job and self._interactive and not bpy.app.background:
+            _render_soon.start(*arguments)
+        else:
+            _render(*arguments)
 
 
 def _render(window: Any, area: Any, why_not: str | None, options: dict[str, bool]) -> None:

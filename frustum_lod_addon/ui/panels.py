@@ -31,11 +31,8 @@ def results(report: Report) -> list[str]:
     if state.is_live and (seconds := state.governor.seconds(report.load)):
         ours, theirs = (f"{1000 * each:,.0f}" for each in seconds)
         is_faster = seconds[0] < _NOTICEABLE * seconds[1]
-        lines = [
-            f"Frame: {ours} ms, from about {theirs}"
-            if is_faster
-            else f"Frame: {ours} ms. Live cannot speed this view up"
-        ]
+        verdict = f", from about {theirs}" if is_faster else ". Live cannot speed this view up"
+        lines = [f"Frame: {ours} ms{verdict}"]
     if report.textures.get("full"):
         lines.append(f"Textures: {report.textures['drawn'] / 1e6:,.0f} MB, from {report.textures['full'] / 1e6:,.0f}")
     return lines

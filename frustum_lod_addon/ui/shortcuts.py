@@ -91,10 +91,8 @@ class BeforeEye(Listener):
         space, region = context.space_data, context.region
         if space and space.type == "OUTLINER" and region and region.type == "WINDOW":
             columns = sum(getattr(space, name) for name in dir(space) if name.startswith("show_restrict_column"))
-            if (
-                region.width - event.mouse_region_x
-                < (columns + 1) * _COLUMN_WIDTH * context.preferences.system.ui_scale
-            ):
+            reach = (columns + 1) * _COLUMN_WIDTH * context.preferences.system.ui_scale
+            if region.width - event.mouse_region_x < reach:
                 pauses.begin_for_button()
         return {"PASS_THROUGH"}
 

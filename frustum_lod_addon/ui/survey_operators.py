@@ -106,9 +106,8 @@ def _pick(operator: Any, context: Any, region: Any, event: Any) -> bool:
     towards = view.view[2, :3] * context.space_data.clip_end / 2 if view.parallel else view.position - place
     # A surface that was modelled on the points lies among them, and does not count.
     start = place + normalised(towards) * 3 / view.scale_at(lengths(towards))
-    if context.scene.ray_cast(context.evaluated_depsgraph_get(), start, normalised(towards), distance=lengths(towards))[
-        0
-    ]:
+    depsgraph = context.evaluated_depsgraph_get()
+    if context.scene.ray_cast(depsgraph, start, normalised(towards), distance=lengths(towards))[0]:
         return False
     context.scene.cursor.location = place
     try:

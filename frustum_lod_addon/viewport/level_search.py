@@ -74,12 +74,8 @@ def _search(view_layer: ViewLayer, inventory: Inventory, levels: AutomaticLevels
 
 def _lacking(inventory: Inventory) -> list[Any]:
     """The objects and the sources of parts that have no chain, and have been read since the last search."""
-    table, measures, visibility, versions = (
-        inventory.table,
-        inventory.measures,
-        inventory.visibility,
-        inventory.versions,
-    )
+    table, measures, visibility = inventory.table, inventory.measures, inventory.visibility
+    versions = inventory.versions
     if not versions.has_changed(_READER, Input.GEOMETRY, Input.LAYOUTS):
         return []
     rows = (measures.chains < 0) & (measures.counts[:, TRIANGLES] > FEWEST_TRIANGLES) & (table.meshes != 0)

@@ -198,11 +198,8 @@ def _children(key: Key, first: int, last: int, starts: Array) -> Iterator[tuple[
     (level, x, y, z), step = key, (last - first) // 8
     for octant, start in enumerate(range(first, last, step)):
         if starts[start + step] > starts[start]:
-            yield (
-                (level + 1, 2 * x + (octant & 1), 2 * y + (octant >> 1 & 1), 2 * z + (octant >> 2)),
-                start,
-                start + step,
-            )
+            child = level + 1, 2 * x + (octant & 1), 2 * y + (octant >> 1 & 1), 2 * z + (octant >> 2)
+            yield child, start, start + step
 
 
 def _grid_for(plan: Encoding) -> int:

@@ -171,9 +171,8 @@ class Measurer:
             else:
                 bounds[row] = np.nan
             if obj.type == "MESH" and self.finder.catalogue.chains:
-                is_ruled_out = (table.scatters[row] and (not known or known.has_instances)) or eligibility.of_object(
-                    obj
-                )
+                may_have_instances = table.scatters[row] and (not known or known.has_instances)
+                is_ruled_out = may_have_instances or eligibility.of_object(obj)
                 measures.chains[row], measures.reasons[row] = self.finder.find(obj, data, is_ruled_out)
 
     def _check_materials(self, rows: Array, depsgraph: Depsgraph) -> None:

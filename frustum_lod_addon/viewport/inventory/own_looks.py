@@ -56,10 +56,8 @@ def read(view_layer: ViewLayer, table: ObjectTable, layouts: Layouts) -> tuple[A
         by_materials |= (indices != 0) & any_needs.pass_index & table.scatters
 
     def piece_differs(shape: Shape) -> bool:
-        source, materials = (
-            shape.source,
-            shape.materials or tuple(bpy.data.materials) * (shape.reason is Reason.NESTED_INSTANCES),
-        )
+        source = shape.source
+        materials = shape.materials or tuple(bpy.data.materials) * (shape.reason is Reason.NESTED_INSTANCES)
         has_rays = any(getattr(source, name) == (name in _RAYS_OFF) for name in (*_RAYS_OFF, *_RAYS_ON))
         return has_rays or source.session_uid in lit or differs(materials, source.pass_index)
 
