@@ -52,7 +52,7 @@ def measure(path, folder):
     with empty_cache():
         baked, first, peak = baking(path, folder, range(1, 2))
         again = baking(path, folder, range(1, 2))[1]
-    source, rendering = cpu_seconds(lambda: render.picture(path, seeds=2))
+    source, rendering = render.picture(path, seeds=2), cpu_seconds(lambda: render.picture(path))[1]
     light = render.picture(baked, baked=True, seeds=2)
     least = least_cost(*source[0][0].shape[:2])
     floor, idle = least["megabytes"], least["peak"] - least["megabytes"]
@@ -62,8 +62,8 @@ def measure(path, folder):
     target(f"{path.stem}: PSNR, dB", figures["psnr"], at_least=45)
     target(f"{path.stem}: worst tile, dB", figures["worst_tile"], at_least=35)
     target(f"{path.stem}: per cent of the pixels off by over 10%", figures["off_percent"], at_most=0.1)
-    figure(f"{path.stem}: CPU time of the bake", first, f"s, and {rendering / 2:,.0f} s for a render")
-    target(f"{path.stem}: CPU time of the bake over that of a render", first / (rendering / 2), at_most=3)
+    figure(f"{path.stem}: CPU time of the bake", first, f"s, and {rendering:,.0f} s for a render")
+    target(f"{path.stem}: CPU time of the bake over that of a render", first / rendering, at_most=3)
     target(f"{path.stem}: an unchanged bake over the first", again / first, at_most=0.2)
     target(f"{path.stem}: peak memory of the bake over a render's", peak / (idle + source[1]["megabytes"]), at_most=1)
     if count := int(os.environ.get("FRUSTUM_LOD_SHOT_FRAMES", 24)):

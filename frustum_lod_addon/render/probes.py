@@ -12,9 +12,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import bpy
 import numpy as np
 
-from ..blender import still_frame, versions
+from ..blender import nodes, still_frame, versions
 from ..blender.undoable import force
 from ..core import patches
 from ..core.arrays import Array
@@ -40,6 +41,9 @@ _MOST_PARTS = 4
 _EFFORT, _MOST_PATCHES = 1.2, 3
 # A rough probe of a large picture takes about this many of its pixels. A quarter of that is compared at once.
 _ROUGH_PIXELS = 520_000
+# A close look that cannot afford enough samples takes every second pixel, with twice as many. That has the same noise
+# for half the paths. The pixel filter spreads a glint over two pixels, so a longer stride could miss one.
+_CLOSE_STRIDE = 2
 
 Probe = dict[tuple[int, Patch], Files]  # by frame and patch
 Sum = list[tuple[float, Probe]]  # probes, each with its weight
@@ -66,6 +70,7 @@ class Probes:
         may_crop = self._is_traced and not reads_all
         self._most_patches = may_crop * (_MOST_PATCHES if sum(layer.use for layer in scene.view_layers) == 1 else 1)
         stride = max(round(math.sqrt(pixels / _ROUGH_PIXELS)), 1) if may_crop else 1
+        self._goes_by_pixels = stride > 1 and _goes_by_pixels(scene)
         whole = dict.fromkeys(frames, patches.bands(self._grid, 1))
         self.first = Plan(min(self._own, 1 << int(math.log2(wanted))), whole, stride)
         self._known: dict[int, Array] = {}  # by frame: the table of each picture
@@ -100,7 +105,7 @@ class Probes:
             # The source may have been rendered in a larger patch.
             whole = next(each for own, each in source[0][1] if own == frame and each.holds(patch))
             terms = [(weight, probe[frame, whole]) for weight, probe in source]
-            corner = np.subtract(patch.pixels(self._size, self._grid), whole.pixels(self._size, self._grid))[:, 0]
+            corner = np.subtract(*(each.pixels(self._size_of(plan), self._grid) for each in (patch, whole)))[:, 0]
             for band in patches.bands(patch.grid, math.ceil(4 * math.prod(files[0][0].shape) / _ROUGH_PIXELS)):
                 found = comparing.differences(
                     self._scene, terms, corner, files, patch.grid, band, samples, self._folder
@@ -130,7 +135,11 @@ class Probes:
 
     def plans(self, errors: Estimate, limits: Limits, source_bytes: int) -> list[Plan]:
         """For the probes that decide, from the errors that they are likely to find. Each paints over the one before."""
-        is_open, first = limits.open_cells(errors).reshape(len(self.frames), -1, *self._grid).any(axis=1), self.first
+        first = self.first
+        # Larger pixels flatten fine bumps, and with them their errors.
+        hidden = first.stride**2 if self._goes_by_pixels else 1
+        is_open = limits.open_cells(Estimate(hidden * errors.values, hidden**2 * errors.variances))
+        is_open = is_open.reshape(len(self.frames), -1, *self._grid).any(axis=1)
         if not (self._is_traced and is_open.any()):
             return [first]
         found = [self._covering(own) for own in np.asarray(is_open)]
@@ -138,25 +147,31 @@ class Probes:
         paths = max(_MORE_PATHS, source_bytes / _BYTES_FOR_A_PATH)
         affordable = max(_EFFORT * first.samples, paths / math.prod(self._size)) / area
         wanted = max(min(_ENOUGH_SAMPLES, self._own), 4 * first.samples * limits.is_noisy(errors))
-        if (samples := max(round(min(wanted, affordable)), first.samples)) == first.samples and first.stride == 1:
+        may_skip = first.stride > 1 and not self._goes_by_pixels and _CLOSE_STRIDE * affordable <= wanted
+        stride = _CLOSE_STRIDE if may_skip else 1
+        if (
+            samples := max(round(min(wanted, stride * affordable)), first.samples)
+        ) == first.samples and first.stride == 1:
             return [first]
-        return [first, Plan(samples, dict(zip(self.frames, found, strict=True)))][area == 1 :]
+        return [first, Plan(samples, dict(zip(self.frames, found, strict=True)), stride)][area == 1 :]
+
+    def _size_of(self, plan: Plan) -> tuple[int, int]:
+        return self._size[0] // plan.stride, self._size[1] // plan.stride
 
     def _covering(self, cells: Array) -> list[Patch]:
         return patches.covering(cells if self._most_patches else cells | cells.any(), self._most_patches)
 
     def _rendered(self, patch: Patch, plan: Plan) -> Files:
-        scene, found = self._scene, []
+        scene, size, found = self._scene, self._size_of(plan), []
         with ExitStack() as undo:
             if patch.grid != self._grid:
                 # Blender rounds a border down.
-                ys, xs = ((np.array(patch.pixels(self._size, self._grid)) + 0.25).T / self._size).T.tolist()
+                ys, xs = ((np.array(patch.pixels(size, self._grid)) + 0.25).T / size).T.tolist()
                 force(undo, scene.render, use_border=True, use_crop_to_border=True, border_min_x=xs[0])
                 force(undo, scene.render, border_max_x=xs[1], border_min_y=ys[0], border_max_y=ys[1])
             if plan.stride > 1:
                 # With the filter narrowed alike, these are some of the pixels of the full picture.
-                height, width = (side // plan.stride for side in self._size)
-                force(undo, scene.render, resolution_x=width, resolution_y=height, resolution_percentage=100)
+                force(undo, scene.render, resolution_x=size[1], resolution_y=size[0], resolution_percentage=100)
                 force(undo, scene.cycles, filter_width=scene.cycles.filter_width / plan.stride)
             for number, seed in enumerate(_SEEDS if self._is_traced else _SEEDS[:1]):
                 if self._is_traced:
@@ -164,3 +179,13 @@ class Probes:
                 memory.give_back()
                 found.append(probe_renders.render(scene, self._folder / f"probe {next(self._numbers)}"))
         return found
+
+
+def _goes_by_pixels(scene: Any) -> bool:
+    """Whether Cycles shades or dices anything by the size of a pixel."""
+    found = [node for each in bpy.data.materials for node in nodes.within(each.node_tree)]
+    return (
+        any(node.type in ("BUMP", "WIREFRAME", "SCRIPT") for node in found)
+        or any(node.type == "OUTPUT_MATERIAL" and node.inputs["Displacement"].is_linked for node in found)
+        or any(versions.is_diced(scene, obj, each) for obj in bpy.data.objects for each in obj.modifiers)
+    )

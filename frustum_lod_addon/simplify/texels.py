@@ -19,6 +19,15 @@ def blend(pixels: Array, share: float) -> None:
         view[1:] -= steps
 
 
+def averaged(pixels: Array, rows: int, columns: int) -> Array:
+    """The mean of each block of so many texels. They must divide the image."""
+    if rows == columns == 1:
+        return pixels
+    lower = pixels.reshape(len(pixels) // rows, rows, -1).sum(axis=1)
+    weights = np.tile(np.eye(4, dtype=np.float32) / (rows * columns), (columns, 1))
+    return lower.reshape(len(lower), -1, 4 * columns) @ weights
+
+
 def sharpen(pixels: Array, source_texel: float, between_texel: float) -> None:
     """Undo the blur that a copy has beyond its source's. The widths of texels are given in those of the copy.
 
@@ -62,13 +71,16 @@ def mend(pixels: Array, places: Array, wanted: Array) -> None:
     weights: Array
     texels, weights = (y[:, None] * width + x).reshape(4, -1), (up[:, None] * across).reshape(4, -1)
     # A texel that few places read can never be surely off.
-    counts = np.bincount(texels.ravel(), minlength=height * width)
-    near = np.flatnonzero(counts[texels].max(axis=0) > _SURE**2)
+    if not len(near := np.flatnonzero(np.bincount(texels.ravel())[texels].max(axis=0) > _SURE**2)):
+        return
     flat, is_off = pixels.reshape(-1, 4), None
     lowest, highest = min(flat.min(), wanted.min()), max(flat.max(), wanted.max())
+    # From here on only the texels that are read are numbered, since an image has far more.
+    read, numbers = np.unique(texels[:, near], return_inverse=True)
+    texels[:, near] = numbers.reshape(4, -1)
     for _ in range(_MENDING_ROUNDS):
         texels, weights, wanted = texels[:, near], weights[:, near], wanted[near]
-        missing = wanted - np.einsum("kn,knc->nc", weights, flat.take(texels, axis=0))
+        missing = wanted - np.einsum("kn,knc->nc", weights, flat.take(read[texels], axis=0))
         total, *sums = (np.bincount(texels.ravel(), (weights * each).ravel()) for each in (1, *missing.T))
         if is_off is None:
             noise = np.bincount(texels.ravel(), (weights**2 * np.einsum("nc,nc->n", missing, missing)).ravel())
@@ -76,5 +88,5 @@ def mend(pixels: Array, places: Array, wanted: Array) -> None:
         steps = np.stack([each[is_off] / total[is_off] for each in sums], axis=1)
         if np.abs(steps).max(initial=0) < _UNSEEN * highest:
             return
-        flat[is_off] = (flat[is_off] + steps).clip(lowest, highest)
+        flat[read[is_off]] = (flat[read[is_off]] + steps).clip(lowest, highest)
         near = np.flatnonzero(np.isin(texels, is_off).any(axis=0))

@@ -2,10 +2,10 @@
 
 import hashlib
 import math
-from collections.abc import Callable
+import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,12 +47,11 @@ def files_of(image: Any) -> dict[int, Path]:
 class Copies:
     """Of all the tiles of an image. Raises OSError if it cannot be read."""
 
-    def __init__(self, image: Any, places_of: Callable[[], Array], purpose: Purpose) -> None:
-        """`places_of` gives (n, 2) places at which surfaces read it."""
+    def __init__(self, image: Any, places: Array, purpose: Purpose) -> None:
+        """Surfaces read it at these (n, 2) places."""
         self._is_tiled, self._tiles = image.source == "TILED", {}
         for number, path in files_of(image).items():
-            places = partial(_places_in, number, places_of)
-            self._tiles[number] = Tile(image, image if image.packed_file else path, places, purpose)
+            self._tiles[number] = Tile(image, image if image.packed_file else path, _places_in(number, places), purpose)
         if len({each.suffix for each in self._tiles.values()}) != 1:
             raise OSError(f"The tiles of {image.name} differ in their depth")
         self._largest = max(self._tiles.values(), key=lambda each: each.size)
@@ -77,7 +76,7 @@ class Copies:
 
 
 class Tile:
-    def __init__(self, image: Any, source: Any, places: Callable[[], Array], purpose: Purpose) -> None:
+    def __init__(self, image: Any, source: Any, places: Array, purpose: Purpose) -> None:
         self._source, self._places, self._folder, self._cache = source, places, purpose.folder, Cache(cache_folder())
         space, self._for_cycles = image.colorspace_settings, purpose.for_cycles
         self._space = None if space.is_data else space.name
@@ -88,7 +87,7 @@ class Tile:
         self._decodes_last = self._for_cycles and space.name == "sRGB" and versions.working_space() == "Linear Rec.709"
         content = source.read_bytes() if isinstance(source, Path) else image.packed_file.data
         ways = self._space, self._alpha, image.alpha_mode, self._for_cycles, versions.working_space()
-        arrays: Any = {"file": np.frombuffer(content, np.uint8), "places": places().astype(np.float32)}
+        arrays: Any = {"file": np.frombuffer(content, np.uint8), "places": places.astype(np.float32)}
         self._key = cache.key_of((bpy.app.version[:2], *ways), arrays)[:32]
         self.facts = self._cache.read_facts(self._key)
         if not self.facts:
@@ -110,7 +109,7 @@ class Tile:
         if self._for_cycles:
             texels.sharpen(pixels, share, between_texel)
         if len(wanted):
-            texels.mend(pixels, self._places(), wanted)
+            texels.mend(pixels, self._places, wanted)
         self._save(pixels, path)
         self._cache.write(path.name, path.read_bytes())
         return path
@@ -142,25 +141,30 @@ class Tile:
         is_ready = is_premultiplied and is_float and is_exr and self._alpha != "DATA"
         alpha = self._alpha if has_alpha and not is_ready else "APART", is_premultiplied
         facts = {"size": (width, height), "format": (suffix, depth, channels), "alpha": alpha}
-        self.facts = facts | {"detail": texels.detail(pixels, places := self._places())}
+        self.facts = facts | {"detail": texels.detail(pixels, self._places)}
         self.size, self.suffix = (width, height), suffix
         # Strips keep the memory of the work small beside that of the image.
         shrink = 1 << (halvings := max(self._halvings(side), fewest_halvings))
         rows, narrow = shrink * max(_STRIP // width // shrink, 1), max(width // shrink, 1)
         strips = [pixels[start : start + rows] for start in range(0, height, rows)]
-        for strip in strips:
-            self._as_seen(strip, *self.facts["alpha"])
-        x, y = (places * (width, height)).astype(np.int64).T
+        curve = resizing.curve_of(self._space) if self._space else None
+
+        def shrunk(strip: Array) -> Array:
+            """By as much as divides it evenly, which is several times as quick as Blender's way."""
+            self._as_seen(strip, curve, *alpha)
+            return texels.averaged(strip, math.gcd(height, shrink), math.gcd(width, shrink))
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            strips = [resizing.resized(each, narrow, len(each)) for each in pool.map(shrunk, strips)]
+        x, y = (self._places * (width, height)).astype(np.int64).T
         wanted = pixels[y, x]
         if shrink > 1:
-            lower = math.gcd(height, shrink)
-            narrowed = np.concatenate([resizing.resized(each, narrow, len(each) // lower) for each in strips])
-            pixels = resizing.resized(narrowed, narrow, max(height // shrink, 1))
+            pixels = resizing.resized(np.concatenate(strips), narrow, max(height // shrink, 1))
             np.savez(self._between(halvings), pixels=pixels, wanted=wanted)
         self._cache.write_facts(self._key, self.facts)
         return pixels, wanted
 
-    def _as_seen(self, pixels: Array, use: str, is_premultiplied: bool) -> None:
+    def _as_seen(self, pixels: Array, curve: resizing.Curve | None, use: str, is_premultiplied: bool) -> None:
         """Turn stored values into those whose mean is the mean of what the shader gets."""
         colour, alpha = pixels[..., :3], pixels[..., 3:]
         divides = self._decodes_last and use in ("COVER", "DATA")
@@ -170,8 +174,8 @@ class Tile:
             texels.blend(pixels, _NEIGHBOUR)
         if divides:
             colour /= alpha.clip(min=_CLEAR)
-        if self._space:
-            resizing.curve_of(self._space).decode(pixels)
+        if curve:
+            curve.decode(pixels)
         if use == "COVER" or (use == "UNREAD" and not self._decodes_last):
             colour *= alpha + _CLEAR * (use == "COVER")
         if use == "UNREAD":
@@ -191,8 +195,8 @@ class Tile:
             resizing.save(image, path, depth, channels)
 
 
-def _places_in(tile: int, places_of: Callable[[], Array]) -> Array:
-    places = places_of() - divmod(tile - 1001, 10)[::-1]
+def _places_in(tile: int, places: Array) -> Array:
+    places = places - divmod(tile - 1001, 10)[::-1]
     return places[(np.minimum(*places.T) >= 0) & (np.maximum(*places.T) < 1)]
 
 

@@ -6,7 +6,6 @@ import math
 import os
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -147,7 +146,7 @@ def _halve(order: dict[str, Any], folder: Path) -> list[Any]:
     image: Any = bpy.data.images.load(order["path"])
     image.colorspace_settings.name, image.alpha_mode = order["colour_space"], order["alpha_mode"]
     side = max(order["side"], _SMALLEST_SIDE)
-    source = Copies(image, partial(np.empty, (0, 2)), Purpose(order["alpha"], False, folder, side))
+    source = Copies(image, np.empty((0, 2)), Purpose(order["alpha"], False, folder, side))
     made = Halvings(source.size)
     numbers = range(max(made.for_side(side), 1), made.for_side(0) + 1)
     paths = [(number, str(source.write(0.5**number))) for number in numbers]

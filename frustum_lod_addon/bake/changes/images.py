@@ -40,7 +40,7 @@ class ImageChange(Change):
         self.images, self.reach = [each.name_full for each in images], np.array(list(reach.values()))
         self._folder = study.target.with_name(f"{study.target.stem}_textures")
         for_cycles = str(study.scene.render.engine) == "CYCLES"
-        self._open = partial(Copies, images[0], partial(demand.places_of, images))
+        self._open = lambda purpose: Copies(images[0], demand.places_of(images), purpose)
         self._purpose = partial(Purpose, demand.reading_of(images), for_cycles, study.folder)
         self._render_share = partial(_share_in_render, study.scene)
         # EEVEE blends between halvings, so a copy that is one of those looks as the source does.
