@@ -94,6 +94,10 @@ class Draft:
         self._show([each for each in self.changes if each.is_applied or _owner_of(each) in self._shown])
         return self.probed.scene
 
+    def make_room(self) -> None:
+        """For a render of the source. The ladders must be measured."""
+        self._groups.put_results_away()
+
     def stream(self) -> list[Change]:
         """Put the large images into Cycles' texture cache, at the steps that were last made. Returns those."""
         pictures = (each for each in self.changes if isinstance(each, images.ImageChange))

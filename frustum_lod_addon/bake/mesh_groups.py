@@ -1,14 +1,18 @@
 """The objects of a bake, grouped by the mesh that they show."""
 
+import pickle
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+import bpy
 from bpy.types import Mesh, Object
 
 from ..blender import bulk, marks
 from ..blender.shading import Needs
-from ..levels import eligibility
+from ..levels import conversion, eligibility
 from ..levels.reasons import Reason
+from ..simplify.triangles import Triangles
 from .memory import Memory
 from .shots import is_modified
 from .study import Study
@@ -25,6 +29,13 @@ class Group:
     rows: list[int] = field(default_factory=list)
     keeps_full: bool = False
     needs: Needs = field(default_factory=Needs)
+    file: Path | None = None  # of its arrays, once its mesh is gone
+
+    def arrays(self) -> Triangles:
+        if self.file:
+            with self.file.open("rb") as file:
+                return pickle.load(file)
+        return conversion.to_arrays(self.mesh, self.needs.attributes_of(self.mesh))
 
 
 class MeshGroups:
@@ -50,6 +61,16 @@ class MeshGroups:
             memory.note_mesh(obj, bulk.mesh_of(obj), count, obj.name_full in self.removed)
         for group in self._groups.values():
             memory.note_mesh(group.first, group.mesh, bulk.triangle_count(group.mesh), not group.rows)
+
+    def put_results_away(self) -> None:
+        """A render of the source evaluates its modifiers again, so our copies of their results wait on disk."""
+        for number, group in enumerate(self.groups):
+            if group.materials is not None and not group.keeps_full:
+                with (path := self._study.folder / f"{number}.result").open("wb") as file:
+                    pickle.dump(group.arrays(), file, pickle.HIGHEST_PROTOCOL)
+                group.file = path
+        bpy.data.batch_remove({each.mesh for each in self._study.shot.results.values()})
+        self._study.shot.results.clear()
 
     def _add(self, row: int, obj: Object) -> None:
         study, shot = self._study, self._study.shot

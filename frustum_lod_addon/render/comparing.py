@@ -51,14 +51,15 @@ def _read(passes: Passes, name: str, rows: slice, columns: slice) -> Array:
 
 def _of_light(scene: Any, before: list[Array], after: list[Array], samples: int, parts: float, folder: Path) -> Any:
     """Through the view transform. The samples are one of the `parts` of a pixel, and each part changes it as much."""
-    if all(map(np.array_equal, before, after)):
-        return Difference([np.zeros_like(each) for each in before])
+    changes = np.zeros((len(before), *before[0].shape), np.float32)
+    # The transform is slow, and most pixels have not changed.
+    if not (differs := np.not_equal(before, after).any(axis=3)).any():
+        return Difference(list(changes))
     rest = (1 - 1 / parts) * other_light(before, after, samples, 2**-scene.view_settings.exposure) if parts > 1 else 0
-    lights = np.concatenate([rest + each / parts for each in (*before, *after)]).clip(min=0)
-    shown = np.split(probe_renders.as_shown(scene, lights, folder), 2 * len(before))
-    return Difference(
-        [(parts * (new - old)).clip(-2, 2) for old, new in zip(shown, shown[len(before) :], strict=False)]
-    )
+    lights = np.array([(rest + np.array(each) / parts)[differs] for each in (before, after)]).clip(min=0)
+    old, new = probe_renders.as_shown(scene, lights, folder)
+    changes[differs] = (parts * (new - old)).clip(-2, 2)
+    return Difference(list(changes))
 
 
 def _of_data(before: list[Array], after: list[Array]) -> Difference:

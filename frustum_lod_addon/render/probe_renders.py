@@ -1,5 +1,6 @@
 """Quick renders of the open file, into EXR files. They use the processor: the source may not fit on the card."""
 
+import math
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, cast
@@ -91,20 +92,24 @@ def render(scene: Any, folder: Path) -> list[Passes]:
 
 
 def as_shown(scene: Any, light: Array, folder: Path) -> Array:
-    """Linear colours through the scene's view transform.
+    """Linear colours, in an array of any shape, through the scene's view transform.
 
     Its two images stay in the file, with no user. Removing one has Blender evaluate the scene again, and Cycles load
     it, and `bpy.data.temp_data` crashes 4.5.
     """
     path, images = folder / "shown.png", cast(Any, bpy.data.images)
     linear = images.get(_LINEAR) or images.new(_LINEAR, 1, 1, alpha=True, float_buffer=True)
-    linear.scale(*light.shape[1::-1])
-    linear.pixels.foreach_set(np.dstack([light, np.ones_like(light[..., 0])]).astype(np.float32).ravel())
+    count = light.size // 3
+    side = math.isqrt(count) + 1
+    square = np.ones((side * side, 4), np.float32)
+    square[:count, :3] = light.reshape(-1, 3)
+    linear.scale(side, side)
+    linear.pixels.foreach_set(square.ravel())
     resizing.save(linear, path, 16, "RGB", like=scene)
     linear.buffers_free()
     shown = images.load(str(path), check_existing=True)
     shown.colorspace_settings.is_data = True
-    pixels = resizing.pixels_of(shown)[..., :3]
+    pixels = resizing.pixels_of(shown).reshape(-1, 4)[:count, :3].reshape(light.shape)
     shown.buffers_free()
     return pixels
 

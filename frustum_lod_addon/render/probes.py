@@ -41,9 +41,9 @@ _MOST_PARTS = 4
 _EFFORT, _MOST_PATCHES = 1.2, 3
 # A rough probe of a large picture takes about this many of its pixels. A quarter of that is compared at once.
 _ROUGH_PIXELS = 520_000
-# A close look that cannot afford enough samples takes every second pixel, with twice as many. That has the same noise
-# for half the paths. The pixel filter spreads a glint over two pixels, so a longer stride could miss one.
-_CLOSE_STRIDE = 2
+# Where samples are few, a probe takes every second pixel with twice as many, for the same noise from half the paths.
+# The pixel filter spreads a glint over two pixels, so a longer stride could miss one. So many pixels must be left.
+_SKIP, _FEWEST_PIXELS = 2, 100_000
 
 Probe = dict[tuple[int, Patch], Files]  # by frame and patch
 Sum = list[tuple[float, Probe]]  # probes, each with its weight
@@ -70,9 +70,10 @@ class Probes:
         may_crop = self._is_traced and not reads_all
         self._most_patches = may_crop * (_MOST_PATCHES if sum(layer.use for layer in scene.view_layers) == 1 else 1)
         stride = max(round(math.sqrt(pixels / _ROUGH_PIXELS)), 1) if may_crop else 1
-        self._goes_by_pixels = stride > 1 and _goes_by_pixels(scene)
-        whole = dict.fromkeys(frames, patches.bands(self._grid, 1))
-        self.first = Plan(min(self._own, 1 << int(math.log2(wanted))), whole, stride)
+        samples, self._goes_by_pixels = min(self._own, 1 << int(math.log2(wanted))), _goes_by_pixels(scene)
+        may_skip = may_crop and samples == 1 and pixels >= _SKIP**2 * _FEWEST_PIXELS and not self._goes_by_pixels
+        self._close_stride, whole = _SKIP if may_skip else 1, dict.fromkeys(frames, patches.bands(self._grid, 1))
+        self.first = Plan(_SKIP, whole, _SKIP) if may_skip and stride == 1 else Plan(samples, whole, stride)
         self._known: dict[int, Array] = {}  # by frame: the table of each picture
 
     @contextmanager
@@ -105,7 +106,8 @@ class Probes:
             # The source may have been rendered in a larger patch.
             whole = next(each for own, each in source[0][1] if own == frame and each.holds(patch))
             terms = [(weight, probe[frame, whole]) for weight, probe in source]
-            corner = np.subtract(*(each.pixels(self._size_of(plan), self._grid) for each in (patch, whole)))[:, 0]
+            size = self._size_of(plan)
+            corner = np.subtract(patch.pixels(size, self._grid), whole.pixels(size, self._grid))[:, 0]
             for band in patches.bands(patch.grid, math.ceil(4 * math.prod(files[0][0].shape) / _ROUGH_PIXELS)):
                 found = comparing.differences(
                     self._scene, terms, corner, files, patch.grid, band, samples, self._folder
@@ -138,8 +140,8 @@ class Probes:
         first = self.first
         # Larger pixels flatten fine bumps, and with them their errors.
         hidden = first.stride**2 if self._goes_by_pixels else 1
-        is_open = limits.open_cells(Estimate(hidden * errors.values, hidden**2 * errors.variances))
-        is_open = is_open.reshape(len(self.frames), -1, *self._grid).any(axis=1)
+        by_picture = limits.open_cells(Estimate(hidden * errors.values, hidden**2 * errors.variances))
+        is_open = by_picture.reshape(len(self.frames), -1, *self._grid).any(axis=1)
         if not (self._is_traced and is_open.any()):
             return [first]
         found = [self._covering(own) for own in np.asarray(is_open)]
@@ -147,13 +149,10 @@ class Probes:
         paths = max(_MORE_PATHS, source_bytes / _BYTES_FOR_A_PATH)
         affordable = max(_EFFORT * first.samples, paths / math.prod(self._size)) / area
         wanted = max(min(_ENOUGH_SAMPLES, self._own), 4 * first.samples * limits.is_noisy(errors))
-        may_skip = first.stride > 1 and not self._goes_by_pixels and _CLOSE_STRIDE * affordable <= wanted
-        stride = _CLOSE_STRIDE if may_skip else 1
-        if (
-            samples := max(round(min(wanted, stride * affordable)), first.samples)
-        ) == first.samples and first.stride == 1:
+        if round(min(wanted, affordable)) <= first.samples and first.stride == 1:
             return [first]
-        return [first, Plan(samples, dict(zip(self.frames, found, strict=True)), stride)][area == 1 :]
+        samples = max(round(min(wanted, self._close_stride * affordable)), first.samples)
+        return [first, Plan(samples, dict(zip(self.frames, found, strict=True)), self._close_stride)][area == 1 :]
 
     def _size_of(self, plan: Plan) -> tuple[int, int]:
         return self._size[0] // plan.stride, self._size[1] // plan.stride

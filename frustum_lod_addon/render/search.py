@@ -185,6 +185,7 @@ class _Search:
 
     def _first_probe(self, steps: Array, crashes: int) -> tuple[Any, Array, list[Plan]]:
         """It renders the source for all later probes. Returns what it has found, the next steps, and the plans."""
+        self._draft.make_room()
         probes, stages = self._probes, source_probes.stages(self._draft, steps, crashes)
         self._warnings = [
             f'"{self._draft.changes[number].name}" does not fit in memory, so it was checked against a finer copy only'

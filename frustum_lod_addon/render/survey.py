@@ -107,7 +107,9 @@ class Survey:
             for obj in objects:
                 put(undo, obj, **dict.fromkeys((*_OTHER_RAYS, "visible_camera")[: 5 + are_unseen], False))
             light = light_of(probe_renders.render(self._scene, self._folder))
-        changes, shown = light - self._light, np.abs(self._shown(light) - self._base).max(axis=2)
+        changes, shown = light - self._light, np.zeros(self._spots.shape)
+        if (differs := changes.any(axis=2)).any():
+            shown[differs] = np.abs(self._shown(light[differs]) - self._base[differs]).max(axis=1)
         # Among noise, a true change is one on which neighbours agree.
         pairs = np.zeros(self._spots.shape)
         pairs[1:] += np.einsum("yxc,yxc->yx", changes[1:], changes[:-1])
@@ -116,7 +118,7 @@ class Survey:
         return shown * (sums > _SURE * np.sqrt(squares))[self._spots // SPOTS] if are_lamps else shown
 
     def _shown(self, light: Array) -> Array:
-        return np.dstack([probe_renders.as_shown(self._scene, light[..., :3], self._folder), light[..., 3]])
+        return np.concatenate([probe_renders.as_shown(self._scene, light[..., :3], self._folder), light[..., 3:]], -1)
 
     def _summed(self, spots: Array, things: Array, weights: Array) -> Footprints:
         pairs, inverse = np.unique(things.astype(np.int64) * self.size + spots, return_inverse=True)

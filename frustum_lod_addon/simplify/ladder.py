@@ -71,6 +71,7 @@ class Source:
     read: Callable[[], Triangles]
     is_tile: bool = False  # then its borders stay as they are
     locked: Array | None = None  # the places of vertices that must stay
+    digest: str = ""  # once it stands for the arrays and the facts
 
     @classmethod
     def of(cls, mesh: Triangles, opacities: tuple[float, ...], is_tile: bool = False) -> "Source":
@@ -83,13 +84,17 @@ class Source:
     def locking(self, places: Array) -> "Source":
         return replace(self, arrays=self.arrays | {".locked": places}, locked=places)
 
+    def hashed(self) -> "Source":
+        """The same, without the memory of its arrays."""
+        return replace(self, arrays={}, digest=self.digest or cache.key_of(self.facts, self.arrays))
+
 
 class Ladder:
     def __init__(self, source: Source, tools: Tools, library: ctypes.CDLL | None, results: Cache) -> None:
         """Without meshoptimizer's `library`, Decimate collapses the edges."""
         self._source, self._tools, self._library, self._cache = source, tools, library, results
         opacities = source.opacities if min(source.opacities, default=1) < 1 else ()
-        self._key = cache.key_of((meshopt.name_of(library), opacities, source.facts), source.arrays)
+        self._key = cache.key_of((meshopt.name_of(library), opacities, source.hashed().digest), {})
         known = self._saved = results.read_facts(self._key) or {}
         self._steps = {int(number): Step(**facts) for number, facts in known.items()}
         self._meshes: dict[int, Triangles] = {}

@@ -71,16 +71,13 @@ def mend(pixels: Array, places: Array, wanted: Array) -> None:
     weights: Array
     texels, weights = (y[:, None] * width + x).reshape(4, -1), (up[:, None] * across).reshape(4, -1)
     # A texel that few places read can never be surely off.
-    if not len(near := np.flatnonzero(np.bincount(texels.ravel())[texels].max(axis=0) > _SURE**2)):
-        return
+    counts = np.bincount(texels.ravel(), minlength=height * width)
+    near = np.flatnonzero(counts[texels].max(axis=0) > _SURE**2)
     flat, is_off = pixels.reshape(-1, 4), None
     lowest, highest = min(flat.min(), wanted.min()), max(flat.max(), wanted.max())
-    # From here on only the texels that are read are numbered, since an image has far more.
-    read, numbers = np.unique(texels[:, near], return_inverse=True)
-    texels[:, near] = numbers.reshape(4, -1)
     for _ in range(_MENDING_ROUNDS):
         texels, weights, wanted = texels[:, near], weights[:, near], wanted[near]
-        missing = wanted - np.einsum("kn,knc->nc", weights, flat.take(read[texels], axis=0))
+        missing = wanted - np.einsum("kn,knc->nc", weights, flat.take(texels, axis=0))
         total, *sums = (np.bincount(texels.ravel(), (weights * each).ravel()) for each in (1, *missing.T))
         if is_off is None:
             noise = np.bincount(texels.ravel(), (weights**2 * np.einsum("nc,nc->n", missing, missing)).ravel())
@@ -88,5 +85,5 @@ def mend(pixels: Array, places: Array, wanted: Array) -> None:
         steps = np.stack([each[is_off] / total[is_off] for each in sums], axis=1)
         if np.abs(steps).max(initial=0) < _UNSEEN * highest:
             return
-        flat[read[is_off]] = (flat[read[is_off]] + steps).clip(lowest, highest)
+        flat[is_off] = (flat[is_off] + steps).clip(lowest, highest)
         near = np.flatnonzero(np.isin(texels, is_off).any(axis=0))

@@ -104,7 +104,9 @@ class Tile:
             path.write_bytes(self._cache.read(path.name))
             return path
         kept = [self._between(n) for n in range(self._halvings(width), 0, -1) if self._between(n).exists()]
-        pixels, wanted = map(np.load(kept[0]).get, ("pixels", "wanted")) if kept else self._decode(width)
+        pixels, wanted = _load(kept[0]) if kept else self._decode(width)
+        shrink = 1 << max(int(math.log2(pixels.shape[1] / 2 / width)), 0)
+        pixels = texels.averaged(pixels, *(math.gcd(side, shrink) for side in pixels.shape[:2]))
         between_texel, pixels = width / pixels.shape[1], resizing.resized(pixels, width, height)
         if self._for_cycles:
             texels.sharpen(pixels, share, between_texel)
@@ -116,7 +118,7 @@ class Tile:
 
     def _between(self, halvings: int) -> Path:
         """Where linear pixels are kept, so that most copies of an image come from one decoding."""
-        return self._folder / f"{self._key}_{halvings}.npz"
+        return self._folder / f"{self._key}_{halvings}.between"
 
     def _halvings(self, width: float) -> int:
         """To twice this width, but for the first, which is always worth keeping."""
@@ -160,7 +162,9 @@ class Tile:
         wanted = pixels[y, x]
         if shrink > 1:
             pixels = resizing.resized(np.concatenate(strips), narrow, max(height // shrink, 1))
-            np.savez(self._between(halvings), pixels=pixels, wanted=wanted)
+            with self._between(halvings).open("wb") as file:
+                np.save(file, pixels)
+                np.save(file, wanted)
         self._cache.write_facts(self._key, self.facts)
         return pixels, wanted
 
@@ -193,6 +197,11 @@ class Tile:
             pixels[..., :3] *= pixels[..., 3:]
         with resizing.holding(pixels, is_float=depth > 8) as image:
             resizing.save(image, path, depth, channels)
+
+
+def _load(between: Path) -> tuple[Array, Array]:
+    with between.open("rb") as file:
+        return np.load(file), np.load(file)
 
 
 def _places_in(tile: int, places: Array) -> Array:

@@ -151,7 +151,7 @@ def _halve(order: dict[str, Any], folder: Path) -> list[Any]:
     numbers = range(max(made.for_side(side), 1), made.for_side(0) + 1)
     paths = [(number, str(source.write(0.5**number))) for number in numbers]
     bpy.data.images.remove(image)
-    for between in folder.glob("*.npz"):
+    for between in folder.glob("*.between"):
         between.unlink()
     return [source.size, source.bytes, source.alpha_mode, paths]
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import bpy
@@ -72,6 +73,7 @@ class MeshChange(Change):
         self.kind = memory.kind_of(group.first)
         self._group, self._swap, self._locked = group, swap, locked
         self.level: Triangles | None = None
+        self._source: Source | None = None
 
     def measure(self, limit: float, workers: Workers) -> None:
         ladder = self._ladder(workers)
@@ -96,9 +98,18 @@ class MeshChange(Change):
             obj.modifiers.clear()
 
     def _ladder(self, workers: Workers) -> Ladder:
+        """The mesh is hashed once, and read again only for a step that is not in the cache."""
+        source = self._source or self._first_source(workers).hashed()
+        self._source = replace(source, read=partial(self._read, workers))
+        return workers.ladder(self._source)
+
+    def _first_source(self, workers: Workers) -> Source:
         group = self._group
         source = workers.ask(lambda: workers.source(group.mesh, group.needs, group.opacities))
-        return workers.ladder(source if self._locked is None else source.locking(self._locked))
+        return source if self._locked is None else source.locking(self._locked)
+
+    def _read(self, workers: Workers) -> Triangles:
+        return workers.ask(self._group.arrays)
 
 
 class UsersLevels(MeshChange):
@@ -127,16 +138,19 @@ class TileChange(MeshChange):
     def arrays(self) -> Triangles:
         return self.whole.tiles.cut(self.whole.full(), self._number)
 
-    def _ladder(self, workers: Workers) -> Ladder:
+    def _first_source(self, workers: Workers) -> Source:
+        return Source.of(self._read(workers), self._group.opacities, is_tile=True)
+
+    def _read(self, workers: Workers) -> Triangles:
         workers.ask(self.whole.full)
-        return workers.ladder(Source.of(self.arrays(), self._group.opacities, is_tile=True))
+        return self.arrays()
 
 
 class TiledMesh:
     def __init__(self, study: Study, group: Group, swap: Swap, together: int) -> None:
         """Each of its tiles is `together` of the shot's."""
         self.tiles, self._swap = study.shot.tiles[group.rows[0]].merged(together), swap
-        self.full = cache(lambda: conversion.to_arrays(group.mesh, group.needs.attributes_of(group.mesh)))
+        self.full = cache(group.arrays)
         rows = np.add.outer([study.shot.first_tile_rows[row] for row in group.rows], range(together)).ravel()
         numbers = range(len(self.tiles.bounds))
         self.changes = [TileChange(group, swap, self, n, (rows + n * together).tolist()) for n in numbers]
