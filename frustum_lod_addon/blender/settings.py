@@ -343,7 +343,7 @@ class Settings(bpy.types.PropertyGroup):
     )
     show_readout: BoolProperty(
         name="Readout",
-        description="Show how much is drawn, and how long the last update took",
+        description="Show how much is drawn",
         default=True,
         update=_announce(Change.VIEW),
     )

@@ -70,7 +70,8 @@ class SteppedOperator(Action):
     def cancel(self, context: Any) -> None:
         self._steps.close()
         context.window_manager.event_timer_remove(self._timer)
-        context.workspace.status_text_set(None)
+        if context.workspace:
+            context.workspace.status_text_set(None)
 
     def _end(self, context: Any, kind: Any, message: str) -> set[Any]:
         self.cancel(context)

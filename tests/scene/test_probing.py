@@ -200,7 +200,8 @@ def test_what_shows_on_one_frame_alone_is_probed_there(scene, tmp_path, event):
     assert_holds(source, by_two_seeds(9))
 
 
-def test_a_close_look_is_amended_where_it_is_due_and_where_it_has_got_worse(scene, tmp_path):
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_close_look_is_amended_where_it_is_due_and_where_it_has_got_worse(scene, tmp_path, stride):
     """Cards on a speckled wall. The first is mended and due, the second spoilt, and the third mended unnoticed."""
     scene.render.resolution_x, scene.render.resolution_y, scene.cycles.samples = 333, 187, 8
     build.sun((1.2, 0, 0.3))
@@ -208,7 +209,7 @@ def test_a_close_look_is_amended_where_it_is_due_and_where_it_has_got_worse(scen
     cards = [card("Card", (x, 20.99, 0), build.material((1, 0, 0), glow=False), 0.5) for x in (-5, 0, 5)]
     probes, limits = Probes(scene, "CYCLES", [1], tmp_path), Limits(0.25)
     rows, columns = grid_of((187, 333))
-    close = Plan(8, {1: [Patch(1, rows - 1, 1, columns)]})
+    close = Plan(8, {1: [Patch(1, rows - 1, 1, columns)]}, stride)
 
     def thirds(found):
         return [each.max() for each in np.array_split(found[0].values, 3, axis=2)]
@@ -226,6 +227,37 @@ def test_a_close_look_is_amended_where_it_is_due_and_where_it_has_got_worse(scen
     assert after[0] < 1e-5
     assert after[1] > 0.01
     assert after[2] == before[2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("socket", ["Base Color", "Height"])
+def test_probes_of_a_large_picture_find_the_error_that_all_its_pixels_have(scene, tmp_path, socket):
+    """They may skip pixels, but not where that would flatten bumps."""
+    observe.set_up_cycles(scene, samples=8, transparent=False)
+    scene.render.resolution_x, scene.render.resolution_y, scene.cycles.max_bounces = 900, 450, 0
+    build.sun((1.0, 0, 0.9))
+    tree = card("Wall", (0, 10, 0), build.material((0.6, 0.6, 0.6), glow=False), 4).active_material.node_tree
+    texture, shader = tree.nodes.new("ShaderNodeTexImage"), tree.nodes["Principled BSDF"]
+    if socket == "Height":
+        tree.links.new((bump := tree.nodes.new("ShaderNodeBump")).outputs[0], shader.inputs["Normal"])
+        bump.inputs["Distance"].default_value, shader = 0.005, bump
+        # Blender 4.2 has no such input, and works as with this value.
+        if "Filter Width" in bump.inputs:
+            bump.inputs["Filter Width"].default_value = 1
+    tree.links.new(texture.outputs[0], shader.inputs[socket])
+    probes, seen = Probes(scene, "CYCLES", [1], tmp_path), []
+    for side in (1024, 128):
+        texture.image = bpy.data.images.new("Grain", 1024, 1024)
+        texture.image.pixels.foreach_set(np.random.default_rng(0).random(1 << 20, np.float32).repeat(4))
+        texture.image.alpha_mode = "NONE"
+        texture.image.scale(side, side)
+        with probes.loaded():
+            seen.append(probes.render([probes.first])[0])
+        seen.append(by_two_seeds(1))
+    found = probes.compare([(1, seen[0])], seen[2], probes.first)[0].values.mean()
+    # Few samples read somewhat high.
+    assert 0.8 < found / np.prod(seen[3] - seen[1], axis=0).mean() < 1.5
+    assert probes.first.stride == (1 if socket == "Height" else 2)
 
 
 @pytest.mark.slow

@@ -8,6 +8,8 @@ from mathutils import Matrix
 from frustum_lod_addon import api
 from frustum_lod_addon.blender import bulk, names, versions
 from frustum_lod_addon.core.difference import Difference
+from frustum_lod_addon.simplify import texels
+from frustum_lod_addon.textures import resizing
 from support import build, observe
 from support.shots import bake_and_compare, bake_and_open, by_two_seeds
 
@@ -138,6 +140,13 @@ def test_an_image_gets_smaller_however_it_is_placed_or_read(scene, tmp_path, add
     add(*poster(painted(tmp_path)))
     assert bake_and_compare(scene, tmp_path)["psnr"] > 45
     assert widths()[0] < SIDE / 4
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (2, 2), (8, 1), (4, 16)])
+def test_the_mean_of_blocks_is_what_blender_scales_to(rows, columns):
+    pixels = np.random.default_rng(0).random((24, 48, 4), np.float32)
+    expected = resizing.resized(pixels, 48 // columns, 24 // rows)
+    np.testing.assert_allclose(texels.averaged(pixels, rows, columns), expected, atol=1e-5)
 
 
 def test_one_file_is_one_copy(scene, tmp_path):
