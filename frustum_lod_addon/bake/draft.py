@@ -7,10 +7,12 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import bpy
 import numpy as np
 
 from ..blender import files, versions
 from ..blender.settings import stamp_format
+from ..blender.undoable import put
 from ..core import levels
 from ..core.arrays import Array, padded
 from ..jobs.progress import Progress, silent
@@ -97,6 +99,16 @@ class Draft:
     def make_room(self) -> None:
         """For a render of the source. The ladders must be measured."""
         self._groups.put_results_away()
+
+    @contextmanager
+    def without_viewport_modifiers(self) -> Iterator[None]:
+        """Blender evaluates them even with no window. Those that a bake may apply hold no simulation to spoil."""
+        with ExitStack() as undo:
+            for change in (each for each in self.changes if isinstance(each, meshes.MeshChange)):
+                for modifier in (each for obj in change.blocks(self.probed) for each in obj.modifiers):
+                    put(undo, modifier, show_viewport=False)
+            bpy.context.evaluated_depsgraph_get()
+            yield
 
     def stream(self) -> list[Change]:
         """Put the large images into Cycles' texture cache, at the steps that were last made. Returns those."""

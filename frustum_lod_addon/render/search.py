@@ -201,8 +201,8 @@ class _Search:
         for stage in stages:
             self._show(stage)
             self._saying(0, LOADING_SOURCE)
-            memory.give_back()
-            with probes.loaded():
+            with self._draft.without_viewport_modifiers(), probes.loaded():
+                memory.give_back()
                 held, peak = memory.held_megabytes(), memory.peak_megabytes()
                 self._sources[first].append((1, probes.render([first])[0]))
                 if not (stages[1:] or stage.any()):

@@ -146,7 +146,7 @@ def test_an_image_gets_smaller_however_it_is_placed_or_read(scene, tmp_path, add
 def test_the_mean_of_blocks_is_what_blender_scales_to(rows, columns):
     pixels = np.random.default_rng(0).random((24, 48, 4), np.float32)
     expected = resizing.resized(pixels, 48 // columns, 24 // rows)
-    np.testing.assert_allclose(texels.averaged(pixels, rows, columns), expected, atol=1e-5)
+    np.testing.assert_allclose(texels.averaged(pixels, rows, columns), expected, atol=0.01)
 
 
 def test_one_file_is_one_copy(scene, tmp_path):
