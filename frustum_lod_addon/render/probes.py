@@ -87,6 +87,7 @@ class Probes:
             yield
 
     def render(self, plans: list[Plan]) -> list[Probe]:
+        """What a later plan paints over is left out."""
         found: list[Probe] = [{} for _ in plans]
         # Letting go of a frame costs another evaluation, so the last one of a probe is the first of the next.
         for frame in sorted(plans[0].patches, key=lambda each: each != self._held_frame):
@@ -95,7 +96,10 @@ class Probes:
                 self._hold.enter_context(still_frame.held(self._scene, frame))
                 self._held_frame = frame
             for probe, plan in zip(found, plans, strict=True):
-                probe |= {(frame, patch): self._rendered(patch, plan) for patch in plan.patches[frame]}
+                own = plan.patches[frame]
+                if plan is not plans[-1] and (closer := plans[-1].patches[frame]):
+                    own = self._covering(~np.any([each.mask(self._grid) for each in closer], axis=0))
+                probe |= {(frame, patch): self._rendered(patch, plan) for patch in own}
         return found
 
     def compare(self, source: Sum, candidate: Probe, plan: Plan) -> tuple[Estimate, Estimate]:
