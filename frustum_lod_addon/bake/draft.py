@@ -20,6 +20,7 @@ from ..levels.reasons import Reason, in_words
 from ..levels.workers import Workers
 from ..textures import streamed
 from ..textures.copies import bytes_of
+from ..textures.helpers import Helpers
 from . import sky_table
 from .changes import deforming_meshes, hair, images, instances, meshes, subdivision
 from .changes.base import Change
@@ -66,8 +67,10 @@ class Draft:
 
     def measure(self, limits: Sequence[float], progress: Progress) -> None:
         """Fill in the ladders, and drop the changes that have no steps. Each is likely to be allowed its limit."""
-        _each(dict(zip(self.changes, limits, strict=True)), lambda change: change.measure, "Measuring", progress)
-        for change in (each for each in self.changes if isinstance(each, images.ImageChange)):
+        due = dict(zip(self.changes, limits, strict=True))
+        orders = {each: partial(each.order_to_measure, due[each]) for each in self._images()}
+        self._each(due, lambda change: change.measure, orders, "Measuring", progress)
+        for change in self._images():
             why = Whole.NEEDED if change.is_readable else Whole.NOT_ONE_FILE
             self._image_reasons |= dict.fromkeys(change.images, why)
             self._summary.memory.note_image(change.name, int(change.counts[0]), int(change.counts[0]))
@@ -76,7 +79,8 @@ class Draft:
     def make(self, steps: Sequence[int], progress: Progress) -> list[Change]:
         """Returns the changes that have another step now."""
         due = {each: int(step) for each, step in zip(self.changes, steps, strict=True) if each.step != step}
-        _each(due, lambda change: change.make, "Simplifying", progress)
+        orders = {each: partial(each.order_to_make, due[each]) for each in self._images() if due.get(each)}
+        self._each(due, lambda change: change.make, orders, "Simplifying", progress)
         for whole in {each.whole for each in due if isinstance(each, meshes.TileChange)}:
             whole.join()
         return list(due)
@@ -112,15 +116,14 @@ class Draft:
 
     def stream(self) -> list[Change]:
         """Put the large images into Cycles' texture cache, at the steps that were last made. Returns those."""
-        pictures = (each for each in self.changes if isinstance(each, images.ImageChange))
-        return [each for each in pictures if streamed.can_be_used(self.study.scene) and each.stream()]
+        return [each for each in self._images() if streamed.can_be_used(self.study.scene) and each.stream()]
 
     @contextmanager
     def showing_streamed(self) -> Iterator[bool]:
         """Gives whether there is anything to stream."""
         self._show(found := self.stream())
         yield bool(found)
-        _each({each: each.step for each in found}, lambda change: change.make, "", silent)
+        self._each({each: each.step for each in found}, lambda change: change.make, {}, "", silent)
         self._show(found)
 
     def write_shown(self, path: Path) -> None:
@@ -213,8 +216,21 @@ class Draft:
                 owner.apply(self.probed, undo)
 
     def _texels(self) -> dict[str, float]:
-        found = (each for each in self.changes if isinstance(each, images.ImageChange))
-        return {name: each.texels[each.step] for each in found for name in each.images}
+        return {name: each.texels[each.step] for each in self._images() for name in each.images}
+
+    def _images(self) -> list[images.ImageChange]:
+        return [each for each in self.changes if isinstance(each, images.ImageChange)]
+
+    def _each(
+        self, values: dict[Change, Any], work: Callable[[Change], Any], orders: Any, doing: str, progress: Progress
+    ) -> None:
+        """`orders` has the work that helpers can do."""
+        if values:
+            with closing(Workers()) as workers, closing(Helpers(orders, len(self._images()))) as helpers:
+                done = workers.run(values, lambda change: partial(work(change), values[change], workers))
+                for number, (change, _) in enumerate(filter(None, done), 1):
+                    helpers.note_done(change, change.counts[0])
+                    progress(number / len(values), f"{doing} {change.name}")
 
     def _prepared(self, scene: Any, changes: list[Change]) -> OpenCopy:
         copy = OpenCopy(scene)
@@ -228,11 +244,3 @@ class Draft:
 def _owner_of(change: Change) -> Any:
     """What applies the change. The tiles of a mesh are applied together."""
     return change.whole if isinstance(change, meshes.TileChange) else change
-
-
-def _each(values: dict[Change, Any], work: Callable[[Change], Any], doing: str, progress: Progress) -> None:
-    if values:
-        with closing(Workers()) as workers:
-            done = workers.run(values, lambda change: partial(work(change), values[change], workers))
-            for number, (change, _) in enumerate(filter(None, done), 1):
-                progress(number / len(values), f"{doing} {change.name}")

@@ -22,7 +22,7 @@ from . import resizing
 TOKEN = "<UDIM>"
 # With this much of each neighbour, noise loses as much contrast as it does to linear interpolation.
 _NEIGHBOUR = 0.1
-_STRIP = 1 << 18  # texels that are worked on at once
+_STRIP, _PIECE = 1 << 18, 1 << 14  # the texels that a thread takes, and those of them that fit in its core's cache
 _CLEAR = 1e-3  # the weight of a colour under no alpha
 
 
@@ -51,7 +51,7 @@ class Copies:
         """Surfaces read it at these (n, 2) places."""
         self._is_tiled, self._tiles = image.source == "TILED", {}
         for number, path in files_of(image).items():
-            self._tiles[number] = Tile(image, image if image.packed_file else path, _places_in(number, places), purpose)
+            self._tiles[number] = Tile(image, image if image.packed_file else path, places_in(number, places), purpose)
         if len({each.suffix for each in self._tiles.values()}) != 1:
             raise OSError(f"The tiles of {image.name} differ in their depth")
         self._largest = max(self._tiles.values(), key=lambda each: each.size)
@@ -98,11 +98,16 @@ class Tile:
         self.alpha_mode = "CHANNEL_PACKED" if self._alpha == "DATA" else image.alpha_mode
 
     def write(self, share: float) -> Path:
+        name, content = self.copy(share)
+        (self._folder / name).write_bytes(content)
+        return self._folder / name
+
+    def copy(self, share: float) -> tuple[str, bytes]:
+        """The name and content of its file. Other processes may be making the same."""
         width, height = (max(round(each * share), 1) for each in self.size)
-        path = self._folder / f"{self._key}_{width}x{height}{self.suffix}"
+        name = f"{self._key}_{width}x{height}{self.suffix}"
         with suppress(OSError, ValueError):
-            path.write_bytes(self._cache.read(path.name))
-            return path
+            return name, self._cache.read(name)
         kept = [self._between(n) for n in range(self._halvings(width), 0, -1) if self._between(n).exists()]
         pixels, wanted = _load(kept[0]) if kept else self._decode(width)
         shrink = 1 << max(int(math.log2(pixels.shape[1] / 2 / width)), 0)
@@ -112,9 +117,10 @@ class Tile:
             texels.sharpen(pixels, share, between_texel)
         if len(wanted):
             texels.mend(pixels, self._places, wanted)
-        self._save(pixels, path)
-        self._cache.write(path.name, path.read_bytes())
-        return path
+        self._save(pixels, path := self._folder / f"{os.getpid()}{self.suffix}")
+        self._cache.write(name, content := path.read_bytes())
+        path.unlink()
+        return name, content
 
     def _between(self, halvings: int) -> Path:
         """Where linear pixels are kept, so that most copies of an image come from one decoding."""
@@ -153,7 +159,10 @@ class Tile:
 
         def shrunk(strip: Array) -> Array:
             """By as much as divides it evenly, which is several times as quick as Blender's way."""
-            self._as_seen(strip, curve, *alpha)
+            for start in range(0, width, step := max(_PIECE // len(strip), math.isqrt(_PIECE))):
+                piece = strip[:, start : start + step].copy()
+                self._as_seen(piece, curve, *alpha)
+                strip[:, start : start + step] = piece
             return texels.averaged(strip, math.gcd(height, shrink), math.gcd(width, shrink))
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -162,9 +171,12 @@ class Tile:
         wanted = pixels[y, x]
         if shrink > 1:
             pixels = resizing.resized(np.concatenate(strips), narrow, max(height // shrink, 1))
-            with self._between(halvings).open("wb") as file:
+            with (partial := self._folder / f"{os.getpid()}.partial").open("wb") as file:
                 np.save(file, pixels)
                 np.save(file, wanted)
+            # Windows refuses while another process reads the same pixels.
+            with suppress(PermissionError):
+                partial.replace(self._between(halvings))
         self._cache.write_facts(self._key, self.facts)
         return pixels, wanted
 
@@ -204,7 +216,7 @@ def _load(between: Path) -> tuple[Array, Array]:
         return np.load(file), np.load(file)
 
 
-def _places_in(tile: int, places: Array) -> Array:
+def places_in(tile: int, places: Array) -> Array:
     places = places - divmod(tile - 1001, 10)[::-1]
     return places[(np.minimum(*places.T) >= 0) & (np.maximum(*places.T) < 1)]
 

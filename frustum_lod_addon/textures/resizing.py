@@ -91,7 +91,9 @@ class Curve:
     def decode(self, pixels: Array) -> None:
         if not self.is_straight:
             alpha = pixels[..., 3].copy()
-            self._linear.take((pixels * np.float32(_CURVE_STEPS) + 0.5).astype(np.int32), mode="clip", out=pixels)
+            pixels *= _CURVE_STEPS
+            pixels += 0.5
+            self._linear.take(pixels.astype(np.int64), mode="clip", out=pixels)
             pixels[..., 3] = alpha
 
     def encode(self, pixels: Array, depth: int) -> None:

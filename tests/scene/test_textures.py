@@ -11,35 +11,13 @@ from frustum_lod_addon.core.difference import Difference
 from frustum_lod_addon.simplify import texels
 from frustum_lod_addon.textures import resizing
 from support import build, observe
+from support.painted import SIDE, painted
 from support.shots import bake_and_compare, bake_and_open, by_two_seeds
-
-SIDE = 512
 
 
 def about(pixels):
     """A texel for each pixel that the image spans, or up to a step more."""
     return pytest.approx(min(1.1 * pixels, SIDE), rel=0.1)
-
-
-def painted(folder, kind="colour"):
-    """Broad waves under faint noise."""
-    y, x = np.indices((SIDE, SIDE, 1))[:2] / SIDE * 2 * np.pi
-    pixels = 0.5 + 0.4 * np.sin(x + np.arange(4)) * np.cos(y) + np.random.default_rng(0).uniform(-0.02, 0.02, x.shape)
-    if kind != "cut-out":
-        pixels[..., 3] = 1
-    image = bpy.data.images.new("New", SIDE, SIDE, alpha=True, float_buffer=kind in ("float", "16 bits"))
-    image.pixels.foreach_set(pixels.astype(np.float32).ravel())
-    image.file_format = "OPEN_EXR" if kind == "float" else "PNG"
-    path = folder / f"{kind}.{'exr' if kind == 'float' else 'png'}"
-    image.save(filepath=str(path))
-    bpy.data.images.remove(image)
-    image = bpy.data.images.load(str(path))
-    if kind == "data":
-        image.colorspace_settings.name = "Non-Color"
-    if kind == "packed":
-        image.pack()
-        path.unlink()
-    return image
 
 
 def poster(image, location=(0, 16, 0), name="Poster", collection=None):

@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import numpy as np
 from ...blender.external_files import texture_caches_of
 from ...core.arrays import Array
 from ...levels.workers import Workers
-from ...textures import streamed
+from ...textures import helpers, streamed
 from ...textures.copies import TOKEN, Copies, Purpose, files_of
 from ..image_demand import Demand, Whole
 from ..open_copy import OpenCopy
@@ -40,7 +40,8 @@ class ImageChange(Change):
         self.images, self.reach = [each.name_full for each in images], np.array(list(reach.values()))
         self._folder = study.target.with_name(f"{study.target.stem}_textures")
         for_cycles = str(study.scene.render.engine) == "CYCLES"
-        self._open = lambda purpose: Copies(images[0], demand.places_of(images), purpose)
+        self._described, self._places = helpers.described(images[0]), cache(partial(demand.places_of, images))
+        self._open = lambda purpose: Copies(images[0], self._places(), purpose)
         self._purpose = partial(Purpose, demand.reading_of(images), for_cycles, study.folder)
         self._render_share = partial(_share_in_render, study.scene)
         # EEVEE blends between halvings, so a copy that is one of those looks as the source does.
@@ -53,10 +54,8 @@ class ImageChange(Change):
         self._stream = partial(streamed.write, colour_space=images[0].colorspace_settings.name, folder=study.folder)
 
     def measure(self, limit: float, workers: Workers) -> None:
-        # Probes mostly settle on a copy that is a little smaller than the first guess.
-        purpose = self._purpose(0.7 * _ERROR_PER_TEXEL / max(limit, 1e-30))
         try:
-            copies = self._copies = workers.ask(partial(self._open, purpose))
+            copies = self._copies = workers.ask(partial(self._open, self._purpose_at(limit)))
         except OSError:
             self.is_readable = False
             return
@@ -73,6 +72,17 @@ class ImageChange(Change):
     def make(self, step: int, workers: Workers) -> None:
         self.step, self.is_streamed = step, False
         self._file = workers.ask(partial(self._copies.write, self._shares[step])) if step else Path()
+
+    def order_to_measure(self, limit: float) -> helpers.Order:
+        return helpers.Order(self._described, self._places(), self._purpose_at(limit))
+
+    def order_to_make(self, step: int) -> helpers.Order:
+        share = float(self._shares[step])
+        return helpers.Order(self._described, self._places(), self._purpose(share * max(self._copies.size)), share)
+
+    def _purpose_at(self, limit: float) -> Purpose:
+        # Probes mostly settle on a copy that is a little smaller than the first guess.
+        return self._purpose(0.7 * _ERROR_PER_TEXEL / max(limit, 1e-30))
 
     @property
     def is_applied(self) -> bool:
