@@ -217,8 +217,10 @@ def _load(between: Path) -> tuple[Array, Array]:
 
 
 def places_in(tile: int, places: Array) -> Array:
-    places = places - divmod(tile - 1001, 10)[::-1]
-    return places[(np.minimum(*places.T) >= 0) & (np.maximum(*places.T) < 1)]
+    """Those of most images are all in the first tile, and are not copied."""
+    places = places if tile == 1001 else places - divmod(tile - 1001, 10)[::-1]
+    is_inside = (np.minimum(*places.T) >= 0) & (np.maximum(*places.T) < 1)
+    return places if is_inside.all() else places[is_inside]
 
 
 def bytes_of(image: Any) -> int:
