@@ -78,7 +78,7 @@ def _start(orders: list[Order], number: int) -> processes.Job:
 
 
 def main() -> None:
-    processes.serve(lambda request, _: _work(request), abrupt=True)
+    processes.serve(lambda request, _: _work(request))
 
 
 def _work(request: dict[str, Any]) -> None:

@@ -57,3 +57,13 @@ def test_helpers_make_the_very_copies_that_the_bake_would(images, tmp_path, monk
 def test_helpers_take_no_more_memory_than_the_images_would_in_a_render(images, tmp_path, size, in_scene):
     with at_work(images, tmp_path / "ahead", size, in_scene) as working:
         assert not working._jobs
+
+
+def test_helpers_that_are_stopped_leave_no_temporary_files(images, tmp_path, monkeypatch):
+    (temporary := tmp_path / "temporary").mkdir()
+    for name in ("TMPDIR", "TMP", "TEMP"):
+        monkeypatch.setenv(name, str(temporary))
+    with at_work(images * 100, tmp_path / "ahead", LARGE, 100) as working:
+        while not (any((tmp_path / "cache").glob("*.png")) or working._jobs[0].done):
+            time.sleep(0.02)
+    assert not list(temporary.iterdir())
