@@ -123,6 +123,9 @@ def test_an_image_gets_smaller_however_it_is_placed_or_read(scene, tmp_path, add
 @pytest.mark.parametrize(("rows", "columns"), [(1, 1), (2, 2), (8, 1), (4, 16)])
 def test_the_mean_of_blocks_is_what_blender_scales_to(rows, columns):
     pixels = np.random.default_rng(0).random((24, 48, 4), np.float32)
+    exact = pixels.reshape(24 // rows, rows, 48 // columns, columns, 4).mean(axis=(1, 3), dtype=np.float64)
+    np.testing.assert_allclose(texels.averaged(pixels, rows, columns), exact, atol=1e-5)
+    # Blender's own scaling is off by up to 0.005.
     expected = resizing.resized(pixels, 48 // columns, 24 // rows)
     np.testing.assert_allclose(texels.averaged(pixels, rows, columns), expected, atol=0.01)
 
