@@ -107,10 +107,12 @@ class Draft:
     @contextmanager
     def without_viewport_modifiers(self) -> Iterator[None]:
         """Blender evaluates them even with no window. Those that a bake may apply hold no simulation to spoil."""
+        changes = (each for each in self.changes if isinstance(each, meshes.MeshChange))
+        # Each tile of a mesh names the same objects.
+        objects = dict.fromkeys(obj for each in changes for obj in each.blocks(self.probed))
         with ExitStack() as undo:
-            for change in (each for each in self.changes if isinstance(each, meshes.MeshChange)):
-                for modifier in (each for obj in change.blocks(self.probed) for each in obj.modifiers):
-                    put(undo, modifier, show_viewport=False)
+            for modifier in (each for obj in objects for each in obj.modifiers):
+                put(undo, modifier, show_viewport=False)
             bpy.context.evaluated_depsgraph_get()
             yield
 
