@@ -28,6 +28,7 @@ class Estimate:
     variances: Array  # the squares of their standard errors
     spots: Array | None = None  # the values of each cell's spots, along a last axis
     noises: Array | None = None  # the part of the variances that is sampling noise
+    unshared: Array | None = None  # more variances: the other seed might have had what only one has
 
     def surely_beyond(self, most: Array) -> "Estimate":
         """What is over these values by more than two standard errors."""
@@ -50,12 +51,15 @@ class Estimate:
 
 class Difference:
     def __init__(self, changes: Sequence[Array]) -> None:
-        """What has changed in each pixel and channel, by one or two seeds. With one, any noise counts as error."""
-        self._product, self._has_noise = changes[0] * changes[-1], len(changes) > 1
-        large = (np.abs(changes[0]) > OFF_BY) & (np.abs(changes[-1]) > OFF_BY)
+        """What has changed in each pixel and channel, by one seed or by pairs. With one, any noise counts as error."""
+        halves = changes[::2], changes[1::2] or changes
+        one, other = (np.mean(each, axis=0) if changes[2:] else each[0] for each in halves)
+        self._product, self._has_noise = one * other, len(changes) > 1
         self._squared: Array = np.einsum("yxc->yx", self._product) / self._product.shape[2]
+        self._unshared: Array = np.einsum("yxc->yx", (one - other) ** 2) / 2 / self._product.shape[2]
         # Noise makes the two disagree as often as it makes them agree.
-        self._off: Array = np.sign(np.einsum("yxc->yx", np.sign(self._product) * large))
+        agreed = (np.sign(a * b) * (np.abs(a) > OFF_BY) * (np.abs(b) > OFF_BY) for a, b in zip(*halves, strict=True))
+        self._off: Array = np.mean([np.sign(np.einsum("yxc->yx", each)) for each in agreed], axis=0)
 
     @classmethod
     def between(cls, first: Sequence[Array], second: Sequence[Array]) -> "Difference":
@@ -86,7 +90,8 @@ class Difference:
         errors, off = self.errors(grid), self.off(grid)
         # A true error is never negative, and noise is so half of the time.
         noises = 2 * self._by_cell(self._squared.clip(max=0) ** 2, grid).values * grid[0] * grid[1] / self._squared.size
-        return np.dstack([errors.values, errors.variances, noises, off.values, off.variances, np.asarray(errors.spots)])
+        doubts = errors.variances, noises, self._by_cell(self._unshared, grid).variances
+        return np.dstack([off.values, off.variances, errors.values, *doubts, np.asarray(errors.spots)])
 
     def _by_cell(self, values: Array, grid: Grid) -> Estimate:
         cells, values = cells_of(values.shape, grid).ravel(), values.ravel()
@@ -98,8 +103,8 @@ class Difference:
 
 def estimates(tables: Array) -> tuple[Estimate, Estimate]:
     """The errors of some pictures, and the shares of their pixels that are off."""
-    errors = Estimate(tables[..., 0], tables[..., 1], tables[..., 5:], tables[..., 2])
-    return errors, Estimate(tables[..., 3], tables[..., 4])
+    errors = Estimate(tables[..., 2], tables[..., 3], tables[..., 6:], tables[..., 4], tables[..., 5])
+    return errors, Estimate(tables[..., 0], tables[..., 1])
 
 
 def figures(errors: Array, off: Array, by_region: Array) -> dict[str, float]:

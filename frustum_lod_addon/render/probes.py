@@ -176,9 +176,12 @@ class Probes:
                 # With the filter narrowed alike, these are some of the pixels of the full picture.
                 force(undo, scene.render, resolution_x=size[1], resolution_y=size[0], resolution_percentage=100)
                 force(undo, scene.cycles, filter_width=scene.cycles.filter_width / plan.stride)
-            for number, seed in enumerate(_SEEDS if self._is_traced else _SEEDS[:1]):
+            # More samples than the user's would show another picture, so those are spent on more seeds.
+            samples = int(min(plan.samples, self._final))
+            seeds = [seed + n for n in range(plan.samples // samples) for seed in _SEEDS]
+            for number, seed in enumerate(seeds if self._is_traced else seeds[:1]):
                 if self._is_traced:
-                    probe_renders.sample(scene, undo, plan.samples, seed, bool(number) and plan.samples < self._own)
+                    probe_renders.sample(scene, undo, samples, seed, bool(number) and samples < self._own)
                 memory.give_back()
                 found.append(probe_renders.render(scene, self._folder / f"probe {next(self._numbers)}"))
         return found

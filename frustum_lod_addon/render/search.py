@@ -217,13 +217,10 @@ class _Search:
                 before, after = (self._blame.predict(self._losses(steps)[self._numbers, n]) for n in (steps, wanted))
                 # Half the way, in decibels, since the forecast may be wrong.
                 shares = np.sqrt(after / before.clip(min=1e-30))
-                likely = Estimate(errors.values * shares, errors.variances * shares**2)
-                is_settled = probes.is_enough(first) and self._limits.loads(errors, off).hold
-                plans = (
-                    [first]
-                    if stages[1:] or is_settled
-                    else probes.plans(likely, self._limits, self._draft.bytes_whole())
-                )
+                # In a picture so small that it has all its samples already, a few bright pixels can make up a limit.
+                doubts = errors.variances + probes.is_enough(first) * np.asarray(errors.unshared)
+                likely = Estimate(errors.values * shares, doubts * shares**2)
+                plans = [first] if stages[1:] else probes.plans(likely, self._limits, self._draft.bytes_whole())
                 self._sources |= {plan: [(1, probes.render([plan])[0])] for plan in plans if plan is not first}
         return (errors, off), wanted, plans
 

@@ -44,7 +44,14 @@ def assert_holds(source, baked):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [*range(10, 10 + SCENES), pytest.param(-1, marks=pytest.mark.posix, id="eevee")])
+@pytest.mark.parametrize(
+    "seed",
+    [
+        *range(10, 10 + SCENES),
+        pytest.param(1057, id="a lamp's rim in a mirror"),
+        pytest.param(-1, marks=pytest.mark.posix, id="eevee"),
+    ],
+)
 def test_random_scenes_keep_their_picture(scene, tmp_path, seed):
     scene, frame = random_scenes.scene_of(*((seed, tmp_path) if seed >= 0 else (14, tmp_path, ["EEVEE"])))
     source = by_two_seeds(frame)
