@@ -7,6 +7,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+_MOST_HEAPS = -8  # M_ARENA_MAX
+
 
 def peak_megabytes() -> float:
     if sys.platform == "win32":
@@ -58,6 +60,12 @@ def give_back() -> None:
     """The C library of Linux keeps what was freed, which would then count towards the next peak."""
     if sys.platform == "linux":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def use_one_heap() -> None:
+    """It gives each thread a heap, and `give_back` cannot free the last 64 MB of those. Call this before any starts."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).mallopt(_MOST_HEAPS, 1)
 
 
 def _working_set() -> list[int]:

@@ -39,8 +39,10 @@ _ENOUGH_SAMPLES = 8
 _MOST_PARTS = 4
 # The patches of a probe may trace this many times the paths of the whole picture at its first samples.
 _EFFORT, _MOST_PATCHES = 1.2, 3
-# A rough probe of a large picture takes about this many of its pixels. A quarter of that is compared at once.
+# A rough probe of a large picture takes about this many of its pixels.
 _ROUGH_PIXELS = 520_000
+# So many are compared at once, in about 20 MB. That may be while the source is loaded.
+_COMPARED_PIXELS = 1 << 15
 # Where samples are few, a probe takes every second pixel with twice as many, for the same noise from half the paths.
 # The pixel filter spreads a glint over two pixels, so a longer stride could miss one. So many pixels must be left.
 _SKIP, _FEWEST_PIXELS = 2, 100_000
@@ -112,7 +114,7 @@ class Probes:
             terms = [(weight, probe[frame, whole]) for weight, probe in source]
             size = self._size_of(plan)
             corner = np.subtract(patch.pixels(size, self._grid), whole.pixels(size, self._grid))[:, 0]
-            for band in patches.bands(patch.grid, math.ceil(4 * math.prod(files[0][0].shape) / _ROUGH_PIXELS)):
+            for band in patches.bands(patch.grid, math.ceil(math.prod(files[0][0].shape) / _COMPARED_PIXELS)):
                 found = comparing.differences(
                     self._scene, terms, corner, files, patch.grid, band, samples, self._folder
                 )

@@ -7,7 +7,7 @@ import bpy
 
 from .. import register
 from ..blender import files
-from ..jobs import processes
+from ..jobs import memory, processes
 from ..jobs.progress import Progress
 from . import culprits, edits, job_folder, render_file
 
@@ -23,6 +23,7 @@ def _work(request: dict[str, Any], progress: Progress) -> Any:
     if not request.get("baked"):
         register()
     if request["task"] == "bake":
+        memory.use_one_heap()
         return edits.run(source, request, progress)
     if request["task"] == "job":
         return job_folder.complete(source.path, request["files"], progress)

@@ -12,11 +12,14 @@ _MENDING_ROUNDS, _UNSEEN = 10, 0.005
 
 def blend(pixels: Array, share: float) -> None:
     """Give each texel this share of each neighbour. A negative share sharpens."""
-    for view in (pixels, pixels.swapaxes(0, 1)):
-        steps = view[1:] - view[:-1]
+    # As one long row it takes half the time. The pixels must be contiguous.
+    flat, steps = pixels.reshape(-1), np.empty(pixels.size, pixels.dtype)
+    for distance, last in ((pixels[0].size, np.s_[-1]), (4, np.s_[:, -1])):
+        np.subtract(flat[distance:], flat[:-distance], out=steps[:-distance])
+        steps.reshape(pixels.shape)[last] = 0
         steps *= share
-        view[:-1] += steps
-        view[1:] -= steps
+        flat += steps
+        flat[distance:] -= steps[:-distance]
 
 
 def averaged(pixels: Array, rows: int, columns: int) -> Array:

@@ -134,16 +134,16 @@ class Tile:
         """The linear pixels from which to make a copy of this width, and the source's values at the places."""
         with resizing.as_stored(self._source) as image:
             pixels, is_float, is_exr = resizing.pixels_of(image), image.is_float, image.file_format != "PNG"
-            is_grey = image.depth == (32 if is_float else 8)
+            channels_stored = image.depth // (32 if is_float else 8)
         height, width = pixels.shape[:2]
-        has_alpha, some = bool((pixels[..., 3] != 1).any()), pixels[::7, ::7]
+        has_alpha, some = channels_stored in (2, 4) and bool((pixels[..., 3] != 1).any()), pixels[::7, ::7]
         if is_float and (is_exr or (has_alpha and self._alpha in ("APART", "DATA"))):
             # Blender would divide the colours of a deep PNG by its alpha.
             suffix, depth = ".exr", 16 if (some.clip(-6e4, 6e4).astype(np.float16) == some).all() else 32
         else:
             suffix, depth = ".png", 16 if is_float else 8
         is_opaque = not has_alpha or (self._alpha == "UNREAD" and suffix == ".png")
-        channels = "BW" if is_grey else "RGB" if is_opaque else "RGBA"
+        channels = "BW" if channels_stored == 1 else "RGB" if is_opaque else "RGBA"
         is_premultiplied = self._mode == "PREMUL" if self._mode else is_float and is_exr
         # Linear colours that are multiplied by their alpha are right for a mean as they are.
         is_ready = is_premultiplied and is_float and is_exr and self._alpha != "DATA"
