@@ -26,6 +26,7 @@ class Group:
     mesh: Mesh
     materials: tuple[Any, ...] | None  # None if they are the mesh's own
     opacities: tuple[float, ...]
+    is_all_probed: bool  # as in a still. Then no error needs measuring beforehand
     rows: list[int] = field(default_factory=list)
     keeps_full: bool = False
     needs: Needs = field(default_factory=Needs)
@@ -93,7 +94,8 @@ class MeshGroups:
         if reason and is_modified(obj):
             self.ungrouped.append(row)
             return
-        group = self._groups.setdefault((mesh, own), Group(obj, mesh, own, study.shading.opacities(materials)))
+        new = Group(obj, mesh, own, study.shading.opacities(materials), study.is_still)
+        group = self._groups.setdefault((mesh, own), new)
         if obj.name_full not in self.removed:
             group.first = group.first if group.rows else obj
             group.rows.append(row)

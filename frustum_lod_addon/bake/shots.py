@@ -150,7 +150,7 @@ class Shot:
                     self.changing.add(obj)
                 continue
             if key not in self._copies:
-                self._copies[key] = bulk.copy_of(evaluated, depsgraph)
+                self._copies[key] = bulk.plain_copy_of(evaluated)
             self.results[obj] = ModifierResult(key, self._copies[key], bulk.materials_of(evaluated))
 
     def _note_sizes(self, number: int, eye: Any, depsgraph: Depsgraph) -> None:

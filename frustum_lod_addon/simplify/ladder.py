@@ -126,9 +126,12 @@ class Ladder:
                 self._meshes[number] = mesh
         return self.chain(in_halves=True)
 
-    def coarsest_within(self, limit: float) -> Level | None:
-        """A step whose error is within the limit, while that of the next is unlikely to be. None for the full mesh."""
-        number = 2
+    def coarsest_within(self, limit: float, is_rough: bool = False) -> Level | None:
+        """A step whose error is within the limit, while that of the next is unlikely to be. None for the full mesh.
+
+        A rough choice goes by estimates alone.
+        """
+        number, error_of = 2, self._guess if is_rough else self._error
         while self._exists(number + 2) and self._guess(number) * 2 < limit:
             number += 2
         if not self._exists(number) or self._guess(number) > limit:
@@ -139,7 +142,7 @@ class Ladder:
                 error = 1.5 * limit + 1e-30
             else:
                 # The estimate is too low, so a step that fails by it is not worth measuring.
-                error = self._guess(number) if self._steps[number].estimate > limit else self._error(number)
+                error = self._guess(number) if self._steps[number].estimate > limit else error_of(number)
             if error <= limit:
                 # The error roughly doubles with each step.
                 best = number
@@ -148,7 +151,7 @@ class Ladder:
                 too_coarse = number
                 number = max(number - math.ceil(math.log2(min(error / max(limit, 1e-30), 64))), best + 1)
         self._save()
-        return Level(best, self._mesh(best), self._error(best)) if best else None
+        return Level(best, self._mesh(best), error_of(best)) if best else None
 
     def first_error(self) -> float | None:
         """What the error of step 1 is likely to be. None if there is no such step."""
