@@ -126,12 +126,9 @@ class Ladder:
                 self._meshes[number] = mesh
         return self.chain(in_halves=True)
 
-    def coarsest_within(self, limit: float, is_rough: bool = False) -> Level | None:
-        """A step whose error is within the limit, while that of the next is unlikely to be. None for the full mesh.
-
-        A rough choice goes by estimates alone.
-        """
-        number, error_of = 2, self._guess if is_rough else self._error
+    def coarsest_within(self, limit: float) -> Level | None:
+        """A step whose error is within the limit, while that of the next is unlikely to be. None for the full mesh."""
+        number = 2
         while self._exists(number + 2) and self._guess(number) * 2 < limit:
             number += 2
         if not self._exists(number) or self._guess(number) > limit:
@@ -142,7 +139,7 @@ class Ladder:
                 error = 1.5 * limit + 1e-30
             else:
                 # The estimate is too low, so a step that fails by it is not worth measuring.
-                error = self._guess(number) if self._steps[number].estimate > limit else error_of(number)
+                error = self._guess(number) if self._steps[number].estimate > limit else self._error(number)
             if error <= limit:
                 # The error roughly doubles with each step.
                 best = number
@@ -151,7 +148,17 @@ class Ladder:
                 too_coarse = number
                 number = max(number - math.ceil(math.log2(min(error / max(limit, 1e-30), 64))), best + 1)
         self._save()
-        return Level(best, self._mesh(best), error_of(best)) if best else None
+        return Level(best, self._mesh(best), self._error(best)) if best else None
+
+    def estimate_near(self, limit: float) -> tuple[int, float] | None:
+        """An even step whose error is near the limit, and what that is likely to be. It measures nothing."""
+        found: list[float] = []
+        while max(found, default=0) <= limit and self._exists(number := 2 * len(found) + 2):
+            found.append(self._guess(number))
+        self._save()
+        if found[1:] and found[-1] > limit:
+            return 2 * len(found) - 2, min(max(found[-2], found[-1] / 4), limit)
+        return (2 * len(found), max(found[-1], limit / 2)) if found else None
 
     def first_error(self) -> float | None:
         """What the error of step 1 is likely to be. None if there is no such step."""

@@ -77,7 +77,9 @@ class MeshChange(Change):
 
     def measure(self, limit: float, workers: Workers) -> None:
         ladder = self._ladder(workers)
-        if level := ladder.coarsest_within(limit, is_rough=self._group.is_all_probed):
+        if self._group.is_all_probed and (near := ladder.estimate_near(limit)):
+            self._halving(*near, FEWEST_TRIANGLES)
+        elif level := ladder.coarsest_within(limit):
             # The next step is over the limit, even if this one has no error at all.
             self._halving(level.step, max(level.error, 0.51 * limit), FEWEST_TRIANGLES)
         elif (error := ladder.first_error()) is not None:
