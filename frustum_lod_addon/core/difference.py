@@ -52,8 +52,8 @@ class Estimate:
 class Difference:
     def __init__(self, changes: Sequence[Array]) -> None:
         """What has changed in each pixel and channel, by one seed or by pairs. With one, any noise counts as error."""
-        halves = changes[::2], changes[1::2] or changes
-        one, other = (np.mean(each, axis=0) if changes[2:] else each[0] for each in halves)
+        halves = changes[::2], changes[1::2] if len(changes) > 1 else changes
+        one, other = (np.mean(each, axis=0) if len(each) > 1 else each[0] for each in halves)
         self._product, self._has_noise = one * other, len(changes) > 1
         self._squared: Array = np.einsum("yxc->yx", self._product) / self._product.shape[2]
         self._unshared: Array = np.einsum("yxc->yx", (one - other) ** 2) / 2 / self._product.shape[2]

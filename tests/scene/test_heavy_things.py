@@ -131,6 +131,7 @@ def test_multires_drops_with_distance(scene, tmp_path):
 @pytest.mark.slow
 def test_shape_keys_that_stand_still_are_applied(scene, tmp_path, is_animated):
     obj = build.add("Rock", build.rock(), (0, 80, 0))
+    obj.scale = (0.5, 0.5, 0.5)
     obj.shape_key_add()
     key = obj.shape_key_add()
     key.data.foreach_set("co", (bulk.positions(obj.data) * (3, 1, 1)).ravel())
