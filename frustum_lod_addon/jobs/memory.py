@@ -63,7 +63,7 @@ def give_back() -> None:
 
 
 def use_one_heap() -> None:
-    """It gives each thread a heap, and `give_back` cannot free the last 64 MB of those. Call this before any starts."""
+    """Call it before threads start. On Linux each gets a heap, whose last 64 MB `give_back` cannot free."""
     if sys.platform == "linux":
         ctypes.CDLL(None).mallopt(_MOST_HEAPS, 1)
 

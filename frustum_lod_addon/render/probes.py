@@ -41,7 +41,7 @@ _MOST_PARTS = 4
 _EFFORT, _MOST_PATCHES = 1.2, 3
 # A rough probe of a large picture takes about this many of its pixels.
 _ROUGH_PIXELS = 520_000
-# So many are compared at once, in about 20 MB. That may be while the source is loaded.
+# So many are compared at once, in about 40 MB. That may be while the source is loaded.
 _COMPARED_PIXELS = 1 << 15
 # Where samples are few, a probe takes every second pixel with twice as many, for the same noise from half the paths.
 # The pixel filter spreads a glint over two pixels, so a longer stride could miss one. So many pixels must be left.
