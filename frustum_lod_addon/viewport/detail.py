@@ -87,7 +87,8 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
     np.subtract.at(counts[:, TRIANGLES], owners[rows], (full[rows] - triangles) * is_reduced)
     scales = seen.needed_scales(slice(None), settings.off_screen_factor)
     if len(posed := np.flatnonzero(is_character & allowed & drawn)):
-        part_levels[posed], counts[posed, TRIANGLES] = now.characters.choose(now, posed, scales[posed], error)
+        found = now.characters.choose(inventory, now.view_layer, posed, scales[posed], error, now.modes.attributes)
+        part_levels[posed], counts[posed, TRIANGLES] = found
     np.copyto(chosen, part_levels[:count], where=has_chain | (is_character & allowed))
 
     # Bringing an object back is slow, so while the view moves a stand-in stays one even at full detail.
@@ -129,12 +130,13 @@ def _may_be_stood_in_for(now: Situation, wanted: Array, real: Array) -> tuple[Ar
     looks = now.inventory.appearance(now.view_layer)
     must_stay_real = {Reason.OWN_DISPLAY: looks.is_special, Reason.TOO_MANY_COLOURS: looks.groups >= MAX_COLOURS}
     if now.modes.materials:
-        by_rays, by_materials = now.inventory.own_looks(now.view_layer, now.in_motion)
+        by_rays, by_materials = now.inventory.own_looks(now.view_layer)
         # A scatter's stand-in has the same Random and properties, for all that is a mesh.
         is_alike = now.inventory.measures.is_scatter & (now.inventory.table.meshes != 0)
         must_stay_real[Reason.OWN_LOOK] = by_rays | (by_materials & ~is_alike)
-    if any(shown := (now.modes.solid_attributes, now.modes.solid_shadows)):
-        must_stay_real[Reason.OWN_DISPLAY] = looks.is_special | now.inventory.own_looks_in_solid(shown, now.in_motion)
+    if now.modes.solid_attributes or now.modes.solid_shadows:
+        own = now.inventory.own_looks_in_solid(attributes=now.modes.solid_attributes, shadows=now.modes.solid_shadows)
+        must_stay_real[Reason.OWN_DISPLAY] = looks.is_special | own
     if reason := eligibility.for_stand_ins(now.scene, now.modes):
         must_stay_real[reason] = allowed.copy()
     for mask in (real, *must_stay_real.values()):

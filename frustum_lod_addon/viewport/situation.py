@@ -93,7 +93,7 @@ class Situation:
         modes = self.modes
         is_wanted = self.runs_live and self.settings.use_automatic_levels and (modes.materials or modes.solid_images)
         is_wanted = is_wanted and not (modes.full_render or eligibility.for_stand_ins(self.scene, modes))
-        return self.inventory.images(self.view_layer, modes.solid_images, self.in_motion) if is_wanted else None
+        return self.inventory.images(self.view_layer, by_plain_uvs=modes.solid_images) if is_wanted else None
 
 
 def real_objects(now: Situation) -> dict[Kept, Array]:

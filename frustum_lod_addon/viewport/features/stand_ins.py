@@ -79,7 +79,7 @@ class SceneStandIns:
     def show(self, now: Situation, report: Report) -> None:
         inventory, detail, parts = now.inventory, report.detail, now.inventory.parts()
         self._follow_members(now, detail, parts)
-        if self._version < inventory.versions[Input.GEOMETRY]:
+        if self._version < inventory.versions.latest(Input.GEOMETRY):
             self._numbers[np.flatnonzero(inventory.measures.changed_at > self._version)] = _UNKNOWN
         parts.levels[detail.indices[parts.object_count :]] = detail.levels[parts.object_count :]
         drawn, levels = (each[np.flatnonzero(detail.is_stand_in)] for each in (detail.indices, detail.levels))

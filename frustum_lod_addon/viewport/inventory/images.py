@@ -63,9 +63,6 @@ class Images:
         self.of_objects: Array = np.bincount(parts.owners, self.of_shapes[parts.shapes], parts.object_count) > 0
         del self._known, self._steps
 
-    def suits(self, parts: ViewportParts, by_plain_uvs: bool) -> bool:
-        return parts is self._parts and by_plain_uvs == self._by_plain_uvs
-
     def _surfaces(self, objects: Objects, depsgraph: Depsgraph, uses_of: Any) -> Iterator[tuple[int, Shape, Any, str]]:
         """The number of each shape with images, the shape, and where that is known, its mesh with the fingerprint."""
         table, measures, parts = objects.table, objects.measures, self._parts

@@ -37,7 +37,7 @@ class ViewportParts(Parts):
         self.chains[own], self.triangles[own] = measures.chains, measures.counts[:, TRIANGLES]
         self.levels[own] = self.table.tags
         self.has_pieces: Array = self._is_laid_out & (measures.changed_at <= self.layouts.version)
-        if self._placed_at < versions[Input.PLACES]:
+        if self._placed_at < versions.latest(Input.PLACES):
             moved, self._placed_at = placements.changed_at > self._placed_at, versions.now
             self.bounds[own][moved] = placements.bounds[moved]
             self.place(placements.matrices, rows := np.flatnonzero(moved[self.owners]))

@@ -26,6 +26,8 @@ from .placements import Placements
 from .versions import Input, Versions, derived
 from .visibility import Visibility
 
+_LOOKS = (Input.LAYOUTS, Input.FACTS, Input.LOOKS, Input.GEOMETRY)
+
 
 def key_of(view_layer: ViewLayer) -> tuple[int, str]:
     """What identifies a view layer, even after an undo."""
@@ -42,7 +44,6 @@ class Inventory(Objects):
         self._enabled: set[int] = set()  # the session uids of objects that have changed while they were disabled
         self._is_muted, self._frame = False, viewports.scene_of(view_layer).frame_current
         self._images: Any = None
-        self._solid_looks: tuple[object, Any] = None, None  # what was shown, and the mask
         self.edited_materials: set[int] = set()  # session uids, until whoever has copied them takes them out
         self.own_updates = 0  # how often Blender has evaluated our writes
         self._were_flags_written = False  # whether someone may have disabled an object that we had disabled already
@@ -57,31 +58,17 @@ class Inventory(Objects):
             self._appearance.read(view_layer, self.table)
         return self._appearance
 
-    def own_looks(self, view_layer: ViewLayer, in_motion: bool) -> tuple[Array, Array]:
-        """It is slow, so while things move it is read only if objects have come or gone."""
-        inputs = Input.LAYOUTS, Input.FACTS, Input.LOOKS, Input.MATERIALS, Input.GEOMETRY
-        is_other_table = self.versions.is_new("own looks of rows", Input.TABLE)
-        if is_other_table or (not in_motion and self.versions.has_changed("own looks", *inputs)):
-            self.versions.see("own looks")
-            self._own_looks = own_looks.read(view_layer, self.table, self._measurer.layouts)
-        return self._own_looks
+    @derived(Input.TABLE, at_rest=(*_LOOKS, Input.MATERIALS))
+    def own_looks(self, view_layer: ViewLayer) -> tuple[Array, Array]:
+        return own_looks.read(view_layer, self.table, self._measurer.layouts)
 
-    def own_looks_in_solid(self, shown: tuple[bool, bool], in_motion: bool) -> Array:
-        """The same, for whether Solid shading shows attributes, and shadows."""
-        inputs = Input.LAYOUTS, Input.FACTS, Input.LOOKS, Input.GEOMETRY
-        is_other = self.versions.is_new("solid looks of rows", Input.TABLE) or shown != self._solid_looks[0]
-        if is_other or (not in_motion and self.versions.has_changed("solid looks", *inputs)):
-            self.versions.see("solid looks")
-            self._solid_looks = shown, own_looks.in_solid(self.table, self._measurer.layouts, *shown)
-        return self._solid_looks[1]
+    @derived(Input.TABLE, at_rest=_LOOKS)
+    def own_looks_in_solid(self, *, attributes: bool, shadows: bool) -> Array:
+        return own_looks.in_solid(self.table, self._measurer.layouts, attributes, shadows)
 
-    def images(self, view_layer: ViewLayer, by_plain_uvs: bool, in_motion: bool) -> Images:
-        """Like `own_looks`, it waits for a rest unless objects have come or gone."""
-        inputs = Input.FACTS, Input.MATERIALS, Input.IMAGES, Input.GEOMETRY
-        is_outdated = not (self._images and self._images.suits(self.parts(), by_plain_uvs))
-        if is_outdated or (not in_motion and self.versions.has_changed("images", *inputs)):
-            self.versions.see("images")
-            self._images = Images(self, self.parts(), self.finder, view_layer.depsgraph, by_plain_uvs, self._images)
+    @derived(Input.TABLE, Input.LAYOUTS, at_rest=(Input.FACTS, Input.MATERIALS, Input.IMAGES, Input.GEOMETRY))
+    def images(self, view_layer: ViewLayer, *, by_plain_uvs: bool) -> Images:
+        self._images = Images(self, self.parts(), self.finder, view_layer.depsgraph, by_plain_uvs, self._images)
         return self._images
 
     def measure_of(self, row: int) -> Measure | None:
@@ -109,7 +96,7 @@ class Inventory(Objects):
 
     def refresh(self, view_layer: ViewLayer, in_motion: bool = False) -> None:
         """Read what has changed. While things move, what is slow waits, and an unmeasured object counts as visible."""
-        changes, self._changes = self._changes, Changes()
+        changes, self._changes, self.versions.in_motion = self._changes, Changes(), in_motion
         try:
             self._read(view_layer, changes, in_motion)
         except BaseException:

@@ -35,12 +35,12 @@ class Versions:
     """A version is a tick of one clock. A reader is any name."""
 
     def __init__(self) -> None:
-        self.now = 1
+        self.now, self.in_motion = 1, False
         self._changed_at = dict.fromkeys(Input, 1)
         self._seen_at: dict[str, int] = {}
 
-    def __getitem__(self, which: Input) -> int:
-        return self._changed_at[which]
+    def latest(self, *inputs: Input) -> int:
+        return max(map(self._changed_at.__getitem__, inputs))
 
     def touch(self, *inputs: Input) -> int:
         self.now += 1
@@ -49,7 +49,7 @@ class Versions:
 
     def has_changed(self, reader: str, *inputs: Input) -> bool:
         """Since the reader last saw them."""
-        return max(map(self._changed_at.__getitem__, inputs)) > self.seen_at(reader)
+        return self.latest(*inputs) > self.seen_at(reader)
 
     def seen_at(self, reader: str) -> int:
         return self._seen_at.get(reader, 0)
@@ -64,18 +64,21 @@ class Versions:
         return found
 
 
-def derived(*inputs: Input) -> Callable[[Method], Method]:
-    """For a method of what has `versions`: it gives its last result until one of these inputs changes."""
+def derived(*inputs: Input, at_rest: tuple[Input, ...] = ()) -> Callable[[Method], Method]:
+    """For a method of what has `versions`: it gives its last result until an input or a keyword argument changes.
+
+    One that is slow lets changes of the inputs `at_rest` wait while things move.
+    """
 
     def decorate(make: Method) -> Method:
         name = f"_last_{make.__name__}"
 
         @wraps(make)
-        def get(self: Any, *arguments: Any) -> Any:
-            key = [self.versions[each] for each in inputs]
-            if vars(self).get(name, (None,))[0] != key:
-                vars(self)[name] = key, make(self, *arguments)
-            return vars(self)[name][1]
+        def get(self: Any, *arguments: Any, **options: Any) -> Any:
+            versions, (made_at, made_for, _) = self.versions, vars(self).get(name, (0, None, None))
+            if options != made_for or versions.latest(*inputs, *(() if versions.in_motion else at_rest)) > made_at:
+                vars(self)[name] = versions.now, options, make(self, *arguments, **options)
+            return vars(self)[name][2]
 
         return cast(Method, get)
 
