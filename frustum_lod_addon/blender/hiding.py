@@ -8,7 +8,8 @@ Only what was visible is ever changed, so being on record says what the old valu
 Either would deselect an object, so a selected one is *boxed*: displayed as its bounds.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import bpy
@@ -128,27 +129,19 @@ def bring_back(view_layer: ViewLayer, objects: Sequence[Object]) -> None:
     set_hidden(view_layer, [], list(set(hidden_objects(view_layer)).intersection(objects)))
 
 
-def restore(scenes: Sequence[Scene], notify: bool = True) -> Callable[[], None]:
-    """Bring back all that is on record, and return the function that takes it away again."""
-    on_record = _within(scenes, filter(is_disabled_by_us, bpy.data.objects))
-    set_boxed([], boxed := _within(scenes, filter(is_boxed_by_us, bpy.data.objects)))
-    lower_again = subdivisions.restore(_within(scenes, filter(subdivisions.is_lowered, bpy.data.objects)))
-    disabled = [obj for obj in on_record if obj.hide_viewport]
-    layers: list[Any] = [layer for scene in scenes for layer in scene.view_layers]
-    hidden = [(layer, hidden_objects(layer)) for layer in layers]
-    for layer, objects in hidden:
-        set_hidden(layer, [], objects)
+def restore(scenes: Sequence[Scene], redo: ExitStack | None = None) -> None:
+    """Bring back all that is on record. With a `redo` to take it away again, Blender is not told to evaluate it."""
+    on_record, notify = _within(scenes, filter(is_disabled_by_us, bpy.data.objects)), redo is None
+    redo = redo or ExitStack()
+    for layer in (layer for scene in scenes for layer in scene.view_layers):
+        set_hidden(layer, [], hidden := hidden_objects(layer))
         layer.pop(_HIDDEN, None)
+        redo.callback(set_hidden, layer, hidden, [])
+    subdivisions.restore(_within(scenes, filter(subdivisions.is_lowered, bpy.data.objects)), redo)
+    set_boxed([], boxed := _within(scenes, filter(is_boxed_by_us, bpy.data.objects)))
+    redo.callback(set_boxed, boxed, [])
+    redo.callback(set_disabled, [obj for obj in on_record if obj.hide_viewport], [])
     set_disabled([], on_record, notify)
-
-    def redo() -> None:
-        set_disabled(disabled, [])
-        set_boxed(boxed, [])
-        lower_again()
-        for layer, objects in hidden:
-            set_hidden(layer, objects, [])
-
-    return redo
 
 
 def _within(scenes: Sequence[Scene], objects: Iterable[Object]) -> list[Object]:

@@ -3,7 +3,8 @@
 Without GPU Subdivision, Blender subdivides even a hidden object on every frame.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from bpy.types import Object
@@ -40,19 +41,13 @@ def lower(obj: Object, levels: int) -> None:
         modifier.levels = levels
 
 
-def restore(objects: Iterable[Object]) -> Callable[[], None]:
-    """Returns the function that lowers them again."""
-    ours = {}
+def restore(objects: Iterable[Object], redo: ExitStack | None = None) -> None:
+    """Closing `redo` lowers them again."""
     for obj in filter(is_lowered, objects):
         if modifier := _on_record(obj):
-            ours[obj], modifier.levels = modifier.levels, _record_of(obj).levels
+            (redo or ExitStack()).callback(lower, obj, modifier.levels)
+            modifier.levels = _record_of(obj).levels
         obj.property_unset("frustum_lod_lowered")
-
-    def redo() -> None:
-        for obj, levels in ours.items():
-            lower(obj, levels)
-
-    return redo
 
 
 def _record_of(obj: Object) -> Record:

@@ -2,8 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -154,21 +154,19 @@ def show_previews(meshes: Iterable[Mesh]) -> None:
             mesh[marks.CLOUD]["shown"] = ""
 
 
-def suspend(blend: str, shown: Shown) -> Callable[[], None]:
-    """Make the clouds fit to be saved to this file, and return the function that undoes that."""
-    paths = {mesh: record.paths_of(mesh)[0] for mesh in record.meshes()}
-    show_previews(paths)
-    for mesh, path in paths.items():
-        record.store_path(mesh, path, blend)
+def suspend(blend: str, shown: Shown, resuming: ExitStack) -> None:
+    """Make the clouds fit to be saved to this file, until `resuming` closes."""
+    for mesh in record.meshes():
+        show_previews([mesh])
+        record.store_path(mesh, path := record.paths_of(mesh)[0], blend)
+        resuming.callback(_resume, mesh, path, shown.get(mesh.session_uid))
 
-    def resume() -> None:
-        for mesh, path in paths.items():
-            record.store_path(mesh, path, bpy.data.filepath)
-            if (choice := shown.get(mesh.session_uid)) and not mesh.is_editmode:
-                with suppress(InputError), remote.without_waiting():
-                    _fill(mesh, replace(choice, rows=choice.stream.load(choice.rows)), False)
 
-    return resume
+def _resume(mesh: Mesh, path: remote.Place, choice: Choice | None) -> None:
+    record.store_path(mesh, path, bpy.data.filepath)
+    if choice and not mesh.is_editmode:
+        with suppress(InputError), remote.without_waiting():
+            _fill(mesh, replace(choice, rows=choice.stream.load(choice.rows)), False)
 
 
 def _plan(

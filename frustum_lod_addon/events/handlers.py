@@ -120,12 +120,7 @@ def _before_save(blend: str, _: Any) -> None:
             saved.property_unset("saved_live")
         elif not saved.saved_live:
             saved.saved_live = True
-    state.after_saving.append(updates.suspend(blend))
-
-
-def _after_save(*_: Any) -> None:
-    while state.after_saving:
-        state.after_saving.pop()()
+    updates.suspend(blend)
 
 
 def _before_load(*_: Any) -> None:
@@ -209,8 +204,8 @@ _HANDLERS = {
         depsgraph_update_post=_on_update,
         frame_change_post=_on_frame,
         save_pre=_before_save,
-        save_post=_after_save,
-        save_post_fail=_after_save,
+        save_post=lambda *_: updates.resume(),
+        save_post_fail=lambda *_: updates.resume(),
         load_pre=_before_load,
         load_post=_after_load,
         blend_import_post=_after_import,

@@ -1,7 +1,7 @@
 """Clip marked objects to a view."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -54,22 +54,10 @@ def _shared(own: dict[Any, Array]) -> dict[Any, Array]:
     return {obj: shared[obj.data] for obj in own}
 
 
-def restore(objects: Iterable[Object]) -> Callable[[], None]:
-    """Put the originals back, and return the function that clips them as they were."""
-    clipped = []
+def restore(objects: Iterable[Object]) -> None:
     for obj in objects:
         if _is_clipped(obj) and obj.data.library is None:
-            if not obj.data.is_editmode:
-                originals.ends(obj)
-                if originals.is_clipped(obj.data):
-                    clipped.append((obj, originals.spans(obj.data)))
             originals.restore(obj)
-
-    def redo() -> None:
-        for obj, spans in clipped:
-            originals.write(obj, spans)
-
-    return redo
 
 
 def follow_edits(depsgraph: Depsgraph) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -89,7 +89,7 @@ class State:
         self.alert_until, self.menu_may_be_open = 0.0, False  # for so long Live looks ahead
         self.reach: CameraContext | None = None  # where a click or a gesture may pick
         self.working = False  # whether one of our own updates is under way
-        self.after_saving: list[Callable[[], None]] = []
+        self.resuming = ExitStack()  # what is to be done after a save
         # The scenes and view layers that are ready for the frame being rendered, and all that a render has changed.
         self.ready_to_render: set[tuple[int, str]] = set()
         self.changed_by_render: set[int] = set()

@@ -1,7 +1,7 @@
 """One whole update: read, decide, present. And its reverse."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from bpy.types import Scene, ViewLayer
@@ -121,18 +121,17 @@ def put_away(scenes: Sequence[Scene]) -> None:
 
 
 @state.at_work()
-def suspend(blend: str) -> Callable[[], None]:
-    """Restore every scene for saving to a file, without evaluating any. Returns the function that undoes that."""
+def suspend(blend: str) -> None:
+    """Restore every scene for saving to a file, without evaluating any, until `resume`."""
     state.level_search.stop()
-    steps = [feature.suspend(blend) for feature in state.features]
+    state.resuming.callback(lambda: _apply_each(state.applied_scenes()))
+    for feature in state.features:
+        feature.suspend(blend, state.resuming)
 
-    @state.at_work()
-    def resume() -> None:
-        for step in steps:
-            step()
-        _apply_each(state.applied_scenes())
 
-    return resume
+@state.at_work()
+def resume() -> None:
+    state.resuming.close()
 
 
 def _situation(scene: Scene, in_motion: bool = False, is_live: bool = False) -> Situation:

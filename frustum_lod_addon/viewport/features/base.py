@@ -1,6 +1,7 @@
 """What every viewport feature has."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import bpy
@@ -22,9 +23,11 @@ class Feature:
     def restore(self, scenes: Sequence[Scene]) -> None:
         """Undo `present` for these scenes. It must work from the records in the file alone."""
 
-    def suspend(self, blend: str) -> Callable[[], None]:
-        """Make every scene fit to be saved to this path, without evaluating any. Returns the function that resumes."""
-        return lambda: None
+    def suspend(self, blend: str, resuming: ExitStack) -> None:
+        """Make every scene fit to be saved to this path, without evaluating any.
+
+        An update follows the save. What that would be slow to do again goes on `resuming`.
+        """
 
     def forget(self) -> None:
         """Drop every reference to Blender's data, and change none of it."""
@@ -45,10 +48,8 @@ class WithOwnObjects(Feature):
         for scene in scenes:
             self._by_scene.pop(scene.session_uid, None)
 
-    def suspend(self, blend: str) -> Callable[[], None]:
-        """The update that follows a save makes them again."""
+    def suspend(self, blend: str, resuming: ExitStack) -> None:
         self.restore(list(bpy.data.scenes))
-        return lambda: None
 
     def forget(self) -> None:
         self._by_scene.clear()

@@ -1,7 +1,7 @@
 """Clip the marked lines to the view."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 
 import bpy
 from bpy.types import Scene
@@ -32,5 +32,5 @@ class ClippedLines(Feature):
                 with suppress(InputError):
                     lines.face(marked, camera.from_scene(scene, depsgraph))
 
-    def suspend(self, blend: str) -> Callable[[], None]:
-        return lines.restore(bpy.data.objects)
+    def suspend(self, blend: str, resuming: ExitStack) -> None:
+        lines.restore(bpy.data.objects)

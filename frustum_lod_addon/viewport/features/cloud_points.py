@@ -1,6 +1,7 @@
 """Fill the streamed clouds with the points that the view needs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 
 import bpy
 from bpy.types import Mesh, Scene
@@ -44,8 +45,8 @@ class CloudPoints(Feature):
             presented = [scene for scene in bpy.data.scenes if scene.session_uid in self._scenes]
             self.release(set(clouds) - {obj.data for scene in presented for obj in scene.objects})
 
-    def suspend(self, blend: str) -> Callable[[], None]:
-        return streaming.suspend(blend, self.shown)
+    def suspend(self, blend: str, resuming: ExitStack) -> None:
+        streaming.suspend(blend, self.shown, resuming)
 
     def release(self, meshes: Iterable[Mesh]) -> None:
         """Give these clouds their previews, and free the points that are cached."""

@@ -1,6 +1,7 @@
 """Take the objects that are culled, or that have a stand-in, out of the viewport."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import ExitStack
 
 import bpy
 from bpy.types import Scene
@@ -44,8 +45,8 @@ class HiddenOriginals(Feature):
         self._listener.stop()
         hiding.restore(scenes)
 
-    def suspend(self, blend: str) -> Callable[[], None]:
-        return hiding.restore(list(bpy.data.scenes), notify=False)
+    def suspend(self, blend: str, resuming: ExitStack) -> None:
+        hiding.restore(list(bpy.data.scenes), resuming)
 
     def forget(self) -> None:
         self._listener.stop()
