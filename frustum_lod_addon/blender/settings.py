@@ -379,8 +379,6 @@ _ON_OBJECTS = {
     "frustum_lod_lowered": IntVectorProperty(size=4, options={"HIDDEN"}, override={"LIBRARY_OVERRIDABLE"}),
 }
 
-CLASSES = (PointClass, CloudSettings, ScopeItem, Settings)
-
 
 def attach() -> None:
     bpy.types.Scene.frustum_lod = PointerProperty(type=Settings)  # type: ignore[attr-defined]

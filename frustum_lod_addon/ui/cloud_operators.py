@@ -261,6 +261,3 @@ def _present(context: Any, obj: Object) -> None:
         if space.shading.type == "WIREFRAME":
             space.shading.type = "SOLID"
     live.start(context.scene)
-
-
-CLASSES = (ImportPoints, ImportUrl, LocateCloud, StreamPoints, AddCrop, ExtendClip, FRUSTUM_LOD_FH_points)

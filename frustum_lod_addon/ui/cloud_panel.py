@@ -20,6 +20,7 @@ from .panels import SubPanel, hint, lock_hint
 
 class FRUSTUM_LOD_PT_clouds(SubPanel):
     bl_label = "Point Clouds"
+    bl_order = 3
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         row = layout.row(align=True)
@@ -90,6 +91,3 @@ def _reach(context: Any, obj: Object) -> float:
     box = Boxes.placed(record.bounds(bulk.mesh_of(obj))[None], np.array(obj.matrix_world)[None])
     axis = np.array(context.space_data.region_3d.view_matrix)[2]
     return float(-(box.corners()[0] @ axis[:3] + axis[3]).min())
-
-
-CLASSES = (FRUSTUM_LOD_PT_clouds,)

@@ -88,6 +88,3 @@ class ChooseColumns(bpy.types.Operator):
 
     def _text(self) -> str:
         return ",".join(column.holds for column in self.columns)
-
-
-CLASSES = (Column, ChooseColumns)

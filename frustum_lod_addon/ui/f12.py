@@ -116,7 +116,6 @@ def _install() -> None:
                     setattr(ours, name, getattr(theirs, name))
 
 
-CLASSES = (LightRender,)
 GUARD = guards.Guard(
     lambda: any(settings_of(scene).use_light_render for scene in bpy.data.scenes), _install, _undo.close
 )

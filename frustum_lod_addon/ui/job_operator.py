@@ -59,7 +59,5 @@ class JobOperator(Action):
         if self._job in running:
             running.remove(self._job)
             self._job.cancel()
-            context.window_manager.event_timer_remove(self._timer)
-            if context.workspace:
-                context.workspace.status_text_set(None)
+            super().cancel(context)
             viewports.redraw_sidebars()

@@ -130,6 +130,3 @@ class RemoveLevels(OnMeshes):
 
     def act(self, context: Any) -> None:
         api.remove_levels(self.objects(context))
-
-
-CLASSES = (Optimize, SelectObject, ShowObject, GenerateLevels, RemoveLevels)

@@ -25,16 +25,22 @@ class Action(bpy.types.Operator):
     """Runs `act`, and turns bad input into a message."""
 
     bl_options = {"REGISTER", "UNDO"}
+    shows_progress = True  # in the status bar, while it is modal
 
     def act(self, context: Any) -> str | None:
         """Do the work. Returns what to tell the user."""
         raise NotImplementedError
 
     def go_modal(self, context: Any, seconds: float) -> set[Any]:
-        """With a timer event this often, until it is removed."""
+        """With a timer event this often, until `cancel`."""
         self._timer = context.window_manager.event_timer_add(seconds, window=context.window)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
+
+    def cancel(self, context: Any) -> None:
+        context.window_manager.event_timer_remove(self._timer)
+        if self.shows_progress and context.workspace:
+            context.workspace.status_text_set(None)
 
     def refuse(self, error: Exception) -> set[Any]:
         self.report({"ERROR"}, str(error))
@@ -65,6 +71,7 @@ class Live(Action):
     bl_idname = "frustum_lod.live"
     bl_label = "Live"
     bl_options: set[Any] = set()
+    shows_progress = False
 
     def act(self, context: Any) -> None:
         if state.is_live:
@@ -87,9 +94,6 @@ class Live(Action):
             return {"PASS_THROUGH"}
         self.cancel(context)
         return {"FINISHED", "PASS_THROUGH"}
-
-    def cancel(self, context: Any) -> None:
-        context.window_manager.event_timer_remove(self._timer)
 
 
 class Apply(Action):
@@ -188,6 +192,3 @@ class RemoveScope(Action):
         settings_of(context.scene).collections.remove(self.index)
         state.objects_changed()
         scheduler.wake()
-
-
-CLASSES = (Live, Apply, Restore, RemoveTags, RemoveAll, MarkLines, UnmarkLines, AddScope, RemoveScope)

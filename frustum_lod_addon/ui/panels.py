@@ -81,6 +81,7 @@ class Sidebar(bpy.types.Panel):
 class SubPanel(Sidebar):
     bl_parent_id = "FRUSTUM_LOD_PT_main"
     bl_options = {"DEFAULT_CLOSED"}
+    bl_order = 2
 
 
 class FRUSTUM_LOD_PT_main(Sidebar):
@@ -137,6 +138,7 @@ class FRUSTUM_LOD_PT_main(Sidebar):
 
 class FRUSTUM_LOD_PT_saved(SubPanel):
     bl_label = "Viewport Savings"
+    bl_order = 1
 
     @classmethod
     def poll(cls, context: Any) -> bool:
@@ -155,6 +157,27 @@ class FRUSTUM_LOD_PT_saved(SubPanel):
             ).uid = each.uid
             for line in _wrapped(context, each.why[0].upper() + each.why[1:]):
                 box.label(text=line, translate=False)
+
+
+class FRUSTUM_LOD_PT_object(SubPanel):
+    bl_label = "Object"
+
+    def fill(self, layout: Any, context: Any, settings: Any) -> None:
+        obj = context.object
+        if obj is None:
+            layout.label(text="No active object")
+            return
+        report = getattr(state.outcomes.get(context.scene.session_uid), "report", None)
+        row = next(iter(np.flatnonzero(report.listed & (report.uids == obj.session_uid))), None) if report else None
+        level = None if row is None else report.drawn_levels[row]
+        drawn = "" if level is None else f": level {level}" if level >= 0 else ": culled"
+        layout.label(text=obj.name + drawn, icon="OBJECT_DATA", translate=False)
+        layout.prop(obj, "frustum_lod_keep")
+        button = layout.row()
+        button.enabled = bool(context.selected_objects)
+        button.operator("frustum_lod.generate_levels", text="Generate Levels for Selected").only_selected = True
+        if row is not None and (why := report.full_detail().get(row)):
+            hint(layout, context, f"At full detail: {why.value}")
 
 
 class FRUSTUM_LOD_PT_hidden(SubPanel):
@@ -178,6 +201,7 @@ class FRUSTUM_LOD_PT_hidden(SubPanel):
 
 class FRUSTUM_LOD_PT_file(SubPanel):
     bl_label = "Hand the File On"
+    bl_order = 5
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         layout.operator("frustum_lod.remove_all", icon="TRASH")
@@ -220,29 +244,9 @@ class FRUSTUM_LOD_PT_levels(SubPanel):
         layout.operator("frustum_lod.remove_tags")
 
 
-class FRUSTUM_LOD_PT_object(SubPanel):
-    bl_label = "Object"
-
-    def fill(self, layout: Any, context: Any, settings: Any) -> None:
-        obj = context.object
-        if obj is None:
-            layout.label(text="No active object")
-            return
-        report = getattr(state.outcomes.get(context.scene.session_uid), "report", None)
-        row = next(iter(np.flatnonzero(report.listed & (report.uids == obj.session_uid))), None) if report else None
-        level = None if row is None else report.drawn_levels[row]
-        drawn = "" if level is None else f": level {level}" if level >= 0 else ": culled"
-        layout.label(text=obj.name + drawn, icon="OBJECT_DATA", translate=False)
-        layout.prop(obj, "frustum_lod_keep")
-        button = layout.row()
-        button.enabled = bool(context.selected_objects)
-        button.operator("frustum_lod.generate_levels", text="Generate Levels for Selected").only_selected = True
-        if row is not None and (why := report.full_detail().get(row)):
-            hint(layout, context, f"At full detail: {why.value}")
-
-
 class FRUSTUM_LOD_PT_lines(SubPanel):
     bl_label = "Rays and Lines"
+    bl_order = 4
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         row = layout.row(align=True)
@@ -264,15 +268,3 @@ class FRUSTUM_LOD_PT_overlay(SubPanel):
         column.prop(settings, "tint_levels")
         column.prop(settings, "show_nodes")
         layout.prop(settings, "show_bounds")
-
-
-# Blender shows them in the order in which they are registered.
-FIRST = (FRUSTUM_LOD_PT_main, FRUSTUM_LOD_PT_saved)
-CLASSES = (
-    FRUSTUM_LOD_PT_object,
-    FRUSTUM_LOD_PT_hidden,
-    FRUSTUM_LOD_PT_culling,
-    FRUSTUM_LOD_PT_levels,
-    FRUSTUM_LOD_PT_overlay,
-)
-LAST = (FRUSTUM_LOD_PT_lines, FRUSTUM_LOD_PT_file)

@@ -1,6 +1,11 @@
 """The one place that adds things to Blender, and takes them away."""
 
+import pkgutil
 from contextlib import ExitStack
+from importlib import import_module
+from inspect import isclass
+from pathlib import Path
+from typing import Any
 
 import bpy
 from bpy.types import Scene
@@ -8,45 +13,15 @@ from bpy.types import Scene
 from .. import cli
 from ..blender import settings, undoable
 from ..events import guards, handlers, live, pauses, scripted_operators
-from . import (
-    cloud_operators,
-    cloud_panel,
-    column_dialog,
-    f12,
-    level_operators,
-    menus,
-    operators,
-    overlay,
-    panels,
-    render_operators,
-    scatter_operators,
-    shortcuts,
-    survey_operators,
-)
+from . import cloud_operators, f12, menus, overlay, shortcuts, survey_operators
 
-_CLASSES = (
-    *settings.CLASSES,
-    *operators.CLASSES,
-    *cloud_operators.CLASSES,
-    *column_dialog.CLASSES,
-    *survey_operators.CLASSES,
-    *level_operators.CLASSES,
-    *shortcuts.CLASSES,
-    *f12.CLASSES,
-    *panels.FIRST,
-    *render_operators.CLASSES,
-    *panels.CLASSES,
-    *cloud_panel.CLASSES,
-    *scatter_operators.CLASSES,
-    *panels.LAST,
-)
 _undo = ExitStack()
 
 
 def register() -> None:
     if hasattr(Scene, "frustum_lod"):
         return
-    for cls in _CLASSES:
+    for cls in _classes():
         bpy.utils.register_class(cls)
         _undo.callback(bpy.utils.unregister_class, cls)
     settings.attach()
@@ -66,3 +41,11 @@ def register() -> None:
 
 def unregister() -> None:
     _undo.close()
+
+
+def _classes() -> list[Any]:
+    """The groups of properties, and each class in this folder that has a label of its own. Panels come in order."""
+    ours = (import_module(f".{each.name}", __package__) for each in pkgutil.iter_modules([str(Path(__file__).parent)]))
+    found = dict.fromkeys(each for module in (settings, *ours) for each in vars(module).values() if isclass(each))
+    wanted = (each for each in found if "bl_label" in vars(each) or issubclass(each, bpy.types.PropertyGroup))
+    return sorted(wanted, key=lambda each: getattr(each, "bl_order", 0))

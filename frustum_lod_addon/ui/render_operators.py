@@ -247,6 +247,7 @@ _show_soon = Timer(_show, waits_for_render=False)
 
 class FRUSTUM_LOD_PT_render(SubPanel):
     bl_label = "Render Details"
+    bl_order = 1
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         row = layout.row(align=True)
@@ -281,6 +282,3 @@ class FRUSTUM_LOD_PT_image(bpy.types.Panel):
 
     def draw(self, context: Any) -> None:
         self.layout.prop(context.space_data.image, "frustum_lod_keep")
-
-
-CLASSES = (Bake, Render, Verify, ShowVerified, FitCard, FRUSTUM_LOD_PT_render, FRUSTUM_LOD_PT_image)

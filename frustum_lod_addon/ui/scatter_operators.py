@@ -39,6 +39,7 @@ class UncullInstances(SelectionAction):
 
 class FRUSTUM_LOD_PT_scatters(SubPanel):
     bl_label = "Scatters"
+    bl_order = 3
 
     def fill(self, layout: Any, context: Any, settings: Any) -> None:
         if not (context.object and ownership.groups_of(context.object)):
@@ -51,6 +52,3 @@ class FRUSTUM_LOD_PT_scatters(SubPanel):
             hint(layout, context, "Its levels are from an earlier release, so renders do not use them: click Update")
         if not (settings.paused or nodes.modifier_of(context.object, ownership.GROUP)):
             hint(layout, context, "Applying this tree takes only what is drawn: click Show All first", "ERROR")
-
-
-CLASSES = (CullInstances, UncullInstances, FRUSTUM_LOD_PT_scatters)

@@ -163,5 +163,4 @@ def add_copy(undo: ExitStack, keymap: Any, item: Any, operator: str) -> Any:
     return copy
 
 
-CLASSES = (MakeWay, SelectInOutliner, BeforeEye, NoticeInput)
 GUARD = guards.Guard(lambda: guards.holds_back_or_scatters() or bool(nodes.find(display.ROLE)), _install, _undo.close)

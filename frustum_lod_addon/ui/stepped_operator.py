@@ -69,9 +69,7 @@ class SteppedOperator(Action):
 
     def cancel(self, context: Any) -> None:
         self._steps.close()
-        context.window_manager.event_timer_remove(self._timer)
-        if context.workspace:
-            context.workspace.status_text_set(None)
+        super().cancel(context)
 
     def _end(self, context: Any, kind: Any, message: str) -> set[Any]:
         self.cancel(context)

@@ -121,6 +121,3 @@ def _pick(operator: Any, context: Any, region: Any, event: Any) -> bool:
 
 def export_menu(menu: Any, _context: Any) -> None:
     menu.layout.operator(ExportPoints.bl_idname, text="Point Cloud, Streamed (.laz .las .ply)")
-
-
-CLASSES = (ExportPoints, PlaceCursor, PickPoint)
