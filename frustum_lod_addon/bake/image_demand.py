@@ -11,6 +11,7 @@ import numpy as np
 from bpy.types import Light, Material, Mesh, Object, World
 
 from ..blender import bulk, shading
+from ..blender.relations import reached
 from ..core.arrays import Array
 from ..levels import eligibility
 from ..textures import density, uses
@@ -115,9 +116,6 @@ class Demand:
 
     def _users(self, block: Any, through: Any = bpy.types.ShaderNodeTree) -> set[Any]:
         """Its users, where those of any of these kinds count in place of them."""
-        found, pending = {block}, [block]
-        while pending:
-            users = (self._study.relations.users.get(pending.pop(), set()) & self._study.used) - found
-            found |= users
-            pending += [user for user in users if isinstance(user, through)]
-        return {each for each in found - {block} if not isinstance(each, through)}
+        users, used = self._study.relations.users, self._study.used
+        found = reached(users[block] & used, lambda each: users[each] & used if isinstance(each, through) else ())
+        return {each for each in found if not isinstance(each, through)}

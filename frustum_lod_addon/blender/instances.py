@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from bpy.types import Depsgraph, Object
+from bpy.types import Collection, Depsgraph, Object
 
 from ..core.arrays import Array
 
@@ -40,8 +40,10 @@ def counts(depsgraph: Depsgraph) -> Counter[Object]:
     return Counter(instance.instance_object.original for _, instance in generated_by(None, depsgraph))
 
 
-def sources_of(obj: Object) -> list[Any]:
-    """The collections and objects that it places as a collection instance, or as particles."""
+def sources_of(obj: Any) -> list[Any]:
+    """What an object places as a collection instance or as particles, or what a collection holds."""
+    if isinstance(obj, Collection):
+        return [*obj.children, *obj.objects]
     settings = [system.settings for system in obj.particle_systems]
     placed: list[Any] = [each.instance_object for each in settings if each.render_type == "OBJECT"]
     placed += [each.instance_collection for each in settings if each.render_type == "COLLECTION"]

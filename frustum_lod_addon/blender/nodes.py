@@ -9,6 +9,7 @@ import bpy
 from bpy.types import NodeTree, Object
 
 from . import marks
+from .relations import reached
 
 SHADING = "SHADING"
 _SHADES = {"GeometryNodeSetShadeSmooth", "GeometryNodeSetMeshNormal", "NodeGroupInput", "NodeReroute"}
@@ -21,12 +22,8 @@ def find(role: str) -> Any:
 
 def within(tree: Any) -> Iterator[Any]:
     """The nodes of any kind of tree, and of the groups in it."""
-    seen, pending = {None}, [tree]
-    while pending:
-        if (tree := pending.pop()) not in seen:
-            seen.add(tree)
-            yield from tree.nodes
-            pending += [getattr(node, "node_tree", None) for node in tree.nodes]
+    trees = reached([tree], lambda each: [getattr(node, "node_tree", None) for node in each.nodes] if each else ())
+    return (node for each in trees if each for node in each.nodes)
 
 
 def modifiers_of(obj: Object) -> list[Any]:

@@ -1,13 +1,24 @@
 """Who uses whom in the file."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import bpy
 from bpy.types import ID, Scene
 
 from . import stored
+
+
+def reached(roots: Iterable[Any], next_of: Callable[[Any], Iterable[Any]]) -> list[Any]:
+    """The roots, and all that `next_of` leads to from any of those. Each comes once, and the nearest first."""
+    found = list(known := dict.fromkeys(roots))
+    for each in found:
+        for new in next_of(each):
+            if new not in known:
+                known[new] = None
+                found.append(new)
+    return found
 
 
 def own_scenes(scene: Scene) -> set[Any]:
@@ -24,33 +35,18 @@ class Relations:
 
     def reached_from(self, roots: Iterable[Any], avoiding: Collection[Any] = ()) -> set[Any]:
         """The roots and all that they use, short of other scenes."""
-        found = set(roots)
-        pending = list(found)
-        while pending:
-            new = [b for b in self._uses[pending.pop()] if b not in found and not isinstance(b, Scene)]
-            new = [block for block in new if block not in avoiding]
-            found.update(new)
-            pending += new
-        return found
+        uses = self._uses
+        return set(reached(roots, lambda user: (b for b in uses[user] if not (isinstance(b, Scene) or b in avoiding))))
 
     def other_scenes(self, scene: Scene) -> set[Any]:
         """The scenes that this one uses, as in its compositor or sequencer, but for its background sets."""
-        found, own = {scene}, own_scenes(scene)
-        while True:
-            used = (other for block in self.reached_from(found) for other in self._uses[block])
-            if not (new := {other for other in used if isinstance(other, Scene)} - found):
-                return found - own
-            found |= new
+        used = reached([scene], self._uses.__getitem__)
+        return {block for block in used if isinstance(block, Scene)} - own_scenes(scene)
 
     def linked_users(self, block: ID) -> set[Any]:
         """What has to become local, for a change to this block to be saved."""
-        found: set[Any] = set()
-        pending = [block]
-        while pending:
-            if (each := pending.pop()) not in found and not stored.is_local(each):
-                found.add(each)
-                pending += self.users.get(each, ())
-        return found
+        users = reached([block], lambda each: () if stored.is_local(each) else self.users.get(each, ()))
+        return {each for each in users if not stored.is_local(each)}
 
 
 def light_linked() -> set[Any]:

@@ -9,7 +9,7 @@ import bpy
 from bpy.types import ID, Scene
 
 from . import drivers
-from .relations import Relations
+from .relations import Relations, reached
 
 _PACKAGE = __name__.rsplit(".", 2)[0]
 _EVENTS = ("frame_change_pre", "frame_change_post", "render_init", "render_pre")
@@ -48,11 +48,8 @@ def handlers_not_run(expected: Collection[str]) -> list[str]:
 def moved_by_drivers_not_run(relations: Relations, needed: set[ID]) -> set[ID]:
     """The data-blocks with such drivers, all that follow those, and what they instance."""
     found = {block for block in needed if _has_driver_not_run(block)}
-    pending = [block for block in found if not isinstance(block, Scene)]
-    while pending:
-        users = {user for user in relations.users.get(pending.pop(), ()) if not isinstance(user, Scene)} - found
-        found |= users
-        pending += users
+    roots = (block for block in found if not isinstance(block, Scene))
+    found.update(reached(roots, lambda block: (u for u in relations.users.get(block, ()) if not isinstance(u, Scene))))
     return found | relations.reached_from(block for block in found if isinstance(block, bpy.types.Object))
 
 

@@ -9,6 +9,7 @@ import bpy
 from bpy.types import ID, Depsgraph, Object, Scene
 
 from ..blender import bulk, instances, marks
+from ..blender.relations import reached
 from ..blender.scratch import Scratch
 from ..jobs.progress import Progress, Steps, silent
 from ..simplify.triangles import Triangles
@@ -67,14 +68,7 @@ def objects_in(scene: Scene) -> list[Any]:
 
 def with_placed(objects: Iterable[Object]) -> list[Any]:
     """These objects, and those that their collection instances and particles place."""
-    found = list(dict.fromkeys(objects))
-    known, groups = set[Any](found), set[Any]()
-    for obj in found:
-        for source in (source for source in instances.sources_of(obj) if source not in groups):
-            groups.add(source)
-            found += (new := [each for each in getattr(source, "all_objects", [source]) if each not in known])
-            known.update(new)
-    return found
+    return [each for each in reached(objects, instances.sources_of) if isinstance(each, Object)]
 
 
 def _in_file(made: Made, task: Task, full: Any) -> Chain:

@@ -8,10 +8,10 @@ import zlib
 from typing import Any
 
 import bpy
-from bpy.types import ID, Object
+from bpy.types import ID, Collection, Object
 
 from ..blender import marks, stored
-from ..blender.relations import Relations
+from ..blender.relations import Relations, reached
 from . import ownership, view
 
 TOKEN = "_frustum_lod_scatters"
@@ -41,11 +41,7 @@ def settle(relations: Relations | None = None) -> None:
 
 
 def is_shown_elsewhere(obj: Object, relations: Relations) -> bool:
-    holders: set[ID] = set()
-    pending: list[ID] = [obj]
-    while pending:
-        holders.add(block := pending.pop())
-        pending += [user for user in relations.users.get(block, ()) if isinstance(user, bpy.types.Collection)]
+    holders = reached([obj], lambda block: (u for u in relations.users.get(block, ()) if isinstance(u, Collection)))
     users = {(user, block) for block in holders for user in relations.users.get(block, ())}
     return any(
         isinstance(user, bpy.types.GeometryNodeTree)

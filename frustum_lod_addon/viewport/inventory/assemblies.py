@@ -9,6 +9,7 @@ from bpy.types import Collection, Depsgraph, Object
 
 from ...blender import instances, nodes
 from ...blender.instances import Layout
+from ...blender.relations import reached
 from ...core.parts import IDENTITY
 from ...levels.reasons import Reason
 
@@ -63,13 +64,8 @@ def outline_of(owner: Object, depsgraph: Depsgraph) -> list[tuple[Any, ...]]:
 
 def _used_by(owner: Object) -> list[Any]:
     """The collections and objects that it places, however deeply. Those that are switched off count too."""
-    found = [*instances.sources_of(owner), *(owner.children if owner.instance_type in ("VERTS", "FACES") else ())]
-    known = set(found)
-    for block in found:
-        inner = (*block.children, *block.objects) if isinstance(block, Collection) else instances.sources_of(block)
-        found += (new := [each for each in dict.fromkeys(inner) if each not in known])
-        known.update(new)
-    return found
+    repeated = owner.children if owner.instance_type in ("VERTS", "FACES") else ()
+    return reached([*instances.sources_of(owner), *repeated], instances.sources_of)
 
 
 def _has_nodes(block: Any) -> bool:
