@@ -20,8 +20,9 @@ def role_of(block: ID | None) -> str | None:
     return mark["role"] if block and (mark := block.get(_ROLE)) else None
 
 
-def give_role(block: ID, role: str) -> None:
+def give_role(block: ID, role: str) -> Any:
     block[_ROLE] = {"format": stored.FORMAT, "role": role}
+    return block
 
 
 def is_stand_in(block: ID) -> bool:

@@ -21,8 +21,7 @@ class Scratch:
     @cached_property
     def _scene(self) -> Any:
         self._residents.append(scene := bpy.data.scenes.new(".Frustum LOD Scratch"))
-        marks.give_role(scene, SCRATCH_ROLE)
-        return scene
+        return marks.give_role(scene, SCRATCH_ROLE)
 
     def own(self, block: ID) -> Any:
         """Have the next `clear` delete this data-block."""

@@ -90,8 +90,7 @@ def follow_material(obj: Object) -> None:
 
 def _material() -> Any:
     """Scanned colours hold their own light, so they glow in part. The rest takes the scene's light and shadows."""
-    material = bpy.data.materials.new(_MATERIAL)
-    marks.give_role(material, ROLE)
+    material = marks.give_role(bpy.data.materials.new(_MATERIAL), ROLE)
     tree = versions.node_tree(material)
     colour = tree.nodes.new("ShaderNodeAttribute")
     colour.attribute_name, colour.location = "Color", (-300, 250)

@@ -37,7 +37,6 @@ def chain(made: Made, ours: Callable[[Triangles, int], LevelMesh], theirs: Calla
 
 def mesh(arrays: Triangles, label: Label, number: int, role: str) -> Mesh:
     """Its material slots are empty."""
-    made = conversion.to_level(arrays, label.layout, wires=label.wires)
-    marks.give_role(made, role)
+    made = marks.give_role(conversion.to_level(arrays, label.layout, wires=label.wires), role)
     made.name = f".{label.name[:50]} Level {number}"
     return made

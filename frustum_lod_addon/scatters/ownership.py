@@ -19,8 +19,7 @@ def builder(name: str) -> nodes.Builder:
 
 
 def part(block: ID) -> Any:
-    marks.give_role(block, PART)
-    return block
+    return marks.give_role(block, PART)
 
 
 def any_in_file() -> bool:

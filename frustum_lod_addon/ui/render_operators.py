@@ -211,9 +211,8 @@ def _loaded(path: str, name: str) -> Any:
         # One that a material or a brush has taken is the user's now.
         if not (old.use_fake_user or _used_outside_editors(old)):
             bpy.data.images.remove(old)
-    image = bpy.data.images.load(path)
+    image = marks.give_role(bpy.data.images.load(path), name)
     image.name = name
-    marks.give_role(image, name)
     # Only a picture of linear light has not been through the view transform yet.
     image.use_view_as_render = Path(path).suffix.lower() in (".exr", ".hdr")
     return image

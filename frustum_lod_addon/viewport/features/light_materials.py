@@ -167,6 +167,5 @@ def _copy_of(material: Any) -> Copy:
 def _ours(block: Any, original: Any) -> Any:
     if block.override_library:
         block = block.make_local(clear_liboverride=True)
-    marks.give_role(block, marks.STAND_IN)
     block.name, block.use_fake_user = f".{original.name}", False
-    return block
+    return marks.give_role(block, marks.STAND_IN)

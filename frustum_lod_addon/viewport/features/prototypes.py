@@ -157,8 +157,7 @@ def _assign(obj: Object, materials: Sequence[Any]) -> None:
 
 
 def marked(block: Any) -> Any:
-    marks.give_role(block, marks.STAND_IN)
-    return block
+    return marks.give_role(block, marks.STAND_IN)
 
 
 def delete(unused: list[Object]) -> None:
