@@ -34,7 +34,7 @@ def measure(path, folder):
         return light[1]["megabytes"] - floor, render.compare(source, light)["psnr"]
 
     def baked(memory):
-        Series(pipelines.bake(path, folder / path.name, range(1, 2), None, memory)).result()
+        Series(pipelines.bake(path, pipelines.Request(folder / path.name, range(1, 2), memory=memory))).result()
         return judged(folder / path.name)
 
     others, unbounded = [judged(simplified(path, folder, *each)) for each in SIMPLIFY], baked(None)[0]

@@ -67,7 +67,7 @@ def baked(scene, path, frames):
 
 def baked_with_peak(scene, path, frames):
     started = time.perf_counter()
-    summary, peak = with_peak(pipelines.bake(scene, path, frames, None))
+    summary, peak = with_peak(pipelines.bake(scene, pipelines.Request(path, frames)))
     [entry] = summary["files"]
     kept = f"{entry['triangles']['baked']:,} of {entry['triangles']['full']:,} triangles"
     figure("the bake", time.perf_counter() - started, f"s, {peak:,.0f} MB at its peak; {kept}")

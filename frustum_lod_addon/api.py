@@ -241,4 +241,5 @@ def bake(
     """
     length = chunk if chunk == AUTOMATIC else arguments.optional_count(chunk, "chunk")
     limits = length, arguments.optional_bytes(memory, "memory"), arguments.optional_count(percent, "percent")
-    return Series(pipelines.for_farm(arguments.scene(scene), arguments.path(path), frames, *limits)).result()
+    request = pipelines.Request(arguments.path(path), frames, *limits)
+    return Series(pipelines.for_farm(arguments.scene(scene), request)).result()

@@ -163,9 +163,9 @@ def _bake(options: argparse.Namespace) -> Result:
     _start_blender(options.online)
     from .render import pipelines
 
-    pipeline = pipelines.job if options.job else pipelines.for_farm
-    limits = options.chunk, _bytes(options.memory), options.percent
-    steps = pipeline(options.scene, options.output, _frames(options.frames), *limits)
+    limits = _frames(options.frames), options.chunk, _bytes(options.memory), options.percent
+    request = pipelines.Request(options.output, *limits)
+    steps = (pipelines.job if options.job else pipelines.for_farm)(options.scene, request)
     return pipelines.describe(Series(steps).result(_show_progress)), 0
 
 

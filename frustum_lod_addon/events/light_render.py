@@ -48,7 +48,7 @@ def start_bake(scene: Any, frames: range) -> Series | None:
         return None
     _last.pop(scene.session_uid, None)
     shutil.rmtree(folder := Path(bpy.app.tempdir, f"frustum_lod_{scene.session_uid}"), ignore_errors=True)
-    return Series(pipelines.bake(scene, folder / "bake.blend", frames, None))
+    return Series(pipelines.bake(scene, pipelines.Request(folder / "bake.blend", frames)))
 
 
 def note_bake(scene: Any, frames: range, summary: dict[str, Any]) -> None:

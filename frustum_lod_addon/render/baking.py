@@ -13,7 +13,6 @@ from ..bake.draft import Draft
 from ..bake.study import Study
 from ..blender import external_files, files, scripts
 from ..blender.settings import settings_of
-from ..core import InputError
 from ..jobs import memory, workspace
 from ..jobs.progress import Progress, part
 from ..levels.workers import cache_folder, meshoptimizer
@@ -21,7 +20,7 @@ from ..simplify import cache, meshopt
 from . import chunking, first_guess, probe_renders, search, writing
 
 AUTOMATIC = "auto"  # for the length of chunks
-_LIST_FORMAT, _MOST_PERCENT = 1, 32_767
+_LIST_FORMAT = 1
 _DRIVERS = "Python drivers did not run, so what they move was left whole. Let Blender trust the file, or key them"
 _HANDLERS = "Everything was left whole, since a script that may move it did not run: {}. Turn its work into keyframes"
 _STAMP = "The stamp shows the frame range of each baked file, and not that of the whole shot"
@@ -159,22 +158,6 @@ def _in_one_piece(source: files.Source, request: dict[str, Any], frames: range, 
 
 def baked_bytes(entry: dict[str, Any], state: str = "baked") -> int:
     return sum(each[state] for each in entry["memory"].values())
-
-
-def check(target: Path, frames: range | None, chunk: Any, budget: int | None, percent: int | None = None) -> None:
-    """Refuse a request that is wrong in itself, before any work is done."""
-    if target.suffix.lower() != ".blend":
-        raise InputError(f"{target}: the name of a bake must end in .blend")
-    if frames is not None and not (isinstance(frames, range) and frames and frames.step > 0):
-        raise InputError(f"The frames must be a rising range that is not empty, not {frames!r}")
-    if frames and not 0 <= frames[0] <= frames[-1] <= files.MAX_FRAME:
-        raise InputError(f"Blender renders frames from 0 to {files.MAX_FRAME}, not {frames[0]} to {frames[-1]}")
-    if chunk not in (None, AUTOMATIC) and chunk < 1:
-        raise InputError(f"A chunk must have at least one frame, not {chunk}")
-    if percent is not None and not 1 <= percent <= _MOST_PERCENT:
-        raise InputError(f"The size is in per cent, from 1 to {_MOST_PERCENT:,}, not {percent}")
-    if budget is not None and budget < 1 << 20:
-        raise InputError(f"A budget of memory is in bytes, and at least a megabyte: {budget:,} is too little")
 
 
 def _made_for(study: Study) -> dict[str, Any]:

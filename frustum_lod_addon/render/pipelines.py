@@ -3,67 +3,70 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import bpy
 
 from ..blender import files, scripts, unsaved_paint
+from ..core import InputError
 from ..core.difference import BEST_PSNR
 from ..jobs import workspace
 from ..jobs.processes import JobSteps, WorkerCrash
 from . import baking, job_template, search
 from .worker_job import start
 
-_MOST_CRASHES, _MOST_NAMED = 5, 3
+_MOST_CRASHES, _MOST_NAMED, _MOST_PERCENT = 5, 3, 32_767
 
 
-def job(
-    source: Any, target: Path, frames: range | None, chunk: Any, memory: int | None = None, percent: int | None = None
-) -> JobSteps:
+@dataclass(frozen=True)
+class Request:
+    """What to bake. One that is wrong in itself is refused before any work is done."""
+
+    target: Path
+    frames: range | None = None
+    chunk: Any = None
+    memory: int | None = None  # with none, the scene's budget holds
+    percent: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.target.suffix.lower() != ".blend":
+            raise InputError(f"{self.target}: the name of a bake must end in .blend")
+        if (frames := self.frames) is not None and not (isinstance(frames, range) and frames and frames.step > 0):
+            raise InputError(f"The frames must be a rising range that is not empty, not {frames!r}")
+        if frames and not 0 <= frames[0] <= frames[-1] <= files.MAX_FRAME:
+            raise InputError(f"Blender renders frames from 0 to {files.MAX_FRAME}, not {frames[0]} to {frames[-1]}")
+        if self.chunk not in (None, baking.AUTOMATIC) and self.chunk < 1:
+            raise InputError(f"A chunk must have at least one frame, not {self.chunk}")
+        if self.percent is not None and not 1 <= self.percent <= _MOST_PERCENT:
+            raise InputError(f"The size is in per cent, from 1 to {_MOST_PERCENT:,}, not {self.percent}")
+        if self.memory is not None and self.memory < 1 << 20:
+            raise InputError(f"A budget of memory is in bytes, and at least a megabyte: {self.memory:,} is too little")
+
+
+def job(source: Any, request: Request) -> JobSteps:
     """Bake, bring in all that the render reads, and write a template. The result is the summary, with the `job`."""
     # Paths are compared with the folder's.
-    target = target.parent.resolve() / target.name
-    baking.check(target, frames, chunk, memory, percent)
-    job_template.remove(target)
-    summary = yield from for_farm(source, target, frames, chunk, memory, percent, share=0.9)
+    job_template.remove(target := request.target.parent.resolve() / request.target.name)
+    summary = yield from bake(source, replace(request, target=target), share=0.9, for_farm=True)
     warnings = yield start("job", files.Source(target), files=summary["files"]), 0.1
     return summary | {"job": str(job_template.path_of(target)), "warnings": summary["warnings"] + warnings}
 
 
-def for_farm(
-    source: Any,
-    target: Path,
-    frames: range | None,
-    chunk: Any,
-    memory: int | None = None,
-    percent: int | None = None,
-    share: float = 1,
-) -> JobSteps:
-    """A bake to keep. With no `percent`, it is made for the full size even if the scene is set to less."""
-    baking.check(target, frames, chunk, memory, percent)
-    return (yield from bake(source, target, frames, chunk, memory, share, {"for_farm": True, "percent": percent}))
+def bake(source: Any, request: Request, share: float = 1, for_farm: bool = False) -> JobSteps:
+    """Bake a file or an open scene. The result is the summary.
 
-
-def bake(
-    source: Any,
-    target: Path,
-    frames: range | None,
-    chunk: Any,
-    memory: int | None = None,
-    share: float = 1,
-    size: dict[str, Any] | None = None,
-) -> JobSteps:
-    """Bake a file or an open scene. The result is the summary. With no `memory`, the scene's budget holds."""
-    baking.check(target, frames, chunk, memory)
-    with as_file(source, target) as (saved, notes):
-        span = frames and (frames.start, frames.stop, frames.step)
-        request = {"target": str(target.absolute()), "frames": span, "chunk": chunk, "handlers": scripts.handlers()}
-        request |= size or {"for_farm": False, "percent": None}
+    One `for_farm` that names no percent is made for the full size, even if the scene is set to less.
+    """
+    with as_file(source, request.target) as (saved, notes):
+        span = request.frames and (request.frames.start, request.frames.stop, request.frames.step)
+        plain = vars(request) | {"target": str(request.target.absolute()), "frames": span, "for_farm": for_farm}
         summary, crashes, in_cycles = None, 0, False
         # Blender does not survive a lack of memory or of a graphics driver, so the next try asks for less.
         while summary is None:
-            job = start("bake", saved, memory=memory, crashes=crashes, in_cycles=in_cycles, **request)
+            job = start("bake", saved, handlers=scripts.handlers(), crashes=crashes, in_cycles=in_cycles, **plain)
             try:
                 summary = yield job, share
             except WorkerCrash as crash:
@@ -75,13 +78,11 @@ def bake(
     return summary | {"warnings": notes + summary["warnings"]}
 
 
+for_farm = partial(bake, for_farm=True)
+
+
 def render(
-    source: Any,
-    folder: Path | None,
-    frames: range | None,
-    chunk: Any,
-    memory: int | None = None,
-    still: bool = False,
+    source: Any, folder: Path | None, frames: range | None, chunk: Any, memory: int | None = None, still: bool = False
 ) -> JobSteps:
     """Bake, and render into the folder or where the scene says. The result is the summary, with the `pictures`."""
     if folder:
@@ -90,14 +91,8 @@ def render(
     with workspace.temporary() as scratch:
         unsaved = not (isinstance(source, Path) or bpy.data.filepath)
         name = (source.name if isinstance(source, Path) else Path(bpy.data.filepath).name) or "untitled"
-        summary = yield from bake(
-            source,
-            Path(scratch, name).with_suffix(".blend"),
-            frames,
-            baking.AUTOMATIC if chunk is None else chunk,
-            memory,
-            share=0.2,
-        )
+        target, chunk = Path(scratch, name).with_suffix(".blend"), baking.AUTOMATIC if chunk is None else chunk
+        summary = yield from bake(source, Request(target, frames, chunk, memory), share=0.2)
         pictures = []
         for entry in summary["files"]:
             baked = files.Source(

@@ -37,7 +37,7 @@ def verify(source: Any, folder: Path, frames: range | None, chunk: Any, limits: 
         workspace.beside(folder / "pictures") as scratch,
         pipelines.as_file(source, scratch / "file") as (saved, notes),
     ):
-        summary = yield from pipelines.bake(saved, scratch / "baked.blend", frames, chunk, share=0.2)
+        summary = yield from pipelines.bake(saved, pipelines.Request(scratch / "baked.blend", frames, chunk), share=0.2)
         samples, results = _samples(summary["files"]), []
         for frame, entry in samples.items():
             share = 0.8 / 2 / len(samples)

@@ -103,8 +103,8 @@ class Bake(Baking):
         first, last = (getattr(self if given(name) else scene, name) for name in ("frame_start", "frame_end"))
         chunk = baking.AUTOMATIC if self.use_automatic_chunks else self.chunk or None
         limits = chunk, round(self.memory * 2**30) or None, self.percent if given("percent") else None
-        pipeline = pipelines.job if self.job else pipelines.for_farm
-        return Series(pipeline(scene, target, range(first, last + 1, scene.frame_step), *limits))
+        request = pipelines.Request(target, range(first, last + 1, scene.frame_step), *limits)
+        return Series((pipelines.job if self.job else pipelines.for_farm)(scene, request))
 
     def act(self, context: Any) -> str:
         summary = self.summary(context)

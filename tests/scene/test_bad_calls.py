@@ -56,7 +56,7 @@ def test_a_scene_of_a_later_format_is_refused(scene, tmp_path, name):
 
 
 def test_a_worker_that_dies_is_a_crash_with_a_log(scene, tmp_path):
-    bake = Series(pipelines.bake(scene, tmp_path / "baked.blend", None, None))
+    bake = Series(pipelines.bake(scene, pipelines.Request(tmp_path / "baked.blend")))
     os.kill(bake._job._process.pid, signal.SIGTERM)
     with pytest.raises(api.WorkerCrash, match="crashed") as crash:
         bake.result()

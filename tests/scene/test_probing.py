@@ -372,7 +372,8 @@ def test_an_unchanged_bake_is_not_probed_again_and_a_changed_image_is(scene, tmp
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "source.blend"))
 
     def bake():
-        said, steps = [], pipelines.bake(tmp_path / "source.blend", tmp_path / "shot.blend", range(1, 2), None)
+        request = pipelines.Request(tmp_path / "shot.blend", range(1, 2))
+        said, steps = [], pipelines.bake(tmp_path / "source.blend", request)
         summary = Series(steps).result(lambda _, doing: said.append(doing))
         return summary["files"][0], any(each.startswith(("Surveying", "Probing", "Rendering")) for each in said)
 
