@@ -1,1 +1,1 @@
-"""Bake: write copies of a file that hold only what their frames need. `baker` runs the row of `passes`."""
+"""Bake: write copies of a file that hold only what their frames need. A `draft` holds its `changes` and `passes`."""

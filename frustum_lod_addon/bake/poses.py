@@ -1,7 +1,5 @@
 """The objects that deform, and the poses of the shot in which a lighter mesh would be farthest off."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,17 +58,6 @@ class Poses:
                 self.modifiers[obj] = modifier
             elif is_heavy and not eligibility.for_posed_levels(obj, needs):
                 self._posed.append(obj)
-
-    @contextmanager
-    def without_subdivision(self) -> Iterator[None]:
-        """Subdividing on every frame would cost the bake as much as it costs the render."""
-        for modifier in self.modifiers.values():
-            modifier.show_render = False
-        try:
-            yield
-        finally:
-            for modifier in self.modifiers.values():
-                modifier.show_render = True
 
     def note(self, depsgraph: Depsgraph) -> None:
         for obj in self._posed:

@@ -1,20 +1,18 @@
 """Step through a shot as a render does. Only a render engine is given the render's depsgraph."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import bpy
 from bpy.types import Depsgraph, Scene
 
+from ..blender.undoable import put
 from ..core import InputError
 
 ENGINE = "FRUSTUM_LOD_PROBE"
 _SHUTTER_STEPS = 5
-_SETTINGS = {"engine": ENGINE} | dict.fromkeys(
-    ("use_single_layer", "use_border", "use_compositing", "use_sequencer", "use_freestyle"), False
-)
 
 SetTime = Callable[[float], None]
 
@@ -38,18 +36,15 @@ def each_view_layer(scene: Scene, look: Callable[[Any, SetTime], None]) -> None:
 
     if not any(layer.use for layer in scene.view_layers):
         raise InputError(f'Scene "{scene.name}" renders nothing: all its view layers are switched off')
-    before = {name: getattr(scene.render, name) for name in _SETTINGS}
     bpy.utils.register_class(Probe)
-    try:
-        for name, value in _SETTINGS.items():
-            setattr(scene.render, name, value)
-        bpy.ops.render.render(scene=scene.name)
-    except RuntimeError as error:
-        raise InputError(f'Scene "{scene.name}" cannot be rendered ({str(error).strip()})') from None
-    finally:
-        for name, value in before.items():
-            setattr(scene.render, name, value)
-        bpy.utils.unregister_class(Probe)
+    with ExitStack() as undo:
+        undo.callback(bpy.utils.unregister_class, Probe)
+        put(undo, scene.render, engine=ENGINE, use_single_layer=False, use_border=False)
+        put(undo, scene.render, use_compositing=False, use_sequencer=False, use_freestyle=False)
+        try:
+            bpy.ops.render.render(scene=scene.name)
+        except RuntimeError as error:
+            raise InputError(f'Scene "{scene.name}" cannot be rendered ({str(error).strip()})') from None
     for failure in errors:
         raise failure
 
@@ -61,12 +56,3 @@ def shutter(scene: Scene) -> list[float]:
         return []
     opening = {"START": 0, "CENTER": -0.5, "END": -1}[render.motion_blur_position]
     return [render.motion_blur_shutter * (opening + step / (_SHUTTER_STEPS - 1)) for step in range(_SHUTTER_STEPS)]
-
-
-@contextmanager
-def time_kept(scene: Scene) -> Iterator[None]:
-    """Return to the present frame and camera after this block."""
-    frame, subframe, camera = scene.frame_current, scene.frame_subframe, scene.camera
-    yield
-    scene.camera = camera
-    scene.frame_set(frame, subframe=subframe)

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -13,6 +14,7 @@ from bpy.types import Depsgraph, Mesh, Object, Scene
 from .. import lines
 from ..blender import bulk, camera, hair, instances, nodes, scripts, shading
 from ..blender.settings import settings_of
+from ..blender.undoable import put
 from ..clouds import streaming
 from ..core import OUTSIDE, CameraContext, sight
 from ..core.arrays import Array
@@ -69,11 +71,15 @@ class Shot:
         self._scene, self._poses, self._progress = scene, poses, progress
         self._marked, self._tiles_of, self._copies = lines.marked_objects(scene), cache(_tiles_of), dict[Any, Mesh]()
         self._moves = _moves_unnoticed(scene)
-        with render_depsgraph.time_kept(scene):
+        with ExitStack() as undo:
+            undo.callback(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
+            undo.callback(setattr, scene, "camera", scene.camera)
             scene.frame_set(frames[0])
             camera.from_scene(scene, bpy.context.evaluated_depsgraph_get())
-            with poses.without_subdivision():
-                render_depsgraph.each_view_layer(scene, self._look)
+            # Subdividing on every frame would cost the bake as much as it costs the render.
+            for modifier in poses.modifiers.values():
+                put(undo, modifier, show_render=False)
+            render_depsgraph.each_view_layer(scene, self._look)
         if not self._moves:
             self.frames, self.scales, self.in_frame = frames[:1], self.scales[:1], self.in_frame[:1]
 

@@ -34,8 +34,7 @@ class Change:
         return self.step > 0
 
     def measure(self, limit: float, workers: Workers) -> None:
-        """Fill in the ladder. The step that will be wanted is likely to have an error of about `limit`."""
-        raise NotImplementedError
+        """Fill in the ladder, unless it is known. The step that will be wanted may have an error of about `limit`."""
 
     def make(self, step: int, workers: Workers) -> None:
         """Get this step ready to be applied. If there is none so coarse, `self.step` says which it is."""
@@ -43,7 +42,7 @@ class Change:
 
     def blocks(self, copy: OpenCopy) -> list[Any]:
         """The data-blocks that `apply` alters."""
-        raise NotImplementedError
+        return [copy.objects[self.name]]
 
     def apply(self, copy: OpenCopy, undo: ExitStack) -> None:
         """Put the step that was made into the open file. It is not called for the original."""

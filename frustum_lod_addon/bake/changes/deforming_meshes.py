@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import compress
-from typing import Any
 
 import bmesh
 import numpy as np
@@ -60,9 +59,6 @@ class DeformingChange(Change):
             self.make(reached - 1, workers)
         else:
             self._reached(reached, step, len(mesh or self._full))
-
-    def blocks(self, copy: OpenCopy) -> list[Any]:
-        return [copy.objects[self.name]]
 
     def apply(self, copy: OpenCopy, undo: ExitStack) -> None:
         copy.give_own_mesh(copy.objects[self.name], undo)

@@ -8,7 +8,6 @@ import numpy as np
 
 from ...blender import stored
 from ...blender.undoable import put
-from ...levels.workers import Workers
 from ...scatters import group, ownership
 from ..open_copy import OpenCopy
 from ..study import Study
@@ -26,9 +25,6 @@ class InstanceChange(Change):
         self.counts, self.errors = np.arange(len(_SHARES), 0.0, -1), np.array(_SHARES, np.float64)
         # The modifier sizes each instance itself, so the last step is the first guess.
         self.reach[:] = 0
-
-    def measure(self, limit: float, workers: Workers) -> None:
-        """The modifier's levels have their errors already."""
 
     def losses(self, pixels: Any) -> Any:
         return super().losses(self.errors / 4)

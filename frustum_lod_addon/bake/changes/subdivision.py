@@ -41,9 +41,6 @@ class SubdivisionChange(Change):
         self.errors = np.r_[0, workers.ask(self._errors_by_level)[::-1]]
         self.errors += _ROUGHNESS * self._edge * (2.0 ** np.arange(self._top + 1) - 1)
 
-    def blocks(self, copy: OpenCopy) -> list[Any]:
-        return [copy.objects[self.name]]
-
     def apply(self, copy: OpenCopy, undo: ExitStack) -> None:
         obj, level = copy.objects[self.name], self._top - self.step
         modifier = obj.modifiers[self._modifier_name]
@@ -82,9 +79,6 @@ class DicingChange(Change):
     def measure(self, limit: float, workers: Workers) -> None:
         steps = np.arange(_DICING_STEPS)
         self.counts, self.errors = self.counts[0] * 0.5**steps, _ROUGHNESS * self._edge * (2 ** (steps / 2) - 1)
-
-    def blocks(self, copy: OpenCopy) -> list[Any]:
-        return [copy.objects[self.name]]
 
     def apply(self, copy: OpenCopy, undo: ExitStack) -> None:
         obj = copy.objects[self.name]
