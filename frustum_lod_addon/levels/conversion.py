@@ -10,7 +10,7 @@ from bpy.types import Mesh
 
 from ..blender import attributes, bulk, shading, versions
 from ..core.arrays import Array, lengths
-from ..simplify.triangles import MATERIALS, NORMALS, Attribute, Triangles
+from ..simplify.triangles import MATERIALS, NORMALS, Attribute, Triangles, taken
 
 _MOST_VERTICES = 1.5  # for each triangle
 _NO_WIRES: Array = np.empty((0, 2, 3), np.float32)
@@ -50,10 +50,7 @@ def to_arrays(mesh: Mesh, names: Iterable[str], with_shading: bool = True) -> Tr
     rows: dict[str, Array] = {"CORNER": corners.ravel()}
     if any(each.domain == "FACE" for each in found.values()):
         rows["FACE"] = bulk.read(mesh.loop_triangle_polygons, "value", np.int32)
-    for name, each in found.items():
-        if each.domain in rows:
-            found[name] = replace(each, values=each.values.take(rows[each.domain], axis=0))
-    return Triangles(bulk.positions(mesh), bulk.corner_vertices(mesh)[corners], found)
+    return Triangles(bulk.positions(mesh), bulk.corner_vertices(mesh)[corners], taken(found, **rows))
 
 
 def defining(mesh: Mesh, names: Iterable[str]) -> tuple[dict[str, Array], Any]:

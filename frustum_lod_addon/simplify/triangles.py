@@ -98,11 +98,7 @@ class Triangles:
         is_used[vertices] = True
         used = np.flatnonzero(is_used)
         numbers[used] = np.arange(len(used))
-        rows = {"POINT": used, "CORNER": corners.ravel(), "FACE": corners[:, 0] // 3}
-        attributes = {
-            name: replace(each, values=each.values.take(rows[each.domain], axis=0))
-            for name, each in self.attributes.items()
-        }
+        attributes = taken(self.attributes, POINT=used, CORNER=corners.ravel(), FACE=corners[:, 0] // 3)
         return Triangles(self.positions[used], numbers[vertices].reshape(-1, 3), attributes)
 
     def only(self, mask: Array) -> "Triangles":
@@ -133,10 +129,7 @@ class Triangles:
         vertices = self.indices.ravel()
         # As two floats, the number of a vertex is exact.
         first, inverse = distinct_rows(np.c_[vertices >> 16, vertices & 0xFFFF, self.attributes[NORMALS].values])
-        attributes = {
-            name: replace(each, values=each.values[vertices[first]]) if each.domain == "POINT" else each
-            for name, each in self.attributes.items()
-        }
+        attributes = taken(self.attributes, POINT=vertices[first])
         attributes[NORMALS] = replace(attributes[NORMALS], domain="POINT", values=attributes[NORMALS].values[first])
         return Triangles(self.positions[vertices[first]], inverse.reshape(-1, 3).astype(np.int32), attributes)
 
@@ -158,14 +151,16 @@ class Triangles:
     def with_loose(self, points: Array) -> "Triangles":
         """With these vertices after its own. They take the values of its first."""
         rows = np.r_[np.arange(len(self.positions)), np.zeros(len(points), np.int64)]
-        attributes = {
-            name: replace(each, values=each.values[rows]) if each.domain == "POINT" else each
-            for name, each in self.attributes.items()
-        }
-        return Triangles(np.concatenate([self.positions, points]), self.indices, attributes)
+        return Triangles(np.concatenate([self.positions, points]), self.indices, taken(self.attributes, POINT=rows))
 
     def _rows_of(self, domain: str, corners: Array) -> Array:
         return self.indices.ravel()[corners] if domain == "POINT" else corners if domain == "CORNER" else corners // 3
+
+
+def taken(attributes: dict[str, Attribute], **rows: Array) -> dict[str, Attribute]:
+    """With these rows of the attributes on each domain that is named."""
+    own = {name: each for name, each in attributes.items() if each.domain in rows}
+    return attributes | {n: replace(each, values=each.values.take(rows[each.domain], 0)) for n, each in own.items()}
 
 
 def dot(first: Array, second: Array) -> float:
