@@ -163,8 +163,8 @@ def _bake(options: argparse.Namespace) -> Result:
     _start_blender(options.online)
     from .render import pipelines
 
-    limits = _frames(options.frames), options.chunk, _bytes(options.memory), options.percent
-    request = pipelines.Request(options.output, *limits)
+    frames, memory = _frames(options.frames), _bytes(options.memory)
+    request = pipelines.Request(options.output, frames, options.chunk, memory, options.percent)
     steps = (pipelines.job if options.job else pipelines.for_farm)(options.scene, request)
     return pipelines.describe(Series(steps).result(_show_progress)), 0
 

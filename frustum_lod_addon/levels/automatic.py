@@ -1,12 +1,15 @@
 """The levels of an optimized scene: made as they are missed, in this process or while the user works."""
 
+import pickle
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from ..jobs.progress import Progress, Steps, silent
-from . import recipes
-from .background import Batch
+from . import background, recipes
 from .cached import CachedChains
 from .reasons import Reason
 from .recipes import Made, Order, Recipe
@@ -18,11 +21,11 @@ class AutomaticLevels:
     def __init__(self) -> None:
         self.chains, self.problem = CachedChains(), ""
         self._next: list[Recipe] = []  # these hold their arrays, and wait for `make_now` or `poll`
-        self._batches: list[Batch] = []  # the first may be running, and the last is being filled
+        self._background = background.Background("levels.automatic")  # it goes by labels
 
     @property
     def count_due(self) -> int:
-        return len(self._next) + sum(len(batch.waiting) for batch in self._batches)
+        return len(self._next) + len(self._background.due)
 
     def make_now(self, planner: Planner, progress: Progress = silent) -> Steps:
         """Make what the planner has found missing, and what `ask_for` has left."""
@@ -39,8 +42,7 @@ class AutomaticLevels:
 
     def ask_for(self, planner: Planner) -> Steps:
         """Steps that take from the cache what it has, and leave the recipes of the rest for later."""
-        asked = {label.key for batch in self._batches for label in batch.waiting.values()}
-        asked |= {recipe.label.key for recipe in self._next}
+        asked = {label.key for label in (*self._background.due, *(recipe.label for recipe in self._next))}
         if not (orders := [order for order in self.due(planner) if order.task.key not in asked]):
             return
         with closing(Workers()) as workers:
@@ -56,33 +58,23 @@ class AutomaticLevels:
 
     def put_aside(self) -> None:
         """Move the recipes that wait from memory to the disk, for another process."""
-        if self._next and not (self._batches and self._batches[-1].job is None):
-            self._batches.append(Batch())
         while self._next:
-            self._batches[-1].add(self._next.pop())
+            recipe = self._next.pop()
+            (self._background.folder / recipe.label.key).write_bytes(pickle.dumps(recipe))
+            self._background.waiting[recipe.label] = recipe.label.key, recipe.wants_tiles
 
     def poll(self) -> None:
         """Take what the other process has made, and start it on what waits."""
         self.put_aside()
-        if not self._batches:
-            return
-        batch = self._batches[0]
-        job = batch.job or batch.start()
-        is_done = job.done
-        for made in batch.results():
-            self.chains.add(made)
-        if is_done:
-            self._batches.pop(0).close()
-        if is_done and batch.waiting:
-            self.problem = f"The process that makes levels has failed, so {len(batch.waiting)} meshes have none"
-            for label in batch.waiting.values():
-                self.chains.add(Made(label, []))
+        for label, made in (results := self._background.poll()).items():
+            (self._background.folder / label.key).unlink(missing_ok=True)
+            self.chains.add(made or Made(label, []))
+        if failed := list(results.values()).count(None):
+            self.problem = f"The process that makes levels has failed, so {failed} meshes have none"
 
     def stop(self) -> None:
-        """End the other process. What it has finished is in the cache."""
         self._next.clear()
-        while self._batches:
-            self._batches.pop().close()
+        self._background.stop()
 
     def due(self, planner: Planner) -> list[TaskOrder]:
         return [
@@ -92,3 +84,17 @@ class AutomaticLevels:
 
 def _given(recipe: Recipe, _workers: Workers) -> Recipe:
     return recipe
+
+
+def main() -> None:
+    background.serve(_work)
+
+
+def _work(given: list[Any], folder: Path) -> Iterator[tuple[int, Made]]:
+    def read(key: str, _workers: Workers) -> Recipe:
+        return pickle.loads((folder / key).read_bytes())
+
+    numbers = {Order(partial(read, key), 1, wants_tiles): number for number, (key, wants_tiles) in enumerate(given)}
+    with closing(Workers()) as workers:
+        for order, made in filter(None, recipes.make(list(numbers), workers, silent)):
+            yield numbers[order], made

@@ -1,79 +1,68 @@
-"""Make chains in another Blender, while the user works in this one. Recipes and results pass through a folder."""
+"""Work in another Blender, while the user works in this one. Each result comes through a folder as it is made."""
 
 import os
 import pickle
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
-from functools import partial
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ..blender import other_blender
 from ..jobs import processes, workspace
-from ..jobs.processes import Job
-from ..jobs.progress import Progress
-from . import recipes
-from .recipes import Label, Made, Order, Recipe
-from .workers import Workers, cache_folder
+from .workers import cache_folder
 
 
-class Batch:
-    """Recipes for one run of the process. Closing it ends that."""
+class Background:
+    def __init__(self, module: str) -> None:
+        """The `main` of that module calls `serve`."""
+        self.waiting: dict[Any, Any] = {}  # orders of plain data, by any key
+        self.running: dict[int, Any] = {}  # the keys, by the numbers of their orders
+        self._module, self._files = module, ExitStack()
+        self._job: processes.Job | None = None
 
-    def __init__(self) -> None:
-        self._stack = ExitStack()
-        self._folder = self._stack.enter_context(workspace.temporary())
-        self._sizes: list[tuple[int, bool]] = []
-        self.waiting: dict[int, Label] = {}
-        self.job: Job | None = None
+    @property
+    def due(self) -> list[Any]:
+        return [*self.running.values(), *self.waiting]
 
-    def add(self, recipe: Recipe) -> None:
-        _write(self._folder / f"{len(self._sizes)}.recipe", recipe)
-        self.waiting[len(self._sizes)] = recipe.label
-        self._sizes.append((recipe.source.read().indices.size, recipe.wants_tiles))
+    @cached_property
+    def folder(self) -> Path:
+        """It is ours alone, so what is read from it can be trusted."""
+        return self._files.enter_context(workspace.temporary())
 
-    def start(self) -> Job:
-        request = {"folder": str(self._folder), "sizes": self._sizes, "cache": str(cache_folder())}
-        job = self.job = other_blender.start("levels.background", request)
-        self._stack.callback(job.cancel)
-        return job
+    def poll(self) -> dict[Any, Any]:
+        """The new results by key, with None where the process has failed. It is started on what waits."""
+        found, has_ended = {}, self._job and self._job.done
+        for path in self.folder.glob("*.made") if self._job else ():
+            found[self.running.pop(int(path.stem))] = pickle.loads(path.read_bytes())
+            path.unlink()
+        if has_ended:
+            self._job.cancel()
+            found, self.running, self._job = found | dict.fromkeys(self.running.values()), {}, None
+        if self.waiting and not self._job:
+            request = str(self.folder), str(cache_folder()), list(self.waiting.values())
+            self._job = other_blender.start(self._module, request)
+            self.running, self.waiting = dict(enumerate(self.waiting)), {}
+        return found
 
-    def results(self) -> Iterator[Made]:
-        """Those that have come since the last call."""
-        for path in self._folder.glob("*.made"):
-            del self.waiting[int(path.stem)]
-            yield _take(path)
-
-    def close(self) -> None:
-        self._stack.close()
-
-
-def main() -> None:
-    processes.serve(_work, abrupt=True)
-
-
-def _work(request: dict[str, Any], progress: Progress) -> None:
-    os.environ["FRUSTUM_LOD_CACHE"] = request["cache"]
-    if hasattr(os, "nice"):
-        os.nice(10)
-    paths = [Path(request["folder"], f"{number}.recipe") for number in range(len(request["sizes"]))]
-    orders = {Order(partial(_recipe, path), *size): path for path, size in zip(paths, request["sizes"], strict=True)}
-    with closing(Workers()) as workers:
-        for order, made in filter(None, recipes.make(list(orders), workers, progress)):
-            _write(orders[order].with_suffix(".made"), made)
+    def stop(self) -> None:
+        """End the process, and delete the folder. What has been finished is in the cache."""
+        if self._job:
+            self._job.cancel()
+        self._files.close()
+        vars(self).pop("folder", None)
+        self.waiting, self.running, self._job = {}, {}, None
 
 
-def _recipe(path: Path, _workers: Workers) -> Recipe:
-    return pickle.loads(path.read_bytes())
+def serve(work: Callable[[list[Any], Path], Iterable[tuple[int, Any]]]) -> None:
+    """In the other process. `work` takes the orders and the folder, and yields each order's number with its result."""
 
+    def run(request: Any, _progress: Any) -> None:
+        folder, os.environ["FRUSTUM_LOD_CACHE"], orders = request
+        if hasattr(os, "nice"):
+            os.nice(10)
+        for number, result in work(orders, Path(folder)):
+            (path := Path(folder, "result.partial")).write_bytes(pickle.dumps(result))
+            path.replace(path.with_name(f"{number}.made"))
 
-def _write(path: Path, value: Recipe | Made) -> None:
-    """The folder is ours alone, so what is read from it can be trusted."""
-    (partial_path := path.with_suffix(".partial")).write_bytes(pickle.dumps(value))
-    partial_path.replace(path)
-
-
-def _take(path: Path) -> Made:
-    content = path.read_bytes()
-    path.unlink()
-    return pickle.loads(content)
+    processes.serve(run, abrupt=True)

@@ -1,21 +1,17 @@
 """Images at a half, a quarter and so on of their size, for the viewport. Another process makes them."""
 
 import hashlib
-import json
 import math
-import os
-from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
 
-from ..blender import other_blender
-from ..jobs import processes, workspace
-from ..jobs.processes import Job
-from ..jobs.progress import Progress
+from ..levels import background
 from ..levels.workers import cache_folder
 from ..simplify.cache import Cache
 from . import copies
@@ -71,90 +67,51 @@ class SmallerImages:
     def __init__(self) -> None:
         self.made: dict[Original, Halvings] = {}
         self.version = 0
-        self._wanted: dict[Original, tuple[str, float]] = {}  # the file to read, and the side
-        self._running: dict[str, Original] = {}
-        self._job: Job | None = None
-        self._folder: Any = None
-        self._files = ExitStack()
+        self._background = background.Background("textures.smaller")
 
     @property
     def count_due(self) -> int:
-        return len(self._wanted) + len(self._running)
+        return len(self._background.due)
 
     def ask_for(self, original: Original, image: Any, side: float) -> None:
         """That size, and all that are smaller."""
-        if original in self._running.values():
+        if original in self._background.running.values():
             return
-        self._folder = self._folder or self._files.enter_context(workspace.temporary())
-        path = Path(original.path or self._folder / f"{_name_of(original)}.packed")
+        path = Path(original.path or self._background.folder / hashlib.sha256(repr(original).encode()).hexdigest())
         if not (original.path or path.exists()):
             path.write_bytes(image.packed_file.data)
-        self._wanted[original] = str(path), side
+        self._background.waiting[original] = vars(original) | {"path": str(path), "side": side}
 
     def poll(self) -> None:
-        """Take what the other process has made, and start it on what waits."""
-        if self._job:
-            is_done = self._job.done
-            for path in self._folder.glob("*.made"):
-                size, size_in_bytes, alpha_mode, paths = json.loads(path.read_bytes())
-                path.unlink()
-                self._note(path.stem, Halvings(size, size_in_bytes, alpha_mode, dict(paths)))
-            if is_done:
-                self._job.cancel()
-                self._job = None
-                for name in list(self._running):
-                    self._note(name, Halvings())
-        if self._wanted and not self._job:
-            wanted, self._wanted = sorted(self._wanted.items(), key=lambda each: -each[1][1]), {}
-            self._running = {_name_of(original): original for original, _ in wanted}
-            orders = [
-                asdict(each) | {"name": _name_of(each), "path": path, "side": side} for each, (path, side) in wanted
-            ]
-            request = {"folder": str(self._folder), "cache": str(cache_folder()), "orders": orders}
-            self._job = other_blender.start("textures.smaller", request)
+        for original, made in self._background.poll().items():
+            self.made[original], self.version = Halvings(**made or {}), self.version + 1
 
     def close(self) -> None:
-        """End the other process, and delete the files. What it has finished is in the cache."""
-        if self._job:
-            self._job.cancel()
-        self._files.close()
-        self._job = self._folder = None
-        self.made, self._wanted, self._running = {}, {}, {}
-
-    def _note(self, name: str, made: Halvings) -> None:
-        self.made[self._running.pop(name)] = made
-        self.version += 1
+        self._background.stop()
+        self.made = {}
 
 
 def main() -> None:
-    processes.serve(_work, abrupt=True)
+    background.serve(_work)
 
 
-def _work(request: dict[str, Any], _progress: Progress) -> None:
-    os.environ["FRUSTUM_LOD_CACHE"], folder = request["cache"], Path(request["folder"])
-    if hasattr(os, "nice"):
-        os.nice(10)
-    for order in request["orders"]:
+def _work(orders: list[Any], folder: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, order in sorted(enumerate(orders), key=lambda each: -each[1]["side"]):
         # One that cannot be read gets no answer, and is left to Blender.
         with suppress(OSError, RuntimeError, TypeError):
-            (path := folder / f"{order['name']}.partial").write_text(json.dumps(_halve(order, folder)))
-            path.replace(path.with_suffix(".made"))
+            yield number, vars(_halve(order, folder))
     Cache(cache_folder()).trim()
 
 
-def _halve(order: dict[str, Any], folder: Path) -> list[Any]:
+def _halve(order: dict[str, Any], folder: Path) -> Halvings:
     image: Any = bpy.data.images.load(order["path"])
     image.colorspace_settings.name, image.alpha_mode = order["colour_space"], order["alpha_mode"]
     side = max(order["side"], _SMALLEST_SIDE)
     source = Copies(image, np.empty((0, 2)), Purpose(order["alpha"], False, folder, side))
-    made = Halvings(source.size)
+    made = Halvings(source.size, source.bytes, source.alpha_mode)
     numbers = range(max(made.for_side(side), 1), made.for_side(0) + 1)
-    paths = [(number, str(source.write(0.5**number))) for number in numbers]
+    made.paths = {number: str(source.write(0.5**number)) for number in numbers}
     bpy.data.images.remove(image)
     for between in folder.glob("*.between"):
         between.unlink()
-    return [source.size, source.bytes, source.alpha_mode, paths]
-
-
-def _name_of(original: Original) -> str:
-    return hashlib.sha256(repr(original).encode()).hexdigest()[:32]
+    return made
