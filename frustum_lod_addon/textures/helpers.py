@@ -4,6 +4,7 @@ Blender decodes and writes images on one core. Helpers give no answer, so one th
 """
 
 import os
+import pickle
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,7 +37,7 @@ class Order:
 def described(image: Any) -> dict[str, Any]:
     """A helper cannot read one that is packed."""
     files = [] if image.packed_file else [(number, str(path)) for number, path in files_of(image).items()]
-    return {"files": files, "colour_space": image.colorspace_settings.name, "alpha_mode": image.alpha_mode}
+    return {"files": files, "reading": (image.colorspace_settings.name, image.alpha_mode)}
 
 
 class Helpers:
@@ -71,28 +72,21 @@ class Helpers:
 
 
 def _start(orders: list[Order], number: int) -> processes.Job:
-    np.savez(places := orders[0].purpose.folder / f"places {number}.npz", *(each.places for each in orders))
-    plain = [each.image | {"purpose": vars(each.purpose) | {"folder": None}, "share": each.share} for each in orders]
-    request = {"orders": plain, "places": str(places), "working_space": versions.working_space()}
-    return other_blender.start("textures.helpers", request)
+    (path := orders[0].purpose.folder / f"{number}.orders").write_bytes(pickle.dumps(orders))
+    return other_blender.start("textures.helpers", (str(path), versions.working_space()))
 
 
 def main() -> None:
-    processes.serve(lambda request, _: _work(request))
+    processes.serve(lambda request, _: _work(*request))
 
 
-def _work(request: dict[str, Any]) -> None:
+def _work(path: str, working_space: str) -> None:
     # The working space is part of a copy's name in the cache.
-    if request["working_space"] != versions.working_space():
-        return
-    path = Path(request["places"])
-    with np.load(path) as all_places:
-        for each, places in zip(request["orders"], all_places.values(), strict=True):
-            for number, file in each["files"]:
-                with suppress(OSError, RuntimeError, TypeError):
-                    image: Any = bpy.data.images.load(file)
-                    image.colorspace_settings.name, image.alpha_mode = each["colour_space"], each["alpha_mode"]
-                    purpose = Purpose(**each["purpose"] | {"folder": path.parent})
-                    tile = Tile(image, Path(file), places_in(number, places), purpose)
-                    if each["share"]:
-                        tile.copy(each["share"])
+    for order in pickle.loads(Path(path).read_bytes()) if working_space == versions.working_space() else ():
+        for number, file in order.image["files"]:
+            with suppress(OSError, RuntimeError, TypeError):
+                image: Any = bpy.data.images.load(file)
+                image.colorspace_settings.name, image.alpha_mode = order.image["reading"]
+                tile = Tile(image, Path(file), places_in(number, order.places), order.purpose)
+                if order.share:
+                    tile.copy(order.share)
