@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from . import register
 from .core import InputError
@@ -163,8 +164,8 @@ def _bake(options: argparse.Namespace) -> Result:
     _start_blender(options.online)
     from .render import pipelines
 
-    frames, memory = _frames(options.frames), _bytes(options.memory)
-    request = pipelines.Request(options.output, frames, options.chunk, memory, options.percent)
+    limits: Any = _frames(options.frames), options.chunk, _bytes(options.memory), options.percent
+    request = pipelines.Request(options.output, *limits)
     steps = (pipelines.job if options.job else pipelines.for_farm)(options.scene, request)
     return pipelines.describe(Series(steps).result(_show_progress)), 0
 

@@ -167,24 +167,30 @@ class SceneStandIns:
         return found
 
     def _make_prototypes(self, now: Situation, drawn: Array, levels: Array) -> None:
-        parts, chains, depsgraph = self._parts, now.inventory.finder.catalogue.chains, now.view_layer.depsgraph
-        new = np.flatnonzero(self._numbers[parts.shapes[drawn], levels] == _UNKNOWN)
-        keys = parts.shapes[drawn[new]] * self._numbers.shape[1] + levels[new]
-        new, found = new[np.unique(keys, return_index=True)[1]], {}
-        for first, level in zip(drawn[new].tolist(), levels[new].tolist(), strict=True):
-            for part in _tiles_near(parts, first) if parts.is_tile[first] else (first,):
-                shape = parts.shape_of(part, depsgraph)
-                if not level or level <= len(chains[shape.chain].levels):
-                    mesh = chains[shape.chain].levels[level - 1].mesh if level else shape.full_mesh
-                    # Thousands of objects may show the same.
-                    if (key := (shape.mesh or shape, level, shape.materials)) not in found:
-                        has_images = bool(now.images and now.images.of_shapes[parts.shapes[part]])
-                        found[key] = self._prototypes.number_of(shape, level, mesh, has_images)
-                    self._numbers[parts.shapes[part], level] = found[key]
+        parts, shapes = self._parts, self._parts.shapes[drawn]
+        if not len(new := np.flatnonzero(self._numbers[shapes, levels] == _UNKNOWN)):
+            return
+        new = new[np.unique(shapes[new] * self._numbers.shape[1] + levels[new], return_index=True)[1]]
+        # Thousands of objects may show the same.
+        looks = list(zip(parts.looks_of(drawn[new]), levels[new].tolist(), strict=True))
+        distinct = dict(zip(looks, drawn[new].tolist(), strict=True))
+        numbers = {look: self._number_of(now, part, look[1]) for look, part in distinct.items()}
+        self._numbers[shapes[new], levels[new]] = [numbers[look] for look in looks]
+        for index in new[parts.is_tile[drawn[new]]]:
+            for tile in _tiles_near(parts, drawn[index]):
+                self._numbers[parts.shapes[tile], levels[index]] = self._number_of(now, tile, int(levels[index]))
+
+    def _number_of(self, now: Situation, part: int, level: int) -> int:
+        shape = self._parts.shape_of(part, now.view_layer.depsgraph)
+        own = now.inventory.finder.catalogue.chains[shape.chain].levels if level else ()
+        if level > len(own):
+            return _UNKNOWN
+        has_images = bool(now.images and now.images.of_shapes[self._parts.shapes[part]])
+        return self._prototypes.number_of(shape, level, own[level - 1].mesh if level else shape.full_mesh, has_images)
 
 
 def _tiles_near(parts: ViewportParts, part: int) -> list[int]:
-    """Itself, and the nearest tiles of the same owner."""
+    """The nearest tiles of the same owner."""
     tiles = np.flatnonzero((parts.owners == parts.owners[part]) & parts.is_tile)
     distances = lengths(parts.boxes.centres[tiles] - parts.boxes.centres[part])
-    return [part, *tiles[np.argsort(distances)[:_NEIGHBOURS]].tolist()]
+    return tiles[np.argsort(distances)[:_NEIGHBOURS]].tolist()

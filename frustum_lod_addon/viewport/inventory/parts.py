@@ -3,6 +3,7 @@
 import numpy as np
 from bpy.types import Depsgraph
 
+from ...blender import bulk
 from ...blender.measure import TRIANGLES
 from ...core.arrays import Array
 from ...core.levels import UNTAGGED
@@ -48,6 +49,13 @@ class ViewportParts(Parts):
     def pieces_of(self, objects: Array) -> Array:
         """The parts of the objects in this mask, but for each one's whole."""
         return self.object_count + np.flatnonzero((objects & self.has_pieces)[self.owners[self.object_count :]])
+
+    def looks_of(self, parts: Array) -> list[object]:
+        """Equal for those that show the same. They are several times as quick to read as the shapes."""
+        table, owners = self.table, self.owners[parts]
+        meshes = table.meshes[owners] * (table.draws_stored_mesh[owners] & (parts < self.object_count))
+        pairs = zip(parts.tolist(), meshes.tolist(), strict=True)
+        return [(mesh, bulk.materials_of(table.objects[part])) if mesh else part for part, mesh in pairs]
 
     def shape_of(self, part: int, depsgraph: Depsgraph) -> Shape:
         if part < self.object_count:
