@@ -13,9 +13,9 @@ from ..core.arrays import Array
 _UNSIGNED = ("loops", "loop_start", "vertices")
 
 
-def read(collection: Any, name: str, dtype: DTypeLike, *shape: int) -> Array:
+def read(collection: Any, name: str, dtype: DTypeLike, *shape: int, count: int | None = None) -> Array:
     """One property of every item. `dtype` must be the property's own, or Blender falls back to a slow path."""
-    values = np.empty((len(collection), *shape), dtype)
+    values = np.empty((len(collection) if count is None else count, *shape), dtype)
     collection.foreach_get(name, _as_buffer(name, values))
     return values
 
@@ -90,7 +90,7 @@ def plain_copy_of(instance: Any) -> Any:
 
 def materials_of(obj: Object) -> tuple[Any, ...]:
     if not obj.is_evaluated:
-        return tuple([slot.material for slot in obj.material_slots])
+        return tuple([slot.material for slot in obj.material_slots[:]])
     return tuple(slot.material and slot.material.original for slot in obj.material_slots)
 
 

@@ -1,6 +1,7 @@
 """The `lod_level` custom property."""
 
 from collections.abc import Iterable
+from itertools import repeat
 
 from bpy.types import Object
 
@@ -18,14 +19,13 @@ def read(obj: Object) -> int:
     return value if type(value) is int and CULLED <= value < 128 else FOREIGN
 
 
-def write(obj: Object, level: int) -> None:
-    if level == UNTAGGED:
-        obj.pop(TAG, None)
-    else:
-        obj[TAG] = level
+def write(objects: Iterable[Object], levels: Iterable[int]) -> None:
+    for obj, level in zip(objects, levels, strict=False):
+        if level == UNTAGGED:
+            obj.pop(TAG, None)
+        else:
+            obj[TAG] = level
 
 
 def remove(objects: Iterable[Object]) -> None:
-    for obj in objects:
-        if read(obj) >= CULLED:
-            write(obj, UNTAGGED)
+    write((obj for obj in objects if read(obj) >= CULLED), repeat(UNTAGGED))

@@ -38,10 +38,15 @@ def lengths(vectors: Array) -> Array:
 
 def stretches(matrices: Array) -> Array:
     """The most that each matrix lengthens anything: exact without shear, and an upper bound with it."""
-    linear = matrices[:, :3, :3]
+    return np.sqrt(overlaps(matrices[:, :3, :3].transpose(0, 2, 1)).max(axis=0))
+
+
+def overlaps(triples: Array) -> Array:
+    """(3, n): for each of (n, 3, 3) vectors, the sum of the sizes of its dot products with all three."""
+    # Column by column is several times as fast as many small matrix products.
+    columns = np.ascontiguousarray(triples.transpose(1, 2, 0))
     with np.errstate(invalid="ignore", over="ignore"):
-        sums = np.abs(linear.transpose(0, 2, 1) @ linear) @ np.ones(3)
-        return np.sqrt(np.maximum(np.maximum(sums[:, 0], sums[:, 1]), sums[:, 2]))
+        return np.array([np.abs(np.einsum("dn,jdn->jn", each, columns)).sum(axis=0) for each in columns])
 
 
 def extent(points: Array) -> Array:

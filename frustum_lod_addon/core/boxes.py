@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, overlaps
 
 CUBE_CORNERS = np.array(list(product((-1.0, 1.0), repeat=3)))
 CUBE_EDGES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit])
@@ -28,7 +28,7 @@ class Boxes:
             linear = matrices[:, :3, :3]
             centres = np.einsum("...ij,...j->...i", linear, middle) + matrices[:, :3, 3]
             axes = np.multiply(linear.transpose(0, 2, 1), half[:, :, None], order="C")
-            radii = np.sqrt(np.abs(axes @ axes.transpose(0, 2, 1)).sum(axis=(1, 2)))
+            radii = np.sqrt(overlaps(axes).sum(axis=0))
             unknown = ~np.isfinite(radii + centres.sum(axis=1))
         centres[unknown], axes[unknown], radii[unknown] = np.nan, np.nan, np.nan
         return cls(centres, axes, radii)
@@ -66,5 +66,7 @@ class Boxes:
     def gaps(self, point: Array) -> Array:
         """The distance from a point to each box's sphere; negative within it."""
         # Column by column is three times as fast as subtracting rows of three.
-        x, y, z = (column - value for column, value in zip(self.centres.T, point, strict=True))
-        return np.sqrt(x * x + y * y + z * z) - self.radii
+        x, y, z = ((column - value) ** 2 for column, value in zip(self.centres.T, point, strict=True))
+        x += y
+        x += z
+        return np.sqrt(x) - self.radii

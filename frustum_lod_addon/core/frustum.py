@@ -10,6 +10,7 @@ OUTSIDE, INTERSECT, INSIDE = 0, 1, 2
 STATE_NAMES = ("outside", "intersect", "inside")
 # The cross product of a and b is `b @ (a @ _CROSS).reshape(3, 3)`.
 _CROSS = np.cross(np.identity(3)[:, None], np.identity(3)).reshape(3, 9)
+_CORNERS = np.c_[CUBE_CORNERS, np.ones(8)]
 # What lies on a plane is seen. A distance may be off by this share of the numbers that it was made of.
 _ROUNDING = 1e-9
 
@@ -25,7 +26,7 @@ def planes_of(view_projection: Array) -> Array:
 
 
 def corners_of(view_projection: Array) -> Array:
-    corners = np.c_[CUBE_CORNERS, np.ones(8)] @ np.linalg.inv(view_projection).T
+    corners = _CORNERS @ np.linalg.inv(view_projection).T
     with np.errstate(divide="ignore", invalid="ignore"):
         return corners[:, :3] / corners[:, 3:]
 
@@ -34,13 +35,16 @@ def classify(planes: Array, centres: Array, reach: Array) -> Array:
     """`reach` is a radius for each centre, (n,), or one for each plane and centre, (planes, n)."""
     with np.errstate(invalid="ignore"):
         distances = _distances(planes, centres)
-        slack = _ROUNDING * (1 + np.abs(planes[:4, 3]).max() + np.abs(distances[:5]).max(axis=0))
+        least = distances.min(axis=0)
+        # The far plane may be endlessly far, and is never the one that a centre lies farthest outside of.
+        floor = np.maximum(distances[:5].max(axis=0), -least)
+        floor += 1 + np.abs(planes[:4, 3]).max()
+        floor *= -_ROUNDING
         if reach.ndim == 1:
-            least = distances.min(axis=0)
             leading, trailing = least + reach, least - reach
         else:
             leading, trailing = (distances + reach).min(axis=0), (distances - reach).min(axis=0)
-    states = (leading >= -slack).view(np.int8) + (trailing >= -slack).view(np.int8)
+    states = (leading >= floor).view(np.int8) + (trailing >= floor).view(np.int8)
     states[~(np.isfinite(leading) & np.isfinite(trailing))] = INTERSECT
     return states
 

@@ -130,7 +130,9 @@ def _clouds(now: Situation, keeps_outside: bool, shown: streaming.Shown, counts:
     """It writes their points into `counts`."""
     table = now.inventory.table
     objects = table.objects_where(rows := table.is_cloud & now.inventory.visibility.shown)
-    has_own_view = objects and follows_viewports(now.scene, for_clouds=True)
+    if not objects:
+        return streaming.Plan([], [], now.settings.point_budget)
+    has_own_view = follows_viewports(now.scene, for_clouds=True)
     view = (has_own_view and viewports.from_viewports(now.scene)) or now.context
     plan = streaming.for_viewport(now.scene, objects, view, keeps_outside, shown, not now.is_live)
     streamed = {choice.mesh: choice.count for choice in plan.choices}

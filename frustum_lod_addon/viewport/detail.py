@@ -28,10 +28,10 @@ class Detail:
     indices: Array  # in the table of parts
     owners: Array
     levels: Array
-    is_stand_in: Array
     triangles: Array  # at full detail
     shapes: Array
-    scales: Array  # pixels for each of its own units, and fewer off screen
+    stand_ins: Array  # the rows of those that are drawn as one
+    scales: Array  # for each of `stand_ins`: pixels for each of its own units, and fewer off screen
     # For each object
     as_whole: Array  # may get one stand-in: it has levels, or is one of too many to draw one by one
     is_drawn: Array  # itself or as stand-ins
@@ -53,12 +53,16 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
     parts, count = seen.parts, len(chosen)
     has_chain, has_pieces, drawn = parts.chains[:count] >= 0, parts.has_pieces, ~seen.culled[:count]
     many = int(np.count_nonzero(visibility.shown & visibility.in_scope & table.is_still)) >= MANY
+    # With a mask on both sides, `&` is many times as fast as with a single truth value.
+    still = table.is_still & np.full(count, many)
     is_common = table.mesh_users >= (SHARED if table.mesh_count > FEW_MESHES else 1)
-    at_full_detail = table.is_still_mesh & is_common & inventory.measures.is_known & many
+    even_in_full = still & table.is_still_mesh & is_common & inventory.measures.is_known
     is_character = inventory.measures.is_character
-    has_images = now.images.of_objects if now.images else np.zeros(count, bool)
-    as_whole = has_chain | at_full_detail | is_character | (has_images & (table.meshes != 0) & ~table.emits)
-    is_scatter = inventory.measures.is_scatter & (not now.context.panoramic)
+    as_whole = has_chain | even_in_full | is_character
+    if now.images:
+        as_whole |= now.images.of_objects & (table.meshes != 0) & ~table.emits
+        even_in_full |= now.images.of_objects
+    is_scatter = inventory.measures.is_scatter & np.full(count, not now.context.panoramic)
     as_whole, has_pieces = as_whole & ~is_scatter, has_pieces & ~is_scatter
     allowed, must_stay_real = _may_be_stood_in_for(now, as_whole | has_pieces | is_scatter, real)
     for row in np.flatnonzero(allowed & is_scatter).tolist():
@@ -72,8 +76,8 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
     # An object is drawn either as its one whole part, or as its pieces.
     owners, full = seen.of(parts.owners), seen.of(parts.triangles)
     in_use = np.concatenate([~by_pieces, by_pieces[owners[count:]]])
-    rows = np.flatnonzero(in_use & ~seen.culled)
-    rows = rows[parts.chains[seen.indices[rows]] >= 0]
+    in_view = np.flatnonzero(in_use & ~seen.culled)
+    rows = in_view[parts.chains[seen.indices[in_view]] >= 0]
     is_reduced, part_levels = allowed[owners[rows]], (in_use & seen.culled) * np.int8(levels.CULLED)
     culled = count + np.flatnonzero(part_levels[count:])
     np.subtract.at(counts[:, TRIANGLES], owners[culled], full[culled])
@@ -85,30 +89,31 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
         now.notes.append(f"The triangle budget raises the error to {error:.3g} px")
     part_levels[rows] = np.where(real[owners[rows]], 0, picked)
     np.subtract.at(counts[:, TRIANGLES], owners[rows], (full[rows] - triangles) * is_reduced)
-    scales = seen.needed_scales(slice(None), settings.off_screen_factor)
     if len(posed := np.flatnonzero(is_character & allowed & drawn)):
-        found = now.characters.choose(inventory, now.view_layer, posed, scales[posed], error, now.modes.attributes)
+        scales = seen.needed_scales(posed, settings.off_screen_factor)
+        found = now.characters.choose(inventory, now.view_layer, posed, scales, error, now.modes.attributes)
         part_levels[posed], counts[posed, TRIANGLES] = found
     np.copyto(chosen, part_levels[:count], where=has_chain | (is_character & allowed))
 
     # Bringing an object back is slow, so while the view moves a stand-in stays one even at full detail.
     # In an optimized scene it stays one at rest too, where any change has Blender smooth the picture all over again.
     stays = now.in_motion or (now.is_live and settings.use_automatic_levels)
-    is_stood_in_for = ((visibility.hidden | visibility.disabled) & stays) | at_full_detail | has_images
-    is_stood_in_for = (is_stood_in_for & (as_whole | by_pieces)) | (by_pieces & table.is_still & many)
+    is_stood_in_for = (visibility.hidden | visibility.disabled | even_in_full) if stays else even_in_full
+    is_stood_in_for = (is_stood_in_for & (as_whole | by_pieces)) | (by_pieces & still)
     # A prototype at full detail would count as a user of a selected object's mesh.
     is_stood_in_for &= ~(visibility.selected | is_character)
     is_stood_in_for |= is_character & (part_levels[:count] > 0)
     is_stood_in_for[owners[rows[picked > 0]]] = is_stood_in_for[owners[culled]] = True
     is_stood_in_for &= allowed & drawn
-    is_stand_in = in_use & ~seen.culled & np.concatenate([is_stood_in_for, is_stood_in_for[owners[count:]]])
+    stand_ins = in_view[is_stood_in_for[owners[in_view]]]
     is_stood_in_for |= allowed & drawn & is_scatter
     held = {
         reason: mask & (has_chain | has_pieces | is_scatter | is_character) for reason, mask in must_stay_real.items()
     }
     for reason in set(parts.layouts.problems.values()):
         held[reason] = np.isin(table.contents, [key for key, why in parts.layouts.problems.items() if why is reason])
-    by_part = seen.indices, owners, part_levels, is_stand_in, full, seen.of(parts.shapes), scales
+    scales = seen.needed_scales(stand_ins, settings.off_screen_factor)
+    by_part = seen.indices, owners, part_levels, full, seen.of(parts.shapes), stand_ins, scales
     reasons = inventory.measures.reasons, parts.layouts.reasons
     by_object = (
         as_whole,

@@ -108,7 +108,7 @@ class Report:
     def drawn_levels(self) -> Array:
         """The level that is drawn, which for an object that is drawn part by part is the finest of those."""
         detail, finest = self.detail, np.full(len(self.levels), _NONE, np.int8)
-        np.minimum.at(finest, detail.owners[detail.is_stand_in], detail.levels[detail.is_stand_in])
+        np.minimum.at(finest, detail.owners[detail.stand_ins], detail.levels[detail.stand_ins])
         finest[detail.is_scatter & detail.is_stood_in_for] = 0
         return np.where(self.is_held_back, np.where(finest == _NONE, CULLED, finest), 0)
 
@@ -116,7 +116,7 @@ class Report:
     def heaviest(self) -> list[Heavy]:
         """The objects that draw the most triangles at full detail, each with why."""
         detail, is_whole = self.detail, self.shown & (self.drawn_levels == 0) & ~self.kept[Kept.CULLS_ITSELF]
-        full = np.flatnonzero(detail.is_stand_in & (detail.levels == 0))
+        full = detail.stand_ins[detail.levels[detail.stand_ins] == 0]
         stood_in = np.bincount(detail.owners[full], detail.triangles[full], len(is_whole))
         triangles = np.where(detail.is_stood_in_for, stood_in, self.drawn_counts[:, TRIANGLES]) * is_whole
         rows = np.flatnonzero(triangles > FEWEST_TRIANGLES)

@@ -27,7 +27,7 @@ class Sighting:
         count = self.parts.object_count
         return np.concatenate([column[:count], column[self.indices[count:]]])
 
-    def needed_scales(self, rows: Any, off_screen_factor: float) -> Array:
+    def needed_scales(self, rows: Array, off_screen_factor: float) -> Array:
         return self.scales[rows] / np.where(self.states[rows] == OUTSIDE, off_screen_factor, 1)
 
     def errors(self, rows: Array, table: Array, off_screen_factor: float) -> Array:

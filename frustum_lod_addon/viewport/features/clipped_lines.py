@@ -19,7 +19,7 @@ class ClippedLines(Feature):
         marked = now.inventory.table.objects_where(now.inventory.table.is_line)
         if Kept.PAUSED in report.kept:
             lines.restore(marked)
-        else:
+        elif marked:
             lines.clip(marked, now.context, now.view_layer.depsgraph, write=True)
 
     def restore(self, scenes: Sequence[Scene]) -> None:

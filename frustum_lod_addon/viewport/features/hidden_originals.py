@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 import bpy
+import numpy as np
 from bpy.types import Scene
 
 from ...blender import hiding
@@ -25,7 +26,7 @@ class HiddenOriginals(Feature):
         now.inventory.note_boxed(box)
         versions = now.inventory.versions
         may_disable = table.can_disable & now.inventory.measures.is_settled & ~visibility.must_be_evaluated
-        disable = away & may_disable & report.detail.many
+        disable = away & may_disable if report.detail.many else np.zeros_like(away)
         hide = away & ~disable
         show = table.objects_where(visibility.hidden & ~hide)
         enable = table.objects_where(table.disabled_by_us & ~disable)

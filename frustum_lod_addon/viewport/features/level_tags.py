@@ -14,7 +14,6 @@ class LevelTags(Feature):
         table = now.inventory.table
         wanted, unlisted = report.levels.copy(), np.flatnonzero(~report.listed)
         wanted[unlisted] = np.where(table.has_geometry[unlisted], UNTAGGED, table.tags[unlisted])
-        rows = np.flatnonzero((wanted != table.tags) & table.can_tag)
-        for row, level in zip(rows.tolist(), wanted[rows].tolist(), strict=True):
-            tags.write(table.objects[row], level)
+        due = (wanted != table.tags) & table.can_tag
+        tags.write(table.objects_where(due), wanted[due].tolist())
         now.inventory.note_tags(wanted)

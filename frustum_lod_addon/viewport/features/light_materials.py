@@ -137,17 +137,12 @@ def _sides(table: Images, detail: Detail) -> Array:
     count, scales = len(detail.is_stood_in_for), np.full(len(table.of_shapes), -1.0)
     is_real = ~detail.is_stood_in_for[detail.owners] & (detail.levels != CULLED)
     is_real[:count] &= detail.is_drawn
-    np.maximum.at(
-        scales, detail.shapes[detail.is_stand_in], np.nan_to_num(detail.scales[detail.is_stand_in], nan=np.inf)
-    )
+    np.maximum.at(scales, detail.shapes[detail.stand_ins], np.nan_to_num(detail.scales, nan=np.inf))
     scales[detail.shapes[is_real]] = np.inf
     pairs, sides = np.flatnonzero(scales[table.pair_shapes] >= 0), np.full(len(table.images), -1.0)
     with np.errstate(invalid="ignore", over="ignore"):
-        np.fmax.at(
-            sides,
-            table.pair_images[pairs],
-            np.nan_to_num(scales[table.pair_shapes[pairs]] * table.pair_reaches[pairs], nan=np.inf, posinf=np.inf),
-        )
+        covered = scales[table.pair_shapes[pairs]] * table.pair_reaches[pairs]
+        np.fmax.at(sides, table.pair_images[pairs], np.nan_to_num(covered, nan=np.inf, posinf=np.inf))
     return sides
 
 

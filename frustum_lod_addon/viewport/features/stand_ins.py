@@ -39,18 +39,15 @@ class StandIns(WithOwnObjects):
             if self._by_scene.pop(uid, None):
                 instancers.remove([scene])
             return
-        if uid in self._by_scene or report.detail.is_stand_in.any():
-            self._own(scene).show(now, report)
+        if uid in self._by_scene or len(report.detail.stand_ins):
+            if uid not in self._by_scene or not self._by_scene[uid].suits(scene):
+                self._by_scene[uid] = SceneStandIns(scene)
+            self._by_scene[uid].show(now, report)
 
     def give_back(self, view_layer: ViewLayer, changed: set[int]) -> list[int]:
         scene = viewports.scene_of(view_layer)
         own = self._by_scene.get(scene.session_uid)
         return own.withdraw(changed).tolist() if own and own.suits(scene) else []
-
-    def _own(self, scene: Scene) -> "SceneStandIns":
-        if scene.session_uid not in self._by_scene or not self._by_scene[scene.session_uid].suits(scene):
-            self._by_scene[scene.session_uid] = SceneStandIns(scene)
-        return self._by_scene[scene.session_uid]
 
 
 class SceneStandIns:
@@ -65,7 +62,7 @@ class SceneStandIns:
         self._groups: Any = None
         self._detail: Any = None
         self._version = self._made = 0
-        self._selected: Array = np.empty(0, np.int32)
+        self._selected: set[int] = set()  # session uids
         self._with_slots: Any = None
 
     def suits(self, scene: Scene) -> bool:
@@ -82,14 +79,14 @@ class SceneStandIns:
         if self._version < inventory.versions.latest(Input.GEOMETRY):
             self._numbers[np.flatnonzero(inventory.measures.changed_at > self._version)] = _UNKNOWN
         parts.levels[detail.indices[parts.object_count :]] = detail.levels[parts.object_count :]
-        drawn, levels = (each[np.flatnonzero(detail.is_stand_in)] for each in (detail.indices, detail.levels))
+        drawn, levels = detail.indices[detail.stand_ins], detail.levels[detail.stand_ins]
         is_posed = (drawn < parts.object_count) & inventory.measures.is_character[parts.owners[drawn]]
         posed = self._of_characters(now, drawn[is_posed], levels[is_posed])
         rigid, levels = drawn[~is_posed], levels[~is_posed]
         self._make_prototypes(now, rigid, levels)
         self._drawn: Array = np.full(len(parts.owners), -1, np.int32)  # the number of each part's prototype
         self._drawn[rigid], self._drawn[drawn[is_posed]] = self._numbers[parts.shapes[rigid], levels], posed
-        drawn = np.r_[drawn, self._draw_axes(now, detail)]
+        drawn = np.concatenate([drawn, self._draw_axes(now, detail)])
         self._shapes.show(now, detail)
         is_new, self._made = self._made != self._prototypes.made, self._prototypes.made
         if (now.images or self._materials.shown) and self._materials.follow(now, detail, is_new):
@@ -115,8 +112,8 @@ class SceneStandIns:
     def _follow_members(self, now: Situation, detail: Detail, parts: ViewportParts) -> None:
         """Keep prototypes for the parts that may be drawn, and a vertex for each that ever may be."""
         looks, is_new = now.inventory.appearance(now.view_layer), parts is not self._parts
-        selected = parts.table.uids[detail.allowed & now.inventory.visibility.selected]
-        just_selected, self._selected = parts.table.among(np.setdiff1d(selected, self._selected)), selected
+        selected = set(parts.table.uids[detail.allowed & now.inventory.visibility.selected].tolist())
+        just_selected, self._selected = parts.table.among(list(selected - self._selected)), selected
         with_slots = now.images and now.images.of_shapes.tobytes()
         if is_new or just_selected.any() or not np.array_equal(detail.allowed, self._detail.allowed):
             in_use = (detail.allowed & ~just_selected)[parts.owners]
@@ -143,6 +140,8 @@ class SceneStandIns:
         """A hidden collection instance no longer shows its empty. Returns the rows of those."""
         table, visibility = now.inventory.table, now.inventory.visibility
         rows = np.flatnonzero(detail.is_stood_in_for & (table.collections != 0) & ~visibility.selected)
+        if not len(rows):
+            return rows
         _, first, kinds = np.unique(now.inventory.appearance(now.view_layer).axes[rows], True, True)
         empties = [table.objects[row] for row in rows[first[:_MOST_EMPTIES]].tolist()]
         numbers = [self._prototypes.of_empty(each.empty_display_type, each.empty_display_size) for each in empties]

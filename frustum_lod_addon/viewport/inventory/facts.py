@@ -110,11 +110,13 @@ def needed_elsewhere(scene: Scene) -> Array:
     """The session uids of objects that others use. Disabling one would remove it from those too."""
     found: list[int] = []
     groups: list[Any] = [other.objects for other in bpy.data.scenes if other != scene]
+    # Asking `isinstance` of Blender's types takes several times as long.
+    holders = {*bpy.data.collections, *bpy.data.scenes}
     for block, users in bpy.data.user_map(key_types={"OBJECT", "COLLECTION"}).items():
-        users = {user for user in users if not isinstance(user, bpy.types.Collection | Scene)}
+        if not (users := users - holders):
+            continue
         if isinstance(block, bpy.types.Collection):
-            if users:
-                groups.append(block.all_objects)
+            groups.append(block.all_objects)
         elif any(not (_is_plain_child(user, block) or marks.role_of(user) == marks.STAND_IN) for user in users):
             found.append(block.session_uid)
     return np.concatenate([np.array(found, np.int32), *map(bulk.uids, groups)])

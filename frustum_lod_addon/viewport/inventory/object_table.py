@@ -115,13 +115,16 @@ class ObjectTable:
         """The row of each session uid, or -1."""
         if not len(self.uids):
             return np.full(np.shape(uids), -1)
-        places = np.searchsorted(self._sorted_uids, uids).clip(max=len(self.uids) - 1)
+        # With another type, the search would first convert all that it searches.
+        places = np.minimum(self._sorted_uids.searchsorted(np.asarray(uids).astype(np.int32)), len(self.uids) - 1)
         return np.where(self._sorted_uids[places] == uids, self._by_uid[places], -1)
 
-    def among(self, uids: ArrayLike) -> Array:
+    def among(self, uids: Array | list[int]) -> Array:
         """A mask of the rows that have these session uids."""
-        rows, mask = self.rows_of(uids), np.zeros(len(self.uids), bool)
-        mask[rows[rows >= 0]] = True
+        mask = np.zeros(len(self.uids), bool)
+        if len(uids):
+            rows = self.rows_of(uids)
+            mask[rows[rows >= 0]] = True
         return mask
 
     def with_descendants(self, mask: Array) -> Array:
@@ -132,23 +135,24 @@ class ObjectTable:
         return mask
 
     def objects_where(self, mask: Array) -> list[Object]:
-        return [self.objects[row] for row in np.flatnonzero(mask).tolist()]
+        return [self.objects[row] for row in mask.nonzero()[0].tolist()]
 
     def read(self, view_layer: ViewLayer, name: str, dtype: Any, *shape: int) -> Array:
         """One property of every row."""
-        values, order = bulk.read(view_layer.objects, name, dtype, *shape), self._listing(view_layer)
+        count, order = self._listing(view_layer)
+        values = bulk.read(view_layer.objects, name, dtype, *shape, count=count)
         return values if order is None else values.take(order, axis=0)
 
     @derived(Input.LOOKS)
     def names(self, view_layer: ViewLayer) -> list[str]:
-        order, names = self._listing(view_layer), view_layer.objects.keys()
+        order, names = self._listing(view_layer)[1], view_layer.objects.keys()
         return names if order is None else np.array(names, object)[order].tolist()
 
     @derived(Input.ORDER)
-    def _listing(self, view_layer: ViewLayer) -> Array | None:
-        """Where each row is among the view layer's objects, if not in the same place."""
+    def _listing(self, view_layer: ViewLayer) -> tuple[int, Array | None]:
+        """The count of the view layer's objects, which takes a walk, and where each row is, if not in its own place."""
         if np.array_equal(present := bulk.uids(view_layer.objects), self.uids):
-            return None
+            return len(present), None
         rows, order = self.rows_of(present), np.zeros(len(self.uids), np.int64)
         order[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-        return order
+        return len(present), order

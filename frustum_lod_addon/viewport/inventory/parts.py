@@ -41,9 +41,9 @@ class ViewportParts(Parts):
         if self._placed_at < versions.latest(Input.PLACES):
             moved, self._placed_at = placements.changed_at > self._placed_at, versions.now
             self.bounds[own][moved] = placements.bounds[moved]
-            self.place(placements.matrices, rows := np.flatnonzero(moved[self.owners]))
+            self.place(placements.matrices, slice(None) if moved.all() else np.flatnonzero(moved[self.owners]))
             # A piece whose own bounds are unknown lies within those of its owner.
-            unknown = rows[np.isnan(self.boxes.radii[rows])]
+            unknown = np.flatnonzero(np.isnan(self.boxes.radii))
             self.boxes[unknown] = self.boxes[self.owners[unknown]]
 
     def pieces_of(self, objects: Array) -> Array:

@@ -88,7 +88,8 @@ class Inventory(Objects):
     @property
     def may_be_renamed(self) -> Array:
         """The rows whose names have not been read since something changed."""
-        return self.visibility.dormant & self.versions.has_changed("dormant looks", Input.SOME_OBJECT)
+        dormant = self.visibility.dormant
+        return dormant if self.versions.has_changed("dormant looks", Input.SOME_OBJECT) else np.zeros_like(dormant)
 
     @property
     def _is_outdated(self) -> bool:

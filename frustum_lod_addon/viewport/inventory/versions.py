@@ -1,14 +1,14 @@
 """When each input last changed. What is derived from inputs names them, and so nothing is cleared by hand."""
 
 from collections.abc import Callable
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-class Input(Enum):
+class Input(IntEnum):
     # What Blender reports
     EVERYTHING = auto()  # nothing that was read can be trusted
     STRUCTURE = auto()  # objects, or the relations between them
@@ -40,7 +40,7 @@ class Versions:
         self._seen_at: dict[str, int] = {}
 
     def latest(self, *inputs: Input) -> int:
-        return max(map(self._changed_at.__getitem__, inputs))
+        return max([self._changed_at[each] for each in inputs])
 
     def touch(self, *inputs: Input) -> int:
         self.now += 1

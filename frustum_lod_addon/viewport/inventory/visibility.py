@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import bpy
 import numpy as np
 from bpy.types import Object, ViewLayer
 
@@ -51,7 +52,8 @@ class Visibility(Columns):
         self.eye_closed[due] = [obj.hide_get(view_layer=view_layer) for obj in table.objects_where(due)]
         self.hidden = self.eye_closed & among(hiding.hidden_objects(view_layer))
         self.boxed = appearance.boxed_by_us(view_layer, table)
-        in_enabled = within(enabled_groups)
+        is_any_disabled = any(each.hide_viewport for each in bpy.data.collections)
+        in_enabled = within(enabled_groups) if is_any_disabled else np.ones(len(table.uids), bool)
         in_shown = in_enabled if len(shown_groups) == len(enabled_groups) else within(shown_groups)
         self.enabled = in_enabled & (~self.monitor_off | self.disabled)
         self.shown = self.enabled & in_shown & (~self.eye_closed | self.hidden)
