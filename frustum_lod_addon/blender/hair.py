@@ -76,7 +76,7 @@ def _thinning(share: float, stride: int) -> Any:
     b = nodes.Builder("Fewer Strands", None)
     curves = b.input("Geometry", "Geometry")
     if share < 1:
-        turn = b.math("MULTIPLY", b.math("MODULO", b.out("GeometryNodeInputIndex"), 65536), _GOLDEN)
+        turn = b.math("MULTIPLY", b.math("MODULO", b.index(), 65536), _GOLDEN)
         curves = b.select(curves, b.math("LESS_THAN", b.math("FRACT", turn), share), "CURVE")
         stored = b.node("GeometryNodeInputNamedAttribute", "radius", data_type="FLOAT").outputs
         radius = b.switch("FLOAT", stored["Exists"], _RADIUS, next(each for each in stored if each.enabled))

@@ -25,6 +25,10 @@ def give_role(block: ID, role: str) -> Any:
     return block
 
 
+def with_role(blocks: Any, *roles: str) -> list[Any]:
+    return [block for block in blocks if role_of(block) in roles]
+
+
 def is_stand_in(block: ID) -> bool:
     return role_of(block) in STAND_INS
 

@@ -17,7 +17,7 @@ _SHADES = {"GeometryNodeSetShadeSmooth", "GeometryNodeSetMeshNormal", "NodeGroup
 
 def find(role: str) -> Any:
     """Our local group for a job. Users can rename groups, so the name does not identify it."""
-    return next((g for g in bpy.data.node_groups if marks.role_of(g) == role and g.library is None), None)
+    return next((group for group in marks.with_role(bpy.data.node_groups, role) if group.library is None), None)
 
 
 def within(tree: Any) -> Iterator[Any]:
@@ -117,6 +117,15 @@ class Builder:
 
     def no(self, condition: Any) -> Any:
         return self.out("FunctionNodeBooleanMath", condition, operation="NOT")
+
+    def index(self) -> Any:
+        return self.out("GeometryNodeInputIndex")
+
+    def position(self) -> Any:
+        return self.out("GeometryNodeInputPosition")
+
+    def geometry_of(self, obj: Any, as_instance: Any = None) -> Any:
+        return self.node("GeometryNodeObjectInfo", obj, as_instance).outputs["Geometry"]
 
     def call(self, group: Any, *inputs: Any) -> Any:
         return self.node("GeometryNodeGroup", *inputs, node_tree=group, width=170).outputs

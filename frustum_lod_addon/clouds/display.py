@@ -47,7 +47,7 @@ def thin(mesh: Mesh, limit: int) -> None:
 
 def visible_in(context: Any) -> list[Any]:
     """The clouds that this viewport draws as they are, with no further modifier."""
-    if not any(marks.role_of(group) == ROLE for group in bpy.data.node_groups):
+    if not marks.with_role(bpy.data.node_groups, ROLE):
         return []
     return [obj for obj in context.visible_objects if marks.is_cloud(obj) and _has_no_more(obj)]
 
@@ -62,7 +62,7 @@ def _has_no_more(obj: Object) -> bool:
 
 
 def set_up(obj: Object) -> None:
-    obj.data.materials.append(next((m for m in bpy.data.materials if marks.role_of(m) == ROLE), None) or _material())
+    obj.data.materials.append(next(iter(marks.with_role(bpy.data.materials, ROLE)), None) or _material())
     snapping.add_to(nodes.add_modifier(obj, "Frustum LOD Points", nodes.find(ROLE) or _build()).node_group)
 
 
@@ -70,12 +70,8 @@ def _build() -> Any:
     tree = nodes.Builder("Frustum LOD Points", ROLE)
     geometry = tree.input("Geometry", "Geometry")
     tree.section("A preview does not render")
-    wanted = tree.out(
-        "FunctionNodeBooleanMath",
-        tree.out("GeometryNodeIsViewport"),
-        tree.attribute(_RENDERS, "BOOLEAN"),
-        operation="OR",
-    )
+    is_viewport, renders = tree.out("GeometryNodeIsViewport"), tree.attribute(_RENDERS, "BOOLEAN")
+    wanted = tree.out("FunctionNodeBooleanMath", is_viewport, renders, operation="OR")
     radius = tree.attribute("radius", "FLOAT")
     points = tree.out("GeometryNodeMeshToPoints", geometry, wanted, named={"Radius": radius})
     material = tree.input("Material", "Material", description="Follows the object's first material")

@@ -67,7 +67,7 @@ def _build() -> Any:
     wanted = tree.all(tree.out("GeometryNodeIsViewport"), tree.no(tree.attribute(COVERED, "BOOLEAN")))
     vertices = tree.out("GeometryNodeSeparateGeometry", vertices, wanted)
     tree.section("Blender draws each vertex of a mesh with no edge, so it gets one of no length")
-    is_first = tree.math("LESS_THAN", tree.out("GeometryNodeInputIndex"), 0.5)
+    is_first = tree.math("LESS_THAN", tree.index(), 0.5)
     vertices = tree.out("GeometryNodeExtrudeMesh", vertices, is_first, named={"Offset Scale": 0}, mode="VERTICES")
     tree.group.is_modifier = False
     return tree.finish(tree.join(points, vertices))

@@ -115,7 +115,7 @@ def _bushes(ground: Any) -> None:
         "GeometryNodeDistributePointsOnFaces", tree.input("Geometry", "Geometry"), named={"Density": 0.4}
     )
     size = tree.out("FunctionNodeRandomValue", 0.1, 0.45)
-    source = tree.node("GeometryNodeObjectInfo", bush).outputs["Geometry"]
+    source = tree.geometry_of(bush)
     obj = parts.add("Bushes", ground.data.copy())
     instances = tree.out("GeometryNodeInstanceOnPoints", points.outputs[0], None, source, named={"Scale": size})
     obj.modifiers.new("Scatter", "NODES").node_group = tree.finish(instances)

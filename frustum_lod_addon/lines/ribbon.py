@@ -109,20 +109,14 @@ def _build() -> Any:
     stretch = tree.vector("SCALE", along, tree.math("MAXIMUM", tree.math("SUBTRACT", width, length), 0))
     wires = tree.store(wires, "across", "FLOAT_VECTOR", _of_edge(tree, tree.vector("SCALE", across, width)))
     first_index = tree.out("GeometryNodeFieldOnDomain", edge["Vertex Index 1"], domain="EDGE", data_type="INT")
-    is_first = tree.out(
-        "FunctionNodeCompare",
-        tree.out("GeometryNodeInputIndex"),
-        first_index,
-        data_type="INT",
-        operation="EQUAL",
-    )
+    is_first = tree.out("FunctionNodeCompare", tree.index(), first_index, data_type="INT", operation="EQUAL")
     outward = tree.vector("SCALE", _of_edge(tree, stretch), tree.switch("FLOAT", is_first, 1, -1))
     wires = tree.store(wires, "along", "FLOAT_VECTOR", outward)
 
     tree.section("One quad for each edge")
     quads = tree.node("GeometryNodeExtrudeMesh", wires, named={"Offset Scale": 0}, mode="EDGES").outputs
     side = tree.vector("SCALE", tree.attribute("across", "FLOAT_VECTOR"), tree.switch("FLOAT", quads["Top"], -1, 1))
-    depth = tree.split(tree.out("FunctionNodeTransformPoint", tree.out("GeometryNodeInputPosition"), to_pixels))[2]
+    depth = tree.split(tree.out("FunctionNodeTransformPoint", tree.position(), to_pixels))[2]
     pixels = tree.vector("ADD", side, tree.attribute("along", "FLOAT_VECTOR"))
     step = tree.vector("SCALE", pixels, tree.math("MULTIPLY", depth, 0.5))
     offset = tree.out("FunctionNodeTransformDirection", step, from_pixels)

@@ -18,7 +18,7 @@ _VECTOR = "FLOAT_VECTOR"
 
 def samples(tree: Builder, instances: Any) -> tuple[Any, Any]:
     """Enough instances to show each geometry once, and for every instance the index of its sample."""
-    index = tree.out("GeometryNodeInputIndex")
+    index = tree.index()
     if not versions.HAS_INSTANCE_REFERENCES:
         return instances, index
     reference = tree.out("GeometryNodeInputInstanceReference")
@@ -43,22 +43,22 @@ def build_keys(materials: Iterable[Any], names: Iterable[str]) -> Any:
         used = tree.math("MULTIPLY_ADD", tree.out("GeometryNodeMaterialSelection", material), number, used)
     corners = tree.out("GeometryNodeInputMeshFaceNeighbors")
     triangles = tree.sums("INT", tree.math("SUBTRACT", corners, 2), 0, "FACE")["Total"]
-    paint = tree.sums("FLOAT", tree.math("MULTIPLY", used, tree.math("SINE", _index(tree))), 0, "FACE")["Total"]
+    paint = tree.sums("FLOAT", tree.math("MULTIPLY", used, tree.math("SINE", tree.index())), 0, "FACE")["Total"]
     totals = tree.combine(tree.at("FLOAT", triangles, 0, "FACE"), tree.at("FLOAT", paint, 0, "FACE"), 0)
-    look = _position(tree)
+    look = tree.position()
     for name in names:
         look = tree.vector("ADD", _noise(tree, look), tree.attribute(name, _VECTOR))
     meshes = tree.store(tree.store(instances, "key", _VECTOR, _checksum(tree, look)), "totals", _VECTOR, totals)
     tree.section("And one for each box: curves, points and volumes have those too")
-    boxes = tree.store(tree.out("GeometryNodeBoundBox", instances), "key", _VECTOR, _checksum(tree, _position(tree)))
+    boxes = tree.store(tree.out("GeometryNodeBoundBox", instances), "key", _VECTOR, _checksum(tree, tree.position()))
     # Off the origin, the point also tells how a nested instance is turned.
     points = tree.out(
-        "GeometryNodeMeshToPoints", tree.join(meshes, boxes), tree.no(_index(tree)), tree.combine(3, 5, 7)
+        "GeometryNodeMeshToPoints", tree.join(meshes, boxes), tree.no(tree.index()), tree.combine(3, 5, 7)
     )
     points, total = _realized(tree, instances, points)
     tree.section("Summed for each instance")
     totals, key = tree.attribute("totals", _VECTOR), tree.attribute("key", _VECTOR)
-    noise = _noise(tree, tree.vector("ADD", _noise(tree, tree.vector("ADD", key, totals)), _position(tree)))
+    noise = _noise(tree, tree.vector("ADD", _noise(tree, tree.vector("ADD", key, totals)), tree.position()))
     points = tree.store(points, "triangles", "INT", total("INT", tree.split(totals)[0]))
     points = tree.out("GeometryNodeSetPosition", points, None, total(_VECTOR, noise))
     return tree.finish(tree.select(points, tree.attribute("anchor", "BOOLEAN"), "POINT"))
@@ -72,8 +72,8 @@ def build_bounds() -> Any:
     tree.section("Nodes have sums by group, but no maximum: the 8-norm is a little over it")
     real = tree.no(tree.attribute("anchor", "BOOLEAN"))
     count = total("FLOAT", real)
-    centre = tree.scale(total(_VECTOR, tree.scale(_position(tree), real)), tree.math("DIVIDE", 1, count))
-    offset = tree.scale(tree.vector("SUBTRACT", _position(tree), centre), real)
+    centre = tree.scale(total(_VECTOR, tree.scale(tree.position(), real)), tree.math("DIVIDE", 1, count))
+    offset = tree.scale(tree.vector("SUBTRACT", tree.position(), centre), real)
     unit = total("FLOAT", tree.vector("LENGTH", offset))
     unit = tree.math("DIVIDE", unit, count)
     power = tree.scale(offset, tree.math("DIVIDE", 1, unit))
@@ -90,7 +90,7 @@ def build_bounds() -> Any:
 def _start(name: str) -> tuple[Builder, Any]:
     tree = ownership.builder(name)
     instances = at_origin(tree, tree.input("Instances", "Geometry"))
-    return tree, tree.store(instances, "owner", "INT", _index(tree), "INSTANCE")
+    return tree, tree.store(instances, "owner", "INT", tree.index(), "INSTANCE")
 
 
 def _realized(tree: Builder, instances: Any, points: Any) -> tuple[Any, Any]:
@@ -107,11 +107,3 @@ def _checksum(tree: Builder, vector: Any) -> Any:
 
 def _noise(tree: Builder, vector: Any) -> Any:
     return tree.node("ShaderNodeTexWhiteNoise", vector).outputs["Color"]
-
-
-def _index(tree: Builder) -> Any:
-    return tree.out("GeometryNodeInputIndex")
-
-
-def _position(tree: Builder) -> Any:
-    return tree.out("GeometryNodeInputPosition")

@@ -48,7 +48,7 @@ def _steady_id(tree: Builder, dropping: Any) -> Any:
 def build_lookup(keys: Any) -> Any:
     tree = ownership.builder("Look Up Instances")
     instances, table = tree.input("Instances", "Geometry"), tree.input("Table", "Geometry")
-    index, position = tree.out("GeometryNodeInputIndex"), tree.out("GeometryNodeInputPosition")
+    index, position = tree.index(), tree.position()
     tree.section("Find each checksum in the table")
     samples, number = checksums.samples(tree, instances)
     nearest = tree.out("GeometryNodeSampleNearest", table)

@@ -30,7 +30,7 @@ def build(keys: Any, library: Library, blur_needs_full: bool) -> Any:
     )
     parts = tree.node("GeometryNodeSeparateComponents", geometry).outputs
     viewport = tree.out("GeometryNodeIsViewport")
-    table = tree.node("GeometryNodeObjectInfo", library.table).outputs["Geometry"]
+    table = tree.geometry_of(library.table)
 
     tree.section("What does each instance show?")
     instances, row, centre, half, full = tree.call(choosing.build_lookup(keys), parts["Instances"], table)

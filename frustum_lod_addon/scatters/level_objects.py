@@ -30,10 +30,6 @@ def make(level: Any, materials: tuple[Any, ...], source: Any) -> Any:
     return obj
 
 
-def any_in_file() -> bool:
-    return any(marks.role_of(group) == ownership.PART for group in bpy.data.node_groups)
-
-
 def follow(changed: set[Any] | None) -> None:
     """Copy the look of these instanced objects, or of all, to the objects that show their levels."""
     for obj in _all():
@@ -49,7 +45,7 @@ def drop_materials() -> None:
 
 def _all() -> list[Any]:
     """Every level object. They are found through the nodes, since a scene may have very many objects."""
-    groups: list[Any] = [each for each in bpy.data.node_groups if marks.role_of(each) == ownership.PART]
+    groups = marks.with_role(bpy.data.node_groups, ownership.PART)
     shown = (node.inputs[0].default_value for group in groups for node in group.nodes if node.type == "OBJECT_INFO")
     return [obj for obj in shown if obj and obj.get(_SOURCE) and stored.is_local(obj)]
 

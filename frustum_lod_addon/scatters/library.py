@@ -72,9 +72,9 @@ def _instance(tree: Builder, parts: list[tuple[Leaf, Any]], depth: int) -> Any:
     leaf, mesh = parts[0]
     if len(leaf.path) == depth:
         shown = leaf.source if mesh is leaf.mesh else _level_object(leaf, mesh)
-        instance = tree.node("GeometryNodeObjectInfo", shown, True).outputs["Geometry"]
+        instance = tree.geometry_of(shown, as_instance=True)
     elif leaf.source is None and len(leaf.path) == depth + 1:
-        geometry = tree.node("GeometryNodeObjectInfo", _level_object(leaf, mesh)).outputs["Geometry"]
+        geometry = tree.geometry_of(_level_object(leaf, mesh))
         instance = tree.out("GeometryNodeGeometryToInstance", geometry)
     else:
         groups = groupby(parts, key=lambda part: part[0].path[depth])

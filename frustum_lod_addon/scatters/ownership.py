@@ -23,7 +23,7 @@ def part(block: ID) -> Any:
 
 
 def any_in_file() -> bool:
-    return any(marks.role_of(group) == GROUP for group in bpy.data.node_groups)
+    return bool(marks.with_role(bpy.data.node_groups, GROUP))
 
 
 def groups_of(obj: Object) -> set[Any]:
@@ -31,7 +31,7 @@ def groups_of(obj: Object) -> set[Any]:
     tops = nodes.groups_of(obj)
     theirs = [group for group in tops if marks.role_of(group) != GROUP]
     inner = (getattr(node, "node_tree", None) for group in theirs for node in nodes.within(group))
-    return {group for group in (*tops, *inner) if marks.role_of(group) == GROUP}
+    return set(marks.with_role((*tops, *inner), GROUP))
 
 
 def objects_in(objects: Any) -> list[Any]:
@@ -46,5 +46,5 @@ def bypass(group: Any) -> None:
 
 def sweep() -> None:
     """Delete what is left when a modifier or a stand-in has been removed."""
-    if any(marks.role_of(group) in _SWEPT for group in bpy.data.node_groups):
+    if marks.with_role(bpy.data.node_groups, *_SWEPT):
         marks.delete_unused(_SWEPT, bpy.data.node_groups, bpy.data.objects, bpy.data.meshes)

@@ -54,10 +54,10 @@ def find(keys: dict[Object, Any], view_layer: ViewLayer, scratch: Scratch) -> di
 
 def _build(obj: Object, keys: Any) -> Any:
     tree = ownership.builder("Frustum LOD Scratch")
-    parts = tree.node("GeometryNodeSeparateComponents", tree.node("GeometryNodeObjectInfo", obj).outputs["Geometry"])
+    parts = tree.node("GeometryNodeSeparateComponents", tree.geometry_of(obj))
     samples, _ = checksums.samples(tree, parts.outputs["Instances"])
-    points, index = tree.call(keys, samples)[0], tree.out("GeometryNodeInputIndex")
-    kind = tree.math("MULTIPLY", tree.out("ShaderNodeTexWhiteNoise", tree.out("GeometryNodeInputPosition")), 2**30)
+    points, index = tree.call(keys, samples)[0], tree.index()
+    kind = tree.math("MULTIPLY", tree.out("ShaderNodeTexWhiteNoise", tree.position()), 2**30)
     first = tree.no(tree.sums("INT", 1, kind, "POINT")["Trailing"])
     distinct = tree.select(samples, tree.sample(points, "BOOLEAN", first, index), "INSTANCE")
     distinct = tree.out("GeometryNodeSetID", checksums.at_origin(tree, distinct), None, index)

@@ -93,14 +93,10 @@ def _object(group: Any) -> Any:
     return obj
 
 
-def _geometry_of(tree: Builder, obj: Object) -> Any:
-    return tree.node("GeometryNodeObjectInfo", obj).outputs["Geometry"]
-
-
 def _build_recogniser(scatter: Scatter, library: Library) -> Any:
     tree = Builder(f".{_NAME}", marks.SCATTER_STAND_IN)
-    instances = tree.node("GeometryNodeSeparateComponents", _geometry_of(tree, scatter.obj)).outputs["Instances"]
-    instances, *values = tree.call(choosing.build_lookup(scatter.keys), instances, _geometry_of(tree, library.table))
+    instances = tree.node("GeometryNodeSeparateComponents", tree.geometry_of(scatter.obj)).outputs["Instances"]
+    instances, *values = tree.call(choosing.build_lookup(scatter.keys), instances, tree.geometry_of(library.table))
     for (name, kind), value in zip(_LOOKED_UP.items(), values, strict=True):
         instances = tree.store(instances, _stored(name), kind, value, "INSTANCE")
     return tree.finish(instances)
@@ -130,7 +126,7 @@ def _build(original: Object, recogniser: Object, library: Library, eyes: int) ->
     limit = tree.math("MULTIPLY", limits.pixel_error, tree.switch("FLOAT", outside, 1, limits.off_screen_factor))
     allowed = tree.math("DIVIDE", tree.math("MULTIPLY", limit, choosing.DOUBT), scale)
     level, pick, triangles = tree.call(
-        choosing.build_choice(library.depth), _geometry_of(tree, library.table), row, allowed, full
+        choosing.build_choice(library.depth), tree.geometry_of(library.table), row, allowed, full
     )
     pixels = tree.math("MULTIPLY", tree.vector("LENGTH", tree.scale(half, 2)), scale)
     dropped = (
@@ -141,12 +137,12 @@ def _build(original: Object, recogniser: Object, library: Library, eyes: int) ->
 
     tree.section("Drop it, or show its level")
     choice = choosing.Choice(tree.all(*map(tree.no, dropped)), level, pick, triangles, full)
-    instances = tree.switch("GEOMETRY", limits.is_drawn, None, _geometry_of(tree, recogniser))
+    instances = tree.switch("GEOMETRY", limits.is_drawn, None, tree.geometry_of(recogniser))
     instances, drawn, swapped, choice = choosing.carry_out(
         tree, instances, choice, tree.no(limits.keeps_outside), library
     )
     counter.write(tree, (drawn, choice.triangles), (instances, choice.full))
-    others = tree.node("GeometryNodeSeparateComponents", _geometry_of(tree, original)).outputs
+    others = tree.node("GeometryNodeSeparateComponents", tree.geometry_of(original)).outputs
     result = tree.join(swapped, *(socket for socket in others if socket.name != "Instances"))
     return tree.finish(tree.switch("GEOMETRY", limits.is_drawn, None, result))
 

@@ -17,7 +17,8 @@ _FOR_CLOUDS_AND_LINES = ("format_version", "locked_interface", "point_budget", "
 def remove_all() -> dict[str, int]:
     """The scenes must be restored. Returns how many of each kind there were. What is linked cannot be changed."""
     objects, scenes = list(filter(stored.is_local, bpy.data.objects)), list(filter(stored.is_local, bpy.data.scenes))
-    found = {"tags": sum(tags.read(obj) >= CULLED for obj in objects), "levels": _levels()}
+    levels = marks.with_role(bpy.data.meshes, chains.ROLE)
+    found = {"tags": sum(tags.read(obj) >= CULLED for obj in objects), "levels": len(levels)}
     tags.remove(objects)
     kept: list[Any] = [each for each in (*bpy.data.objects, *bpy.data.images) if each.library is None]
     kept = [each for each in kept if each.is_property_set("frustum_lod_keep")]
@@ -28,7 +29,7 @@ def remove_all() -> dict[str, int]:
     for owner in filter(stored.is_local, (*bpy.data.meshes, *scenes)):
         owner.pop(chains.RECORD, None)
     chains.sweep()
-    found["levels"] -= _levels()
+    found["levels"] -= len(marks.with_role(bpy.data.meshes, chains.ROLE))
     return found | {"settings": sum(map(_reset, scenes))}
 
 
@@ -36,10 +37,6 @@ def in_words(found: dict[str, int]) -> str:
     names = {"always_keep": "Always Keep marks", "modifiers": "instance modifiers"}
     parts = [f"{names.get(kind, kind)}: {count:,}" for kind, count in found.items() if count]
     return f"Removed {', '.join(parts)}" if parts else "The file has nothing of Frustum LOD's to remove"
-
-
-def _levels() -> int:
-    return sum(marks.role_of(mesh) == chains.ROLE for mesh in bpy.data.meshes)
 
 
 def _reset(scene: Any) -> int:

@@ -52,7 +52,7 @@ class Prototypes:
                 slots = marked(bpy.data.meshes.new(".Frustum LOD Link"))
                 for _ in materials:
                     slots.materials.append(None)
-                obj = self._add(key, _holder(slots), materials)
+                obj = self._add(key, slots, materials)
                 modifier = nodes.add_modifier(obj, "Link", nodes.find(marks.STAND_IN_LINK) or _build_link())
                 versions.set_input(modifier, "Object", source)
                 versions.set_input(modifier, "As Instance", not (shape.is_surface or materials or ignores_normals))
@@ -63,7 +63,7 @@ class Prototypes:
         elif level or shape.tile:
             materials = chains.materials_for(mesh, source, materials)
         if (look := (source.data.session_uid, mesh.session_uid, *_uids(materials))) not in self._numbers:
-            self._add(look, _holder(mesh), materials)
+            self._add(look, mesh, materials)
         return self._numbers[look]
 
     def of_character(
@@ -78,14 +78,14 @@ class Prototypes:
         if (key := (obj.session_uid, _FOLLOWER, id(follower), *_uids(materials))) not in self._numbers:
             if not marks.exists(mesh := self._followers.get(id(follower), (None, None))[1]):
                 self._followers[id(follower)] = follower, (mesh := marked(follower.to_mesh()))
-            holder = self._add(key, _holder(mesh), materials)
+            holder = self._add(key, mesh, materials)
             modifier = nodes.add_modifier(holder, "Follow", nodes.find(marks.STAND_IN_POSE) or _build_follower())
             versions.set_input(modifier, "Cage", obj)
         return self._numbers[key]
 
     def of_empty(self, display_type: str, size: float) -> int:
         if (key := (0, display_type, size)) not in self._numbers:
-            obj = self._add(key, _holder(None), ())
+            obj = self._add(key, None, ())
             obj.empty_display_type, obj.empty_display_size = key[1:]
         return self._numbers[key]
 
@@ -122,10 +122,10 @@ class Prototypes:
         self._numbers = {key: number for number, key in enumerate(compress(self._numbers, stay))}
         return True
 
-    def _add(self, key: tuple[Any, ...], obj: Any, materials: tuple[Any, ...]) -> Any:
+    def _add(self, key: tuple[Any, ...], mesh: Mesh | None, materials: tuple[Any, ...]) -> Any:
         # Collection Info lists them by name, so the names keep them in the order in which they were made.
         self.made += 1
-        obj.name = f"{_NAME} {self.made:09}"
+        obj = marked(bpy.data.objects.new(f"{_NAME} {self.made:09}", mesh))
         self.collection.objects.link(obj)
         self._numbers[key] = len(self._all)
         self._all.append(Prototype(obj, key[0], materials))
@@ -139,10 +139,6 @@ class Prototypes:
             shader = versions.node_tree(material).nodes["Principled BSDF"]
             shader.inputs["Base Color"].default_value = material.diffuse_color
         return self._tints[level]
-
-
-def _holder(mesh: Mesh | None) -> Any:
-    return marked(bpy.data.objects.new(_NAME, mesh))
 
 
 def _uids(materials: tuple[Any, ...]) -> list[int | None]:
@@ -174,8 +170,8 @@ def delete(unused: list[Object]) -> None:
 def _build_link() -> Any:
     tree = nodes.Builder(".Frustum LOD Link", marks.STAND_IN_LINK)
     tree.input("Geometry", "Geometry")
-    source = tree.node("GeometryNodeObjectInfo", tree.input("Object", "Object"), tree.input("As Instance", "Bool"))
-    plain = tree.out("GeometryNodeRemoveAttribute", whole := source.outputs["Geometry"], named={"Name": NORMALS})
+    whole = tree.geometry_of(tree.input("Object", "Object"), tree.input("As Instance", "Bool"))
+    plain = tree.out("GeometryNodeRemoveAttribute", whole, named={"Name": NORMALS})
     if not versions.HAS_FREE_NORMALS:
         # They are no attribute there, and realizing leaves them behind.
         plain = tree.out("GeometryNodeRealizeInstances", tree.out("GeometryNodeGeometryToInstance", plain))
@@ -185,6 +181,6 @@ def _build_link() -> Any:
 def _build_follower() -> Any:
     tree = nodes.Builder(".Frustum LOD Follow", marks.STAND_IN_POSE)
     level = tree.input("Geometry", "Geometry")
-    cage = tree.node("GeometryNodeObjectInfo", tree.input("Cage", "Object")).outputs["Geometry"]
-    places = tree.sample(cage, "FLOAT_VECTOR", tree.out("GeometryNodeInputPosition"), tree.attribute(FOLLOWS, "INT"))
+    cage = tree.geometry_of(tree.input("Cage", "Object"))
+    places = tree.sample(cage, "FLOAT_VECTOR", tree.position(), tree.attribute(FOLLOWS, "INT"))
     return tree.finish(tree.out("GeometryNodeSetPosition", level, None, places))
