@@ -1,7 +1,9 @@
-"""Blender's search trees and its Decimate modifier, as `simplify` needs them. Only the main thread may call these."""
+"""Blender's search trees and its Decimate modifier, as `simplify` needs them."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -17,18 +19,21 @@ _PLAIN_NORMALS = "frustum_lod_normals"
 
 
 class BlenderTools:
-    def __init__(self, scratch: Scratch) -> None:
-        self._scratch = scratch
-        # These stay in the scratch scene, so that a search has Blender rebuild no relations.
-        self._searchers = {build: scratch.resident(build) for build in (_build_nearest, _build_raycast)}
+    def __init__(self, scratch: Scratch, ask: Callable[[Callable[[], Any]], Any] = call) -> None:
+        """Another thread may call them only if `ask` has the main thread do the work."""
+        # The searchers stay in the scratch scene, so that a search has Blender rebuild no relations.
+        self._scratch, self._ask, self._searcher = scratch, ask, cache(scratch.resident)
 
     def nearest(self, mesh: Triangles, points: Array) -> Array:
-        return self._search(_build_nearest, mesh, points).clip(0, len(mesh) - 1)
+        return self._ask(lambda: self._search(_build_nearest, mesh, points)).clip(0, len(mesh) - 1)
 
     def hits(self, mesh: Triangles, starts: Array, directions: Array) -> Array:
-        return self._search(_build_raycast, mesh, starts, directions) > 0
+        return self._ask(lambda: self._search(_build_raycast, mesh, starts, directions)) > 0
 
     def decimate(self, mesh: Triangles, target: int, spare: Array, is_strict: bool = False) -> Triangles:
+        return self._ask(lambda: self._decimate(mesh, target, spare, is_strict))
+
+    def _decimate(self, mesh: Triangles, target: int, spare: Array, is_strict: bool) -> Triangles:
         # Decimate interpolates a plain attribute, but garbles custom normals.
         holder = self._scratch.holder(self._scratch.own(conversion.to_mesh(mesh, {NORMALS: _PLAIN_NORMALS})))
         modifier = holder.modifiers.new("Decimate", "DECIMATE")
@@ -51,7 +56,7 @@ class BlenderTools:
         self, build: Callable[[], Any], mesh: Triangles, points: Array, directions: Array | None = None
     ) -> Array:
         """The points go into the same mesh as loose vertices. Moved to the origin, both lose less to rounding."""
-        obj, count, centre = self._searchers[build], len(mesh.positions), mesh.points[0, 0]
+        obj, count, centre = self._searcher(build), len(mesh.positions), mesh.points[0, 0]
         conversion.fill(obj.data, np.concatenate([mesh.positions, points]) - centre, mesh.indices)
         attributes.write(obj.data, "probe", "BOOLEAN", np.arange(count + len(points)) >= count)
         if directions is not None:

@@ -94,7 +94,7 @@ def _whole(recipe: Recipe, workers: Workers, in_halves: bool) -> Made:
     full, meshes = recipe.source.read(), [each.arrays for each in recipe.users_levels]
     if not all(np.isfinite(each.positions).all() and each.area for each in (full, *meshes)):
         return Made(recipe.label, [], users_levels=recipe.users_levels)
-    errors = ErrorMeter(replace(full, attributes={}).welded(), workers).measure(meshes, same_look=False)
+    errors = ErrorMeter(replace(full, attributes={}).welded(), workers.tools).measure(meshes, same_look=False)
     levels = [Level(0, replace(mesh), error.largest) for mesh, error in zip(meshes, errors, strict=True)]
     return Made(recipe.label, levels, users_levels=recipe.users_levels)
 

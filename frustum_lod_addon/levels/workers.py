@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,11 +17,9 @@ from bpy.types import Mesh
 from ..blender import user_folders, versions
 from ..blender.scratch import Scratch
 from ..blender.shading import Needs
-from ..core.arrays import Array
 from ..simplify import meshopt
 from ..simplify.cache import Cache
 from ..simplify.ladder import Ladder, Source
-from ..simplify.triangles import Triangles
 from . import conversion
 from .blender_tools import BlenderTools
 
@@ -40,7 +38,7 @@ def cache_folder() -> Path:
 
 
 class Workers:
-    """Use it in a `closing` block: no thread outlives that. It is itself the `Tools` that the threads call."""
+    """Use it in a `closing` block: no thread outlives that."""
 
     def __init__(self) -> None:
         self._scratch, self._cache = Scratch(), Cache(cache_folder())
@@ -51,11 +49,7 @@ class Workers:
         self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._running: dict[Future[Any], Any] = {}
         self._closing = False
-
-    @cached_property
-    def _tools(self) -> BlenderTools:
-        """They add a scene to the file, which what only reads the cache must not do."""
-        return BlenderTools(self._scratch)
+        self.tools = BlenderTools(self._scratch, self.ask)
 
     def source(self, mesh: Mesh, needs: Needs, opacities: tuple[float, ...]) -> Source:
         """Call it on the main thread."""
@@ -64,7 +58,7 @@ class Workers:
         return Source(*conversion.defining(mesh, names), opacities, read)
 
     def ladder(self, source: Source) -> Ladder:
-        return Ladder(source, self, self._library, self._cache)
+        return Ladder(source, self.tools, self._library, self._cache)
 
     def run(
         self, tasks: Iterable[Task], prepare: Callable[[Task], Callable[[], Result]]
@@ -93,15 +87,6 @@ class Workers:
         self._pool.shutdown()
         self._scratch.close()
         self._cache.trim()
-
-    def nearest(self, mesh: Triangles, points: Array) -> Array:
-        return self.ask(lambda: self._tools.nearest(mesh, points))
-
-    def hits(self, mesh: Triangles, starts: Array, directions: Array) -> Array:
-        return self.ask(lambda: self._tools.hits(mesh, starts, directions))
-
-    def decimate(self, mesh: Triangles, target: int, spare: Array, is_strict: bool = False) -> Triangles:
-        return self.ask(lambda: self._tools.decimate(mesh, target, spare, is_strict))
 
     def ask(self, work: Callable[[], Result]) -> Result:
         """Have the main thread do this, and wait for it."""

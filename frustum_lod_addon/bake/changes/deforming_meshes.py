@@ -72,7 +72,7 @@ class DeformingChange(Change):
     def _error_in_poses(self, level: Triangles, workers: Workers) -> float:
         """How far the vertices get from their places on the level's nearest triangles."""
         used = np.flatnonzero(self._full.corner_of >= 0)
-        nearest = workers.nearest(level, self._full.positions[used])
+        nearest = workers.tools.nearest(level, self._full.positions[used])
         weights = error.closest(level, nearest, self._full.positions[used])[0]
         anchors = self._vertices[self._corners_of(level)[nearest]]
         away = (lengths(pose[used] - np.einsum("nk,nkd->nd", weights, pose[anchors])) for pose in self._poses)
