@@ -1,6 +1,7 @@
 """What would make a farm's render differ from the artist's."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from bpy.types import Scene
 
 from ..blender import external_files, nodes
 from ..blender.relations import Relations, own_scenes
+from ..blender.scratch import Scratch
 from ..jobs import workspace
 
 
@@ -55,15 +57,13 @@ def _simulates(modifier: Any) -> bool:
         return False
     if not hasattr(modifier, "is_input_used"):
         return True
-    copy, tree = modifier.id_data.copy(), modifier.node_group.copy()
-    try:
+    with closing(Scratch()) as scratch:
+        copy, tree = scratch.own(modifier.id_data.copy()), scratch.own(modifier.node_group.copy())
         holders = [n for n in tree.nodes if any(map(_is_simulation, (n, *nodes.within(getattr(n, "node_tree", None)))))]
         inputs, ends = tree.nodes.new("NodeGroupInput"), [k.to_socket for k in tree.links if k.from_node in holders]
         new = [tree.links.new(inputs.outputs[-1], end, handle_dynamic_sockets=True).from_socket for end in ends]
         (own := copy.modifiers[modifier.name]).node_group = tree
         return any(own.is_input_used(each.identifier) for each in new)
-    finally:
-        bpy.data.batch_remove([copy, tree])
 
 
 def _is_simulation(node: Any) -> bool:
@@ -74,18 +74,16 @@ def _has_packed_bake(modifier: Any) -> bool:
     """No property tells. But only a bake that is packed can be unpacked, so a copy of the object tries."""
     if not hasattr(modifier, "bake_target"):
         return False
-    copy = modifier.id_data.copy()
     operators: Any = bpy.ops.object
-    try:
-        with workspace.temporary() as folder, bpy.context.temp_override(object=copy, active_object=copy):
+    with closing(Scratch()) as scratch, workspace.temporary() as folder:
+        copy = scratch.own(modifier.id_data.copy())
+        with bpy.context.temp_override(object=copy, active_object=copy):
             for bake in copy.modifiers[modifier.name].bakes:
                 bake.use_custom_path, bake.directory = True, str(folder)
                 which = {"session_uid": copy.session_uid, "modifier_name": modifier.name, "bake_id": bake.bake_id}
                 if "FINISHED" in operators.geometry_node_bake_unpack_single(**which, method="WRITE_ORIGINAL"):
                     return True
-        return False
-    finally:
-        bpy.data.objects.remove(copy)
+    return False
 
 
 def _missing() -> set[Path]:

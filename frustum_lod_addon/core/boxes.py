@@ -33,10 +33,6 @@ class Boxes:
         centres[unknown], axes[unknown], radii[unknown] = np.nan, np.nan, np.nan
         return cls(centres, axes, radii)
 
-    @classmethod
-    def joined(cls, *some: "Boxes") -> "Boxes":
-        return cls(*map(np.concatenate, zip(*(vars(each).values() for each in some), strict=True)))
-
     def __len__(self) -> int:
         return len(self.radii)
 

@@ -100,13 +100,7 @@ class Job:
         return has_ended or time.monotonic() > self._deadline
 
     def result(self, progress: Progress = silent) -> Any:
-        """Wait for the end."""
-        try:
-            while not self.done:
-                progress(self.share, self.doing)
-                time.sleep(_POLL_SECONDS)
-        finally:
-            self.cancel()
+        _wait_for(self, progress)
         if "result" in self._outcome:
             return self._outcome["result"]
         if "error" in self._outcome:
@@ -170,13 +164,7 @@ class Series:
         return self._end is not None
 
     def result(self, progress: Progress = silent) -> Any:
-        """Wait for the end."""
-        try:
-            while not self.done:
-                progress(self.share, self.doing)
-                time.sleep(0.05)
-        finally:
-            self.cancel()
+        _wait_for(self, progress)
         if isinstance(self._end, StopIteration):
             return self._end.value
         raise self._end or InputError("Cancelled")
@@ -192,6 +180,15 @@ class Series:
             return self._steps.throw(crash)
         self._before += self._weight
         return self._steps.send(result)
+
+
+def _wait_for(job: Job | Series, progress: Progress) -> None:
+    try:
+        while not job.done:
+            progress(job.share, job.doing)
+            time.sleep(_POLL_SECONDS)
+    finally:
+        job.cancel()
 
 
 def serve(work: Callable[[Any, Progress], Any], abrupt: bool = False) -> None:

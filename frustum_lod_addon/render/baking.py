@@ -165,12 +165,8 @@ def _made_for(study: Study) -> dict[str, Any]:
     height, width = probe_renders.size_of(scene)
     cameras = sorted({each.name for each in study.shot.cameras.values()})
     layers = [each.name for each in scene.view_layers if each.use]
-    return {
-        "size": [width, height],
-        "percent": scene.render.resolution_percentage,
-        "cameras": cameras,
-        "view_layers": layers,
-    }
+    percent = scene.render.resolution_percentage
+    return {"size": [width, height], "percent": percent, "cameras": cameras, "view_layers": layers}
 
 
 def _decided(draft: Draft, key: str, means: search.Means, opened: int, progress: Progress) -> search.Outcome:

@@ -74,9 +74,8 @@ def show(scene: Any, bake: Path, undo: ExitStack) -> None:
     scene.collection.children.link(holder)
     for layer in scene.view_layers:
         own = baked.view_layers[layer.name]
-        _follow(
-            next(each for each in layer.layer_collection.children if each.collection == holder), own.layer_collection
-        )
+        held = next(each for each in layer.layer_collection.children if each.collection == holder)
+        _follow(held, own.layer_collection)
         put(undo, layer, **{name: getattr(own, name, None) for name in ("material_override", "world_override")})
         for lines, like in zip(layer.freestyle_settings.linesets, own.freestyle_settings.linesets, strict=True):
             put(undo, lines, collection=like.collection)

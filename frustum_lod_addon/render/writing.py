@@ -61,10 +61,8 @@ def _checked(draft: Draft, saved: Callable[[Findings], files.Source], span: rang
     folder, scene = draft.study.folder, draft.show_made()
     frames = sorted({span[0], span[len(span) // 2], span[-1]})
     may_persist = scene.render.engine == "CYCLES" and not scene.render.use_persistent_data
-    findings, expected = (
-        Findings(is_persistent=may_persist and len(span) >= _FEWEST_FRAMES),
-        glances.at(scene, frames, folder),
-    )
+    findings = Findings(is_persistent=may_persist and len(span) >= _FEWEST_FRAMES)
+    expected = glances.at(scene, frames, folder)
 
     def is_as_expected(scene: Any) -> bool:
         return glances.are_same(expected, glances.at(scene, frames, folder))

@@ -193,12 +193,7 @@ class Ladder:
 
     @cached_property
     def _cover(self) -> Cover:
-        return Cover(
-            self._full,
-            self._tools,
-            32 if len(self._full) > _LIGHT else 16,
-            self._source.opacities,
-        )
+        return Cover(self._full, self._tools, 32 if len(self._full) > _LIGHT else 16, self._source.opacities)
 
     @cached_property
     def _plant(self) -> foliage.Plant | None:

@@ -67,14 +67,13 @@ class Triangles:
         corners[self.indices.ravel()] = np.arange(self.indices.size)
         return corners
 
-    def at_corners(self, name: str, corners: Array | None = None) -> Array:
-        """An attribute's values as rows, at all corners or at these. Corner 3t + k is corner k of triangle t."""
+    def at_corners(self, name: str) -> Array:
+        """An attribute's values, with a row for each corner. Corner 3t + k is corner k of triangle t."""
         attribute = self.attributes[name]
         values = attribute.values.reshape(len(attribute.values), -1)
-        if corners is None and attribute.domain == "CORNER":
+        if attribute.domain == "CORNER":
             return values
-        rows = self._rows_of(attribute.domain, np.arange(3 * len(self)) if corners is None else corners)
-        return values.take(rows, axis=0)
+        return values.take(self._rows_of(attribute.domain, np.arange(3 * len(self))), axis=0)
 
     def seams(self, names: Iterable[str]) -> Array:
         """Which vertices have more than one value of any of these attributes."""

@@ -17,10 +17,10 @@ _CURVE_STEPS = 4080  # each byte is one of them
 
 
 @contextmanager
-def holding(pixels: Array, is_float: bool = True, is_data: bool = True) -> Iterator[Any]:
+def holding(pixels: Array, is_float: bool = True) -> Iterator[Any]:
     """An image of these pixels."""
     size = pixels.shape[1::-1]
-    image: Any = bpy.data.images.new("Pixels", *size, alpha=True, float_buffer=is_float, is_data=is_data)
+    image: Any = bpy.data.images.new("Pixels", *size, alpha=True, float_buffer=is_float, is_data=True)
     try:
         image.pixels.foreach_set(np.ascontiguousarray(pixels, np.float32).ravel())
         yield image

@@ -26,6 +26,18 @@ from .operators import Action, SelectionAction
 _PATTERNS = ";".join(f"*{suffix}" for suffix in READERS)
 
 
+class Import(JobOperator):
+    _index: importing.Indexing
+
+    def act(self, context: Any) -> str:
+        obj = importing.add(context.scene, self._index)
+        if self._interactive and not bpy.app.background:
+            _present(context, obj)
+        apart = ". It has no place in the scene's survey, so it lies at the origin"
+        notes = apart * origin.is_apart(context.scene, obj) + indexes.left_out(record.survey_of(obj.data).files)
+        return f"{obj.name}: {record.count(obj.data):,} points{notes}"
+
+
 class PointFiles(JobOperator):
     filepath: StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE", "HIDDEN"})
     directory: StringProperty(subtype="DIR_PATH", options={"SKIP_SAVE", "HIDDEN"})
@@ -45,12 +57,11 @@ class PointFiles(JobOperator):
         return chosen or [remote.place_of(path) for path in (self.filepath, self.directory) if path][:1]
 
 
-class ImportPoints(PointFiles):
+class ImportPoints(PointFiles, Import):
     """Stream LAS, LAZ, COPC, E57, PLY, PCD or text from disk. Several files, or a folder, make one cloud"""
 
     bl_idname = "frustum_lod.import_points"
     bl_label = "Import Point Cloud"
-    bl_options = {"UNDO"}
 
     unit: EnumProperty(
         name="Unit",
@@ -92,9 +103,6 @@ class ImportPoints(PointFiles):
         self._index = importing.Indexing.for_scene(context.scene, self.paths(), options)
         return self._index.job
 
-    def act(self, context: Any) -> str:
-        return _add(context, self._index, self._interactive)
-
     def _unclear_columns(self) -> UnclearColumns | None:
         try:
             for path in indexes.sources_among(arguments.places(self.paths())):
@@ -107,12 +115,11 @@ class ImportPoints(PointFiles):
         return None
 
 
-class ImportUrl(JobOperator):
+class ImportUrl(Import):
     """Stream a COPC file or an Entwine dataset from a web server. Only what the view needs is fetched"""
 
     bl_idname = "frustum_lod.import_url"
     bl_label = "Import Point Cloud from a URL"
-    bl_options = {"UNDO"}
 
     url: StringProperty(name="URL", description="That of a .copc.laz file, or of an ept.json")
     crs: StringProperty(name="Reference System", description="Where it names none or a wrong one, such as EPSG:4326")
@@ -127,16 +134,12 @@ class ImportUrl(JobOperator):
         self._index = importing.Indexing.for_scene(context.scene, [self.url], Options(crs=self.crs or None))
         return self._index.job
 
-    def act(self, context: Any) -> str:
-        return _add(context, self._index, self._interactive)
-
 
 class LocateCloud(PointFiles):
     """Choose the cloud's index, or the files that it was made from"""
 
     bl_idname = "frustum_lod.locate_cloud"
     bl_label = "Locate"
-    bl_options = {"UNDO"}
 
     @classmethod
     def poll(cls, context: Any) -> bool:
@@ -157,7 +160,6 @@ class StreamPoints(JobOperator, SelectionAction):
 
     bl_idname = "frustum_lod.stream_points"
     bl_label = "Stream Selected"
-    bl_options = {"UNDO"}
 
     def begin(self, context: Any) -> Job | None:
         for obj in context.selected_objects:
@@ -225,15 +227,6 @@ def clip_owner(context: Any) -> Any:
 def import_menu(menu: Any, _context: Any) -> None:
     menu.layout.operator(ImportPoints.bl_idname, text="Point Cloud, Streamed (.las .laz .e57 .ply .pcd .xyz)")
     menu.layout.operator(ImportUrl.bl_idname, text="Point Cloud, Streamed from a URL")
-
-
-def _add(context: Any, index: importing.Indexing, is_interactive: bool) -> str:
-    obj = importing.add(context.scene, index)
-    if is_interactive and not bpy.app.background:
-        _present(context, obj)
-    apart = ". It has no place in the scene's survey, so it lies at the origin"
-    notes = apart * origin.is_apart(context.scene, obj) + indexes.left_out(record.survey_of(obj.data).files)
-    return f"{obj.name}: {record.count(obj.data):,} points{notes}"
 
 
 def _extend(owner: Any, distance: float) -> None:

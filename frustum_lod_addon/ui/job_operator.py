@@ -17,6 +17,7 @@ running: list[Job | Series] = []
 class JobOperator(Action):
     """`begin` starts the work, and `act` uses its result. Called from a script, it blocks until the end."""
 
+    bl_options = {"UNDO"}
     _job: Job | Series | None = None
     _interactive = blocks_input = False
 

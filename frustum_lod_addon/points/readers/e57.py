@@ -28,7 +28,7 @@ def read(path: Path) -> Source:
 
 
 def _batches(file: Any) -> Iterator[tuple[Array, float]]:
-    try:
+    with closing(file):
         scans = [scan for scan in map(ScanHeader, file.root()["data3D"]) if scan.point_count]
         total, done = sum(scan.point_count for scan in scans), 0
         limits = [_limits(scan.node, "intensityLimits", "intensity") for scan in scans]
@@ -44,8 +44,6 @@ def _batches(file: Any) -> Iterator[tuple[Array, float]]:
                 yield _posed(scan, values, brightest, has_colour), done / total
         if done < total:
             raise too_few(total, done)
-    finally:
-        file.close()
 
 
 def _limits(scan: Any, group: str, name: str) -> tuple[float, float] | None:
@@ -75,13 +73,10 @@ def _raw_batches(file: Any, scan: Any) -> Generator[tuple[dict[str, Array], int]
     buffers = libe57.VectorSourceDestBuffer()
     for name, array in arrays.items():
         buffers.append(libe57.SourceDestBuffer(file, name, array, capacity, True, True))
-    reader = scan.points.reader(buffers)
-    try:
+    with closing(scan.points.reader(buffers)) as reader:
         while count := reader.read():
             valid = arrays.get(f"{system}InvalidState", np.zeros(count))[:count] == 0
             yield {name: array[:count][valid] for name, array in arrays.items()}, count
-    finally:
-        reader.close()
 
 
 def _posed(scan: Any, values: dict[str, Array], brightest: float | None, has_colour: bool) -> Array:
