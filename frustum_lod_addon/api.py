@@ -117,7 +117,7 @@ def mark_lines(objects: Iterable[bpy.types.Object], kind: str = "RAY", *, width:
 def unmark_lines(objects: Iterable[bpy.types.Object]) -> None:
     """Make these ordinary objects again, with their original ends."""
     lines.unmark(arguments.objects(objects))
-    state.objects_changed()
+    state.read_again()
     for scene in bpy.data.scenes:
         if not (lines.marked_objects(scene) or any(map(marks.is_cloud, scene.objects))):
             lock_interface.release(scene)

@@ -69,9 +69,10 @@ def scene():
 def disabling(request, monkeypatch):
     """Whether a small scene is treated as a large one, in which static objects are disabled and stood in for."""
     from frustum_lod_addon.viewport import detail
+    from frustum_lod_addon.viewport.inventory import object_table
 
     if request.param:
         monkeypatch.setattr(detail, "MANY", 1)
-        monkeypatch.setattr(detail, "SHARED", 2)
-        monkeypatch.setattr(detail, "FEW_MESHES", 0)
+        monkeypatch.setattr(object_table, "SHARED", 2)
+        monkeypatch.setattr(object_table, "FEW_MESHES", 0)
     return request.param

@@ -8,6 +8,7 @@ from bpy.types import Object, ViewLayer
 from ..blender import editors, hiding, viewports
 from ..viewport import updates
 from ..viewport.inventory.reader import key_of
+from ..viewport.inventory.versions import Input
 from ..viewport.state import state
 from .timers import Timer
 
@@ -25,7 +26,7 @@ def select(view_layer: ViewLayer, obj: Object) -> None:
         hiding.bring_back(view_layer, [obj])
     obj.select_set(True, view_layer=view_layer)
     view_layer.objects.active = obj
-    state.visibility_changed()
+    state.read_again(Input.VISIBILITY)
     updates.apply(viewports.scene_of(view_layer), defer_measuring=True, limit_loading=state.is_live)
 
 

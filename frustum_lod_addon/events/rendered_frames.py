@@ -1,7 +1,7 @@
 """Give each rendered frame its own lines and points, whatever the viewport shows."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 
 import bpy
@@ -43,14 +43,7 @@ def _fetch_ahead(scene: Scene) -> None:
         return
     (view_layer := viewports.view_layer_of(scene)).update()
     view = camera.from_scene(scene, view_layer.depsgraph), streaming.placements_in(view_layer.depsgraph)
-    try:
-        plan = streaming.for_render(scene, [view])
-        for choice in plan.choices:
-            choice.stream.load(choice.rows)
-        problems = plan.problems
-    except InputError as error:
-        problems = [str(error)]
-    if problems:
+    if problems := _with_points(scene, view, lambda plan: [each.stream.load(each.rows) for each in plan.choices]):
         _fail(scene, problems[0])
 
 
@@ -68,16 +61,20 @@ def prepare(scene: Scene, depsgraph: Depsgraph) -> None:
     lines.clip(marked, context, depsgraph, write=True)
     for obj in clouds:
         display.follow_material(obj)
-    try:
-        plan = streaming.for_render(scene, [(context, clouds)])
-        streaming.show(plan, {}, renders=True)
-        problems = plan.problems
-    except InputError as error:
-        problems = [str(error)]
+    problems = _with_points(scene, (context, clouds), lambda plan: streaming.show(plan, {}, renders=True))
     if problems and _are_served(obj.data for obj in clouds):
         _fail(scene, problems[0])
     for problem in problems:
         print(f"Frustum LOD: {problem}. It is left out of the render", file=sys.stderr)
+
+
+def _with_points(scene: Scene, view: streaming.View, use: Callable[[streaming.Plan], object]) -> list[str]:
+    """Use the points that a render of this view needs. Returns what has gone wrong."""
+    try:
+        use(plan := streaming.for_render(scene, [view]))
+    except InputError as error:
+        return [str(error)]
+    return plan.problems
 
 
 def _are_served(meshes: Iterable[Mesh]) -> bool:

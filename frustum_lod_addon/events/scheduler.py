@@ -20,6 +20,7 @@ from ..blender.settings import settings_of
 from ..core import InputError
 from ..viewport import decision, updates
 from ..viewport.inventory.reader import key_of
+from ..viewport.inventory.versions import Input
 from ..viewport.situation import Kept
 from ..viewport.state import Outcome, state
 from .timers import Timer
@@ -183,7 +184,7 @@ def notice_view(view_layer: ViewLayer, space: Any, region: Any) -> None:
     scene, view = viewports.scene_of(view_layer), region.data
     objects = key_of(view_layer), bool(space.local_view), space.use_local_collections
     if (key := (view.as_pointer(), "objects")) in state.views and state.views[key] != objects:
-        state.visibility_changed()
+        state.read_again(Input.VISIBILITY)
     look = [viewports.modes(scene), viewports.shows_hidden_things(scene)]
     look += [scene.tool_settings.use_proportional_edit_objects, {each.session_uid for each in editors.open_images()}]
     if decision.follows_viewports(scene, for_clouds=True):

@@ -22,7 +22,7 @@ def _view(_owner: Any) -> None:
 
 
 def _objects(owner: Any) -> None:
-    state.objects_changed()
+    state.read_again()
     _view(owner)
 
 

@@ -190,5 +190,5 @@ class RemoveScope(Action):
 
     def act(self, context: Any) -> None:
         settings_of(context.scene).collections.remove(self.index)
-        state.objects_changed()
+        state.read_again()
         scheduler.wake()

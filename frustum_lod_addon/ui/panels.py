@@ -152,11 +152,9 @@ class FRUSTUM_LOD_PT_saved(SubPanel):
         for each in heaviest:
             box = layout.box().column(align=True)
             text = f"{each.triangles:,}: {each.name}"
-            box.operator(
-                "frustum_lod.select_object", text=text, icon="RESTRICT_SELECT_OFF", translate=False
-            ).uid = each.uid
-            for line in _wrapped(context, each.why[0].upper() + each.why[1:]):
-                box.label(text=line, translate=False)
+            button = box.operator("frustum_lod.select_object", text=text, icon="RESTRICT_SELECT_OFF", translate=False)
+            button.uid = each.uid
+            _result(box, context, each.why[0].upper() + each.why[1:])
 
 
 class FRUSTUM_LOD_PT_object(SubPanel):

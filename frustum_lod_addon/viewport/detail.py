@@ -1,6 +1,7 @@
 """The level of each part that has a chain, and which of them are drawn as stand-ins."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +18,6 @@ from .situation import Situation
 # From this many still objects, Blender's evaluation of them costs more than an update. They are then disabled, and
 # even those at full detail are stood in for, since switching real ones has Blender rebuild its relations.
 MANY = 200
-# A stand-in at full detail needs a prototype, which only pays where this many objects share it, or where the
-# scene has no more meshes than this.
-SHARED, FEW_MESHES = 8, 500
 
 
 @dataclass(frozen=True)
@@ -55,8 +53,7 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
     many = int(np.count_nonzero(visibility.shown & visibility.in_scope & table.is_still)) >= MANY
     # With a mask on both sides, `&` is many times as fast as with a single truth value.
     still = table.is_still & np.full(count, many)
-    is_common = table.mesh_users >= (SHARED if table.mesh_count > FEW_MESHES else 1)
-    even_in_full = still & table.is_still_mesh & is_common & inventory.measures.is_known
+    even_in_full = still & table.is_still_mesh & table.has_common_mesh & inventory.measures.is_known
     is_character = inventory.measures.is_character
     as_whole = has_chain | even_in_full | is_character
     if now.images:
@@ -82,7 +79,7 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
     culled = count + np.flatnonzero(part_levels[count:])
     np.subtract.at(counts[:, TRIANGLES], owners[culled], full[culled])
     total = int(counts[visibility.shown & drawn, TRIANGLES].sum()) if settings.triangle_budget else 0
-    picked, triangles, error, fits = _pick(now, seen, rows, is_reduced, total)
+    picked, triangles, error, fits = pick(now, seen, rows, is_reduced, total)
     if not fits:
         now.notes.append("Even the coarsest levels are over the triangle budget")
     elif error > settings.pixel_error:
@@ -107,23 +104,14 @@ def choose(now: Situation, seen: Sighting, chosen: Array, counts: Array, real: A
     is_stood_in_for &= allowed & drawn
     stand_ins = in_view[is_stood_in_for[owners[in_view]]]
     is_stood_in_for |= allowed & drawn & is_scatter
-    held = {
-        reason: mask & (has_chain | has_pieces | is_scatter | is_character) for reason, mask in must_stay_real.items()
-    }
+    has_levels = has_chain | is_character
+    held = {reason: mask & (has_levels | has_pieces | is_scatter) for reason, mask in must_stay_real.items()}
     for reason in set(parts.layouts.problems.values()):
         held[reason] = np.isin(table.contents, [key for key, why in parts.layouts.problems.items() if why is reason])
     scales = seen.needed_scales(stand_ins, settings.off_screen_factor)
     by_part = seen.indices, owners, part_levels, full, seen.of(parts.shapes), stand_ins, scales
     reasons = inventory.measures.reasons, parts.layouts.reasons
-    by_object = (
-        as_whole,
-        drawn & visibility.shown,
-        allowed,
-        is_stood_in_for,
-        has_chain | is_character,
-        has_pieces,
-        is_scatter,
-    )
+    by_object = as_whole, drawn & visibility.shown, allowed, is_stood_in_for, has_levels, has_pieces, is_scatter
     return Detail(*by_part, *by_object, *reasons, held, many, error)
 
 
@@ -164,19 +152,22 @@ def _is_better_whole(now: Situation, seen: Sighting) -> Array:
     found = np.zeros(count, bool)
     if len(tiles := count + np.flatnonzero(seen.parts.chains[owners[count:]] >= 0)):
         rows, tiles = np.unique(owners[tiles]), tiles[~seen.culled[tiles]]
-        whole, apart = (_pick(now, seen, each, np.empty(0), 0)[1] for each in (rows, tiles))
+        whole, apart = (pick(now, seen, each)[1] for each in (rows, tiles))
         found[rows] = whole <= np.bincount(owners[tiles], apart, count)[rows]
     return found
 
 
-def _pick(now: Situation, seen: Sighting, rows: Array, reduced: Array, total: int) -> tuple[Array, Array, float, bool]:
+def pick(
+    now: Situation, seen: Sighting, rows: Array, reduced: Any = (), total: int = 0
+) -> tuple[Array, Array, float, bool]:
     """For these rows: the levels and their triangles. Also the error, and whether the budget holds.
 
     `total` is what would be drawn with no levels, or 0 for no budget. Only those that are `reduced` can lower it.
     """
     catalogue, settings = now.inventory.finder.catalogue, now.settings
-    errors, parts = seen.errors(rows, now.level_errors, settings.off_screen_factor), seen.parts
+    scales, parts = seen.needed_scales(rows, settings.off_screen_factor), seen.parts
     full, chains, previous = (each[seen.indices[rows]] for each in (parts.triangles, parts.chains, parts.levels))
+    errors = levels.in_pixels(now.level_errors.take(chains, axis=0), scales)
     triangles, each = np.column_stack([full, catalogue.triangles.take(chains, axis=0)]), np.arange(len(full))
     error, fits = settings.pixel_error, True
     picked = levels.by_error(errors, error, previous)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core import OUTSIDE, CameraContext, levels, occlusion, sight
+from ..core import OUTSIDE, CameraContext, occlusion, sight
 from ..core.arrays import Array, lengths
 from ..core.boxes import Boxes
+from . import detail
 from .inventory.occluders import NONE, Occluders
 from .sighting import Sighting
 from .situation import Situation
@@ -87,10 +88,6 @@ class Walls:
 
 
 def _triangles_drawn(now: Situation, seen: Sighting, rows: Array) -> int:
-    catalogue, pixel_error = now.inventory.finder.catalogue, now.settings.pixel_error
-    chains, triangles = seen.parts.chains[seen.indices[rows]], seen.parts.triangles[seen.indices[rows]]
-    with_levels = np.flatnonzero(chains >= 0)
-    picked = levels.coarsest_within(seen.errors(rows[with_levels], now.level_errors, 1), pixel_error)
-    coarse = with_levels[picked > 0]
-    triangles[coarse] = catalogue.triangles[chains[coarse], picked[picked > 0] - 1]
-    return int(triangles.sum())
+    parts = seen.indices[rows]
+    has_chain = seen.parts.chains[parts] >= 0
+    return int(seen.parts.triangles[parts[~has_chain]].sum() + detail.pick(now, seen, rows[has_chain])[1].sum())

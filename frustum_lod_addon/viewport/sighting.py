@@ -30,11 +30,6 @@ class Sighting:
     def needed_scales(self, rows: Array, off_screen_factor: float) -> Array:
         return self.scales[rows] / np.where(self.states[rows] == OUTSIDE, off_screen_factor, 1)
 
-    def errors(self, rows: Array, table: Array, off_screen_factor: float) -> Array:
-        """Those of each level, in pixels. `table` has the catalogue's."""
-        scales = self.needed_scales(rows, off_screen_factor)
-        return levels.in_pixels(table.take(self.parts.chains[self.indices[rows]], axis=0), scales)
-
 
 def look(
     parts: ViewportParts, shown: Array, may_cull: Array, context: CameraContext, settings: Any, keeps_outside: bool
@@ -58,7 +53,6 @@ def look(
     *found, culled = at(np.arange(count), parts.boxes.first(count), parts.stretches[:count])
     found.append(culled & may_cull)
     if len(pieces := parts.pieces_of(shown & ~found[-1])):
-        found = list(
-            map(np.concatenate, zip(found, at(pieces, parts.boxes[pieces], parts.stretches[pieces]), strict=True))
-        )
+        of_pieces = at(pieces, parts.boxes[pieces], parts.stretches[pieces])
+        found = list(map(np.concatenate, zip(found, of_pieces, strict=True)))
     return Sighting(parts, *found)

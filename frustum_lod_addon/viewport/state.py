@@ -146,15 +146,10 @@ class State:
         """Take down what the depsgraph reports. Returns False if our own writes caused it."""
         return self.inventory is None or self.inventory.note_update(depsgraph, new_frame)
 
-    def objects_changed(self) -> None:
-        """Have the next update read every object again, for a change that the depsgraph does not report."""
+    def read_again(self, what: Input = Input.EVERYTHING) -> None:
+        """Have the next update do that, for a change that the depsgraph does not report."""
         if self.inventory:
-            self.inventory.versions.touch(Input.EVERYTHING)
-
-    def visibility_changed(self) -> None:
-        """Have the next update read what is shown and selected, for a change that the depsgraph does not report."""
-        if self.inventory:
-            self.inventory.versions.touch(Input.VISIBILITY)
+            self.inventory.versions.touch(what)
 
 
 state = State()

@@ -78,7 +78,7 @@ def give_back(view_layer: ViewLayer, changed: set[int]) -> None:
 @state.at_work()
 def refresh(scenes: list[Scene] | None = None) -> None:
     """Read afresh, and update the scenes that are applied, or these that were."""
-    state.objects_changed()
+    state.read_again()
     _apply_each(state.applied_scenes() if scenes is None else scenes)
 
 

@@ -23,7 +23,6 @@ class HiddenOriginals(Feature):
         view_layer, table, visibility = now.view_layer, now.inventory.table, now.inventory.visibility
         box, away = report.is_held_back & visibility.selected, report.is_held_back & ~visibility.selected
         hiding.set_boxed(table.objects_where(box & ~visibility.boxed), table.objects_where(visibility.boxed & ~box))
-        now.inventory.note_boxed(box)
         versions = now.inventory.versions
         may_disable = table.can_disable & now.inventory.measures.is_settled & ~visibility.must_be_evaluated
         disable = away & may_disable if report.detail.many else np.zeros_like(away)
@@ -38,7 +37,7 @@ class HiddenOriginals(Feature):
             enable += hiding.disabled_outside(view_layer)
         hiding.set_disabled(table.objects_where(disable & ~visibility.disabled), enable)
         hiding.set_hidden(view_layer, table.objects_where(hide & ~visibility.hidden), show)
-        now.inventory.note_held_back(disable, hide)
+        now.inventory.note_held_back(disable, hide, box)
         if not now.in_motion:
             self._listener.listen(now.inventory)
 

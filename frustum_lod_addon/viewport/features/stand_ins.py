@@ -94,9 +94,8 @@ class SceneStandIns:
             self._materials.sweep()
         report.textures.update(self._materials.bytes if now.images else {})
         self._version, self._held_back = inventory.versions.now, detail.is_stood_in_for
-        self._instancers.place(
-            parts.matrices, drawn, inventory.placements.changed_at[parts.owners[drawn]], self._version
-        )
+        moved_at = inventory.placements.changed_at[parts.owners[drawn]]
+        self._instancers.place(parts.matrices, drawn, moved_at, self._version)
         self._instancers.draw(self._drawn)
 
     def withdraw(self, changed: set[int]) -> Array:
@@ -118,9 +117,8 @@ class SceneStandIns:
         if is_new or just_selected.any() or not np.array_equal(detail.allowed, self._detail.allowed):
             in_use = (detail.allowed & ~just_selected)[parts.owners]
             is_renumbered = self._prototypes.keep_only(np.r_[parts.sources[in_use], parts.meshes[in_use], 0])
-            numbers = np.full(
-                (parts.shape_count, now.inventory.finder.catalogue.errors.shape[1] + 1), _UNKNOWN, np.int32
-            )
+            level_count = now.inventory.finder.catalogue.errors.shape[1] + 1
+            numbers = np.full((parts.shape_count, level_count), _UNKNOWN, np.int32)
             # Objects come and go with no change to what the others show.
             if self._parts and self._parts.layouts is parts.layouts and not is_renumbered:
                 rows = np.flatnonzero((before := self._parts.table.rows_of(parts.table.uids)) >= 0)
@@ -185,7 +183,8 @@ class SceneStandIns:
         if level > len(own):
             return _UNKNOWN
         has_images = bool(now.images and now.images.of_shapes[self._parts.shapes[part]])
-        return self._prototypes.number_of(shape, level, own[level - 1].mesh if level else shape.full_mesh, has_images)
+        drawn = own[level - 1] if level else shape.tile or shape
+        return self._prototypes.number_of(shape, level, drawn.mesh, has_images)
 
 
 def _tiles_near(parts: ViewportParts, part: int) -> list[int]:

@@ -14,7 +14,6 @@ from ...core.arrays import Array
 from ...textures import density, uses
 from ...textures.smaller import Original
 from ...textures.uses import Use
-from .chain_finder import ChainFinder
 from .layouts import Shape
 from .measures import Objects
 from .parts import ViewportParts
@@ -28,15 +27,9 @@ class Images:
     """It has a row for each image, and a *pair* for each shape that shows one."""
 
     def __init__(
-        self,
-        objects: Objects,
-        parts: ViewportParts,
-        finder: ChainFinder,
-        depsgraph: Depsgraph,
-        by_plain_uvs: bool,
-        before: "Images | None",
+        self, objects: Objects, parts: ViewportParts, depsgraph: Depsgraph, by_plain_uvs: bool, before: "Images | None"
     ) -> None:
-        self._parts, self._by_plain_uvs, self._finder = parts, by_plain_uvs, finder
+        self._parts, self._by_plain_uvs, self._finder = parts, by_plain_uvs, objects.finder
         self._reaches: dict[tuple[Any, ...], float] = {}
         self._known = before._reaches if before else {}
         self._steps = cache(lambda *surface: density.uv_triangles(*surface)[1])

@@ -45,10 +45,6 @@ class Shape:
             return cls(obj, obj.data, bulk.materials_of(obj), chain)
         return cls(obj, None, bulk.drawn_materials(obj, depsgraph), chain)
 
-    @property
-    def full_mesh(self) -> Any:
-        return self.tile.mesh if self.tile else self.mesh
-
     def numbers(self) -> tuple[int, ...]:
         uids = self.source.session_uid, (self.source.data or self.source).session_uid
         return self.chain, self.triangles, *uids, self.tile is not None, appearance.is_special(self.source)

@@ -47,6 +47,7 @@ class Objects:
     """The table of objects, with all that has been read of its rows."""
 
     versions: Versions
+    finder: ChainFinder
     table: ObjectTable
     visibility: Visibility
     placements: Placements
@@ -106,9 +107,8 @@ class Measurer:
             self._take_still_meshes(np.flatnonzero(due & table.is_still_mesh))
             measures.is_character[due] = False
             others = np.flatnonzero(due & ~table.is_still_mesh & self._of.visibility.enabled).tolist()
-            self._take_others(
-                np.array([row for row in others if not self._take_character(row, view_layer)], int), view_layer
-            )
+            rigid = [row for row in others if not self._take_character(row, view_layer)]
+            self._take_others(np.array(rigid, int), view_layer)
             self._check_materials(np.flatnonzero(due & (measures.chains >= 0)), view_layer.depsgraph)
             self.check_renders(due)
             self._of.placements.note_moved(table, due & table.scatters)

@@ -16,6 +16,9 @@ from . import facts
 from .versions import Input, Versions, derived
 
 _FEW = 4
+# A stand-in at full detail needs a prototype, which only pays where this many objects share it, or where the
+# scene has no more meshes than this.
+SHARED, FEW_MESHES = 8, 500
 
 
 class Columns:
@@ -69,14 +72,9 @@ class ObjectTable:
         self.culls_itself = self.among([obj.session_uid for obj in with_modifier])
 
     @cached_property
-    def mesh_users(self) -> Array:
-        """For each row, how many rows have its mesh."""
+    def has_common_mesh(self) -> Array:
         meshes, counts = np.unique(self.meshes, return_counts=True)
-        return counts[np.searchsorted(meshes, self.meshes)]
-
-    @cached_property
-    def mesh_count(self) -> int:
-        return len(np.unique(self.meshes))
+        return (counts >= (SHARED if len(meshes) > FEW_MESHES else 1))[np.searchsorted(meshes, self.meshes)]
 
     @classmethod
     def of(cls, view_layer: ViewLayer, versions: Versions) -> "ObjectTable":

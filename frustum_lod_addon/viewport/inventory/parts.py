@@ -21,9 +21,8 @@ class ViewportParts(Parts):
         pieces = layouts.parts.copied_for(table.contents)
         none, columns = np.zeros(count, np.int64), layouts.columns.take(pieces.shapes, axis=1)
         own = none, none, table.uids, table.meshes, none, none
-        self.chains, self.triangles, self.sources, self.meshes, *flags = map(
-            np.concatenate, zip(own, columns, strict=True)
-        )
+        joined = map(np.concatenate, zip(own, columns, strict=True))
+        self.chains, self.triangles, self.sources, self.meshes, *flags = joined
         self.is_tile, self.is_special = np.array(flags, bool)
         pieces.shapes += count
         whole = Parts.joined(Parts.of_objects(np.arange(count), np.empty((count, 2, 3))), pieces)

@@ -68,7 +68,7 @@ class Inventory(Objects):
 
     @derived(Input.TABLE, Input.LAYOUTS, at_rest=(Input.FACTS, Input.MATERIALS, Input.IMAGES, Input.GEOMETRY))
     def images(self, view_layer: ViewLayer, *, by_plain_uvs: bool) -> Images:
-        self._images = Images(self, self.parts(), self.finder, view_layer.depsgraph, by_plain_uvs, self._images)
+        self._images = Images(self, self.parts(), view_layer.depsgraph, by_plain_uvs, self._images)
         return self._images
 
     def measure_of(self, row: int) -> Measure | None:
@@ -142,18 +142,14 @@ class Inventory(Objects):
 
     def note_brought_back(self, uids: list[int]) -> None:
         if not self._is_outdated:
-            stay_away = ~self.table.among(uids)
-            self.note_held_back(self.visibility.disabled & stay_away, self.visibility.hidden & stay_away)
-            self.note_boxed(self.visibility.boxed & stay_away)
+            seen, stay_away = self.visibility, ~self.table.among(uids)
+            self.note_held_back(seen.disabled & stay_away, seen.hidden & stay_away, seen.boxed & stay_away)
 
-    def note_boxed(self, boxed: Array) -> None:
-        self.visibility.boxed = boxed
-
-    def note_held_back(self, disabled: Array, hidden: Array) -> None:
+    def note_held_back(self, disabled: Array, hidden: Array, boxed: Array) -> None:
         seen = self.visibility
         seen.monitor_off ^= seen.disabled ^ disabled
         seen.eye_closed ^= seen.hidden ^ hidden
-        self.table.disabled_by_us, seen.disabled, seen.hidden = disabled, disabled, hidden
+        self.table.disabled_by_us, seen.disabled, seen.hidden, seen.boxed = disabled, disabled, hidden, boxed
 
     @contextmanager
     def own_writes(self, view_layer: ViewLayer) -> Iterator[None]:
@@ -322,7 +318,7 @@ class Inventory(Objects):
     def _enable(self, rows: Array) -> None:
         if rows.any():
             hiding.set_disabled([], self.table.objects_where(rows))
-            self.note_held_back(self.visibility.disabled & ~rows, self.visibility.hidden)
+            self.note_held_back(self.visibility.disabled & ~rows, self.visibility.hidden, self.visibility.boxed)
             self.measures.is_settled[rows] = False
             self._enabled.update(self.table.uids[rows].tolist())
 
