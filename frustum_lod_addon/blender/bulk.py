@@ -90,7 +90,7 @@ def plain_copy_of(instance: Any) -> Any:
 
 def materials_of(obj: Object) -> tuple[Any, ...]:
     if not obj.is_evaluated:
-        return tuple([slot.material for slot in obj.material_slots[:]])
+        return tuple([slot.material for slot in obj.material_slots[:]])  # a slice is quicker to walk
     return tuple(slot.material and slot.material.original for slot in obj.material_slots)
 
 

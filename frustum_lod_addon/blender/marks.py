@@ -1,6 +1,6 @@
 """The marks by which the add-on knows its own data-blocks, and the objects that the user has given to it."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from typing import Any
 
 import bpy
@@ -25,8 +25,8 @@ def give_role(block: ID, role: str) -> Any:
     return block
 
 
-def with_role(blocks: Any, *roles: str) -> list[Any]:
-    return [block for block in blocks if role_of(block) in roles]
+def with_role(blocks: Any, *roles: str) -> Iterator[Any]:
+    return (block for block in blocks if role_of(block) in roles)
 
 
 def is_stand_in(block: ID) -> bool:

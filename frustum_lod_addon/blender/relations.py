@@ -1,7 +1,7 @@
 """Who uses whom in the file."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import bpy
@@ -10,15 +10,15 @@ from bpy.types import ID, Scene
 from . import stored
 
 
-def reached(roots: Iterable[Any], next_of: Callable[[Any], Iterable[Any]]) -> list[Any]:
+def reached(roots: Iterable[Any], next_of: Callable[[Any], Iterable[Any]]) -> Iterator[Any]:
     """The roots, and all that `next_of` leads to from any of those. Each comes once, and the nearest first."""
     found = list(known := dict.fromkeys(roots))
     for each in found:
+        yield each
         for new in next_of(each):
             if new not in known:
                 known[new] = None
                 found.append(new)
-    return found
 
 
 def own_scenes(scene: Scene) -> set[Any]:

@@ -48,7 +48,7 @@ def handlers_not_run(expected: Collection[str]) -> list[str]:
 def moved_by_drivers_not_run(relations: Relations, needed: set[ID]) -> set[ID]:
     """The data-blocks with such drivers, all that follow those, and what they instance."""
     found = {block for block in needed if _has_driver_not_run(block)}
-    roots = (block for block in found if not isinstance(block, Scene))
+    roots = [block for block in found if not isinstance(block, Scene)]
     found.update(reached(roots, lambda block: (u for u in relations.users.get(block, ()) if not isinstance(u, Scene))))
     return found | relations.reached_from(block for block in found if isinstance(block, bpy.types.Object))
 

@@ -47,7 +47,7 @@ def thin(mesh: Mesh, limit: int) -> None:
 
 def visible_in(context: Any) -> list[Any]:
     """The clouds that this viewport draws as they are, with no further modifier."""
-    if not marks.with_role(bpy.data.node_groups, ROLE):
+    if not any(marks.with_role(bpy.data.node_groups, ROLE)):
         return []
     return [obj for obj in context.visible_objects if marks.is_cloud(obj) and _has_no_more(obj)]
 
@@ -62,7 +62,7 @@ def _has_no_more(obj: Object) -> bool:
 
 
 def set_up(obj: Object) -> None:
-    obj.data.materials.append(next(iter(marks.with_role(bpy.data.materials, ROLE)), None) or _material())
+    obj.data.materials.append(next(marks.with_role(bpy.data.materials, ROLE), None) or _material())
     snapping.add_to(nodes.add_modifier(obj, "Frustum LOD Points", nodes.find(ROLE) or _build()).node_group)
 
 

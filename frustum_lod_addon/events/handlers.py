@@ -56,7 +56,8 @@ def _on_update(scene: Scene, depsgraph: Depsgraph, new_frame: bool = False) -> N
         updates.restore_backgrounds(scene)
     if scene.session_uid in state.outcomes and not new_frame:
         lines.follow_edits(depsgraph)
-    if not new_frame and depsgraph.id_type_updated("OBJECT") and marks.with_role(bpy.data.node_groups, ownership.PART):
+    is_object_edit = not new_frame and depsgraph.id_type_updated("OBJECT")
+    if is_object_edit and any(marks.with_role(bpy.data.node_groups, ownership.PART)):
         level_objects.follow({update.id.original for update in depsgraph.updates})
     if depsgraph.id_type_updated("COLLECTION"):
         guards.follow()

@@ -20,7 +20,7 @@ _NODE, _AWAY = "At Home", -1
 
 def settle(relations: Relations | None = None) -> None:
     """Switch each group on or off, as its objects are now used."""
-    if not (groups := marks.with_role(bpy.data.node_groups, ownership.GROUP)):
+    if not (groups := list(marks.with_role(bpy.data.node_groups, ownership.GROUP))):
         return
     relations, objects = relations or Relations(), ownership.objects_in(bpy.data.objects)
     scenes = list(filter(stored.is_local, bpy.data.scenes))

@@ -23,7 +23,7 @@ def part(block: ID) -> Any:
 
 
 def any_in_file() -> bool:
-    return bool(marks.with_role(bpy.data.node_groups, GROUP))
+    return any(marks.with_role(bpy.data.node_groups, GROUP))
 
 
 def groups_of(obj: Object) -> set[Any]:
@@ -46,5 +46,5 @@ def bypass(group: Any) -> None:
 
 def sweep() -> None:
     """Delete what is left when a modifier or a stand-in has been removed."""
-    if marks.with_role(bpy.data.node_groups, *_SWEPT):
+    if any(marks.with_role(bpy.data.node_groups, *_SWEPT)):
         marks.delete_unused(_SWEPT, bpy.data.node_groups, bpy.data.objects, bpy.data.meshes)

@@ -207,7 +207,7 @@ def _picture(result: dict[str, Any], kind: str) -> Any:
 
 def _loaded(path: str, name: str) -> Any:
     """The picture, in place of the last of this name. Like Render Result, it adds no pixels to the file."""
-    for old in marks.with_role(bpy.data.images, name):
+    for old in list(marks.with_role(bpy.data.images, name)):
         # One that a material or a brush has taken is the user's now.
         if not (old.use_fake_user or _used_outside_editors(old)):
             bpy.data.images.remove(old)

@@ -17,7 +17,7 @@ _FOR_CLOUDS_AND_LINES = ("format_version", "locked_interface", "point_budget", "
 def remove_all() -> dict[str, int]:
     """The scenes must be restored. Returns how many of each kind there were. What is linked cannot be changed."""
     objects, scenes = list(filter(stored.is_local, bpy.data.objects)), list(filter(stored.is_local, bpy.data.scenes))
-    levels = marks.with_role(bpy.data.meshes, chains.ROLE)
+    levels = list(marks.with_role(bpy.data.meshes, chains.ROLE))
     found = {"tags": sum(tags.read(obj) >= CULLED for obj in objects), "levels": len(levels)}
     tags.remove(objects)
     kept: list[Any] = [each for each in (*bpy.data.objects, *bpy.data.images) if each.library is None]
@@ -29,7 +29,7 @@ def remove_all() -> dict[str, int]:
     for owner in filter(stored.is_local, (*bpy.data.meshes, *scenes)):
         owner.pop(chains.RECORD, None)
     chains.sweep()
-    found["levels"] -= len(marks.with_role(bpy.data.meshes, chains.ROLE))
+    found["levels"] -= sum(1 for _ in marks.with_role(bpy.data.meshes, chains.ROLE))
     return found | {"settings": sum(map(_reset, scenes))}
 
 

@@ -147,7 +147,7 @@ class State:
         return self.inventory is None or self.inventory.note_update(depsgraph, new_frame)
 
     def read_again(self, what: Input = Input.EVERYTHING) -> None:
-        """Have the next update do that, for a change that the depsgraph does not report."""
+        """Have the next update read this input again, for a change that the depsgraph does not report."""
         if self.inventory:
             self.inventory.versions.touch(what)
 

@@ -84,7 +84,7 @@ def remove(scenes: Sequence[Scene]) -> None:
     groups = [collection for collection in bpy.data.collections if marks.is_stand_in(collection)]
     if not (groups or nodes.find(marks.STAND_IN)):
         return
-    ours = marks.with_role(bpy.data.objects, marks.STAND_IN)
+    ours = list(marks.with_role(bpy.data.objects, marks.STAND_IN))
     instancers = [obj for obj in ours if nodes.modifier_of(obj, marks.STAND_IN) or obj.users_scene]
     staying = [obj for obj in instancers if obj.users_scene and not set(obj.users_scene) & set(scenes)]
     in_use = {versions.get_input(obj.modifiers[0], "Prototypes") for obj in staying if obj.modifiers}

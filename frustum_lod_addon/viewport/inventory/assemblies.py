@@ -65,7 +65,7 @@ def outline_of(owner: Object, depsgraph: Depsgraph) -> list[tuple[Any, ...]]:
 def _used_by(owner: Object) -> list[Any]:
     """The collections and objects that it places, however deeply. Those that are switched off count too."""
     repeated = owner.children if owner.instance_type in ("VERTS", "FACES") else ()
-    return reached([*instances.sources_of(owner), *repeated], instances.sources_of)
+    return list(reached([*instances.sources_of(owner), *repeated], instances.sources_of))
 
 
 def _has_nodes(block: Any) -> bool:

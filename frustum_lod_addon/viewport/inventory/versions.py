@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-class Input(IntEnum):
+class Input(IntEnum):  # as a key, a plain Enum is slow to hash
     # What Blender reports
     EVERYTHING = auto()  # nothing that was read can be trusted
     STRUCTURE = auto()  # objects, or the relations between them
